@@ -1,0 +1,23 @@
+"""Laughter detection in PyTorch. Names load on first use, so that `--help` need not wait."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "detect": "detection",
+    "Detector": "detector",
+    "DiagonalGMM": "models.gmm",
+    "InputError": "errors",
+    "PLP": "features.plp",
+    "Segment": "timeline",
+    "Stream": "detection",
+    "TimeWeightedDET": "metrics.det",
+    "Viterbi": "hmm.viterbi",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Labelled recordings from every source, in one form."""

@@ -1,0 +1,276 @@
+"""The chain: features, emissions, crosstalk, Viterbi and a scorer, as one module."""
+
+import pkgutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from laughtorch import features as feature_links
+from laughtorch import models as model_links
+from laughtorch.errors import InputError
+from laughtorch.hmm.spans import Spans, runs
+from laughtorch.hmm.viterbi import Viterbi
+from laughtorch.io.model_file import read_model, write_model
+from laughtorch.links import FrameLink, Link, describe, full_lengths, rebuild
+from laughtorch.models.crosstalk import Crosstalk, FrameEnergy
+from laughtorch.models.scorer import RatioScorer
+from laughtorch.timeline import (
+    LAUGHTER,
+    SPEECH,
+    Interval,
+    Segment,
+    to_frames,
+    to_samples,
+    to_seconds,
+)
+
+# Given (item, first sample, end sample) triples in order, yields the (samples,) audio of each.
+Listen = Callable[[list[tuple[int, int, int]]], Iterable[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that decoding needs of a padded batch of channels: a few numbers a frame."""
+
+    log_likelihood: Tensor  # (batch, frames, states), nats
+    frames: Tensor  # (batch,) int64
+    samples: Tensor  # (batch,) int64
+    energy: Tensor | None = None  # (batch, frames), dB; only for a meeting's microphones
+
+
+class Detector(Link):
+    """Finds laughter in padded batches of 16 kHz channels.
+
+    `features` and `emissions` turn samples into a log-likelihood for each state of `decoder`.
+    A detector with only a `scorer` can score given segments but not find any.
+    """
+
+    def __init__(
+        self,
+        features: FrameLink | None = None,
+        emissions: FrameLink | None = None,
+        decoder: Viterbi | None = None,
+        scorer: RatioScorer | None = None,
+        crosstalk: Crosstalk | None = None,
+    ) -> None:
+        scorer, crosstalk = scorer or RatioScorer(), crosstalk or Crosstalk()
+        super().__init__(
+            features=features,
+            emissions=emissions,
+            decoder=decoder,
+            scorer=scorer,
+            crosstalk=crosstalk,
+        )
+        self.scorer, self.crosstalk = scorer, crosstalk
+        self.can_detect = False
+        if features is not None and emissions is not None and decoder is not None:
+            self.can_detect = True
+            self.features, self.emissions, self.decoder = features, emissions, decoder
+            self.hop = features.stride * emissions.stride  # samples
+            self.lookahead = features.lookahead + emissions.lookahead * features.stride  # samples
+            self.energy = FrameEnergy(self.hop)
+
+    @property
+    def device(self) -> torch.device:
+        return self.scorer.threshold.device
+
+    @property
+    def threshold(self) -> float:
+        """The default probability from which a segment is laughter."""
+        return float(self.scorer.threshold)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """(batch, samples) in ±1 to differentiable (batch, frames, states) log-likelihoods.
+
+        Also returns the (batch,) lengths in frames.
+        """
+        self.require_emissions()
+        lengths = full_lengths(waveforms) if lengths is None else lengths
+        return self.emissions(*self.features(waveforms, lengths))
+
+    def require_emissions(self) -> None:
+        if not self.can_detect:
+            raise InputError("this model only scores given segments and cannot detect laughter")
+
+    @torch.no_grad()
+    def segment(
+        self,
+        waveforms: Tensor,
+        lengths: Tensor | None = None,
+        meeting: bool = False,
+        threshold: float | None = None,
+    ) -> list[list[Segment]]:
+        """Every decoded segment of each (batch, samples) channel; `channel` is its batch index.
+
+        With `meeting`, the channels are one room's microphones and start at the same moment.
+        """
+        evidence = self.observe(waveforms, lengths, meeting)
+        return self.decode(evidence, _listen_to(waveforms), threshold)
+
+    @torch.no_grad()
+    def observe(
+        self, waveforms: Tensor, lengths: Tensor | None = None, meeting: bool = False
+    ) -> Evidence:
+        """The evidence of a padded batch, (batch, samples)."""
+        lengths = full_lengths(waveforms) if lengths is None else lengths
+        energy = self.energy(waveforms, lengths)[0][..., 0] if meeting else None
+        return Evidence(*self(waveforms, lengths), lengths, energy)
+
+    @torch.no_grad()
+    def observe_blocks(self, blocks: Iterable[Tensor], meeting: bool = False) -> Evidence:
+        """`observe` for audio too long to hold, as one or more (channels, samples) blocks."""
+        self.require_emissions()
+        emitted, energies, samples = [], [], 0
+        feature_carry = emission_carry = energy_carry = None
+        for block, last in _ended(blocks):
+            if block is not None:
+                block, samples = block.to(self.device), samples + block.shape[1]
+            frames, feature_carry = self.features.step(block, feature_carry, last)
+            frames, emission_carry = self.emissions.step(frames, emission_carry, last)
+            emitted.append(frames)
+            if meeting:
+                frames, energy_carry = self.energy.step(block, energy_carry, last)
+                energies.append(frames)
+        log_likelihood = _joined(emitted)
+        lengths = full_lengths(log_likelihood)
+        energy = _joined(energies)[..., 0] if meeting else None
+        return Evidence(log_likelihood, lengths, torch.full_like(lengths, samples), energy)
+
+    def attribute(self, evidence: Evidence) -> Tensor:
+        """The (batch, frames, states) log-likelihoods, less any laughter that only leaked in."""
+        if evidence.energy is None:
+            return evidence.log_likelihood
+        laughing = self.decoder.state_class == self.decoder.classes.index(LAUGHTER)
+        return self.crosstalk(
+            evidence.log_likelihood, evidence.energy, evidence.frames, laughing, self.hop
+        )
+
+    @torch.no_grad()
+    def decode(
+        self, evidence: Evidence, listen: Listen, threshold: float | None = None
+    ) -> list[list[Segment]]:
+        """Every decoded segment of each channel. Its score, not its state, makes it laughter."""
+        log_likelihood, frames = self.attribute(evidence), evidence.frames
+        spans = runs(self.decoder.state_class[self.decoder(log_likelihood, frames)], frames)
+        means = spans.mean(self.decoder.class_log_likelihood(log_likelihood, frames))
+        ends = torch.minimum(spans.end * self.hop, evidence.samples[spans.item])
+        places = torch.stack([spans.item, spans.start * self.hop, ends], dim=1)
+        return self.judge(places, means, listen, len(frames), threshold)
+
+    @torch.no_grad()
+    def score(
+        self, waveforms: Tensor, lengths: Tensor, given: Sequence[Sequence[Interval]]
+    ) -> list[list[Segment]]:
+        """Score given intervals of each (batch, samples) channel, as in discrimination.
+
+        Each is heard in its channel's context, and the ratio is of laughter to speech alone.
+        """
+        rows = [
+            (item, to_samples(start), to_samples(end))
+            for item, intervals in enumerate(given)
+            for start, end in intervals
+        ]
+        places = torch.tensor(rows, dtype=torch.int64, device=self.device).reshape(-1, 3)
+        means = None
+        if self.can_detect:
+            log_likelihood, frames = self(waveforms, lengths)
+            edges = [to_frames(time, self.hop) for row in given for pair in row for time in pair]
+            start, end = places.new_tensor(edges).reshape(-1, 2).T
+            limit = frames[places[:, 0]]
+            start = torch.minimum(start, limit - 1)
+            spans = Spans(places[:, 0], start, end.clamp(start + 1, limit))
+            means = spans.mean(self.decoder.class_log_likelihood(log_likelihood, frames))
+            if SPEECH in self.decoder.classes:
+                absent = [name not in (LAUGHTER, SPEECH) for name in self.decoder.classes]
+                means[:, absent] = -torch.inf
+        return self.judge(places, means, _listen_to(waveforms), len(given), None)
+
+    def ratio(self, class_log_likelihood: Tensor) -> tuple[Tensor, Tensor]:
+        """From (..., classes): laughter less the best other class, and that class's index."""
+        laughter = self.decoder.classes.index(LAUGHTER)
+        index = torch.tensor([laughter], device=class_log_likelihood.device)
+        best, rival = class_log_likelihood.index_fill(-1, index, -torch.inf).max(dim=-1)
+        return class_log_likelihood[..., laughter] - best, rival
+
+    def judge(
+        self,
+        places: Tensor,
+        means: Tensor | None,
+        listen: Listen,
+        channels: int,
+        threshold: float | None,
+    ) -> list[list[Segment]]:
+        """Score and label segments, and sort them into their channels.
+
+        `places` is (segments, 3): channel, first sample and end sample. `means` is each class's
+        mean log-likelihood over them, (segments, classes).
+        """
+        rows = [(item, start, end) for item, start, end in places.tolist()]
+        if means is None:
+            ratio, rivals = torch.zeros(len(rows), device=self.device), [SPEECH] * len(rows)
+        else:
+            ratio, rival = self.ratio(means)
+            rivals = [self.decoder.classes[index] for index in rival.tolist()]
+        durations = (places[:, 2] - places[:, 1]) * to_seconds(1)
+        llr = self.scorer(ratio, durations, lambda chosen: listen([rows[i] for i in chosen]))
+        scores = self.scorer.probability(llr).tolist()
+        threshold = self.threshold if threshold is None else threshold
+        found: list[list[Segment]] = [[] for _ in range(channels)]
+        for (item, start, end), rival_name, score, value in zip(
+            rows, rivals, scores, llr.tolist(), strict=True
+        ):
+            label = LAUGHTER if score >= threshold else rival_name
+            found[item].append(
+                Segment(to_seconds(start), to_seconds(end), label, score, value, item)
+            )
+        return found
+
+    @torch.no_grad()
+    def frame_probabilities(self, evidence: Evidence) -> Tensor:
+        """(batch, frames) float64: the score that each frame would get as a segment."""
+        by_class = self.decoder.class_log_likelihood(self.attribute(evidence), evidence.frames)
+        return self.scorer.probability(self.ratio(by_class)[0])
+
+    def save(self, path: str | Path) -> None:
+        arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
+        write_model(Path(path), "laughter", describe(self), arrays)
+
+    @staticmethod
+    def load(source: str | Path = "tcn", device: str | torch.device = "cpu") -> "Detector":
+        """Open a model file, or a shipped model by name, ready for inference."""
+        description, arrays = read_model(source, "laughter")
+        for package in (feature_links, model_links):  # importing a link registers it
+            for module in pkgutil.iter_modules(package.__path__):
+                import_module(f"{package.__name__}.{module.name}")
+        try:
+            detector = rebuild(description)
+            if not isinstance(detector, Detector):
+                raise ValueError("it describes no detector")
+            detector.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
+        except (ValueError, TypeError, RuntimeError, LookupError, AttributeError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{source}: the model cannot be rebuilt: {cause}") from error
+        return detector.to(device).eval()
+
+
+def _listen_to(waveforms: Tensor) -> Listen:
+    return lambda places: (waveforms[item, start:end].cpu().numpy() for item, start, end in places)
+
+
+def _ended(blocks: Iterable[Tensor]) -> Iterator[tuple[Tensor | None, bool]]:
+    """Each block with whether it is the last, so that a short file goes through in one step."""
+    remaining = iter(blocks)
+    block = next(remaining, None)
+    for following in remaining:
+        yield block, False
+        block = following
+    yield block, True
+
+
+def _joined(pieces: list[Tensor | None]) -> Tensor:
+    return torch.cat([piece for piece in pieces if piece is not None], dim=1)

@@ -1,0 +1,1 @@
+"""Frame features and utterance prosody."""

@@ -1,0 +1,1 @@
+"""Topologies and the dynamic programs over them."""

@@ -1,0 +1,36 @@
+"""Stretches of frames in a padded batch, as flat tensors."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from laughtorch.links import valid
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Frames [start, end) of batch item `item`; each field is (spans,) int64."""
+
+    item: Tensor
+    start: Tensor
+    end: Tensor
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Average (batch, frames, size) over each span, giving (spans, size) in the same dtype."""
+        batch, frames, size = values.shape
+        # Scanning along the last axis is far quicker on a GPU; float64 keeps hours of sums exact.
+        totals = values.new_zeros(batch, size, frames + 1, dtype=torch.float64)
+        totals[:, :, 1:] = values.transpose(1, 2)
+        totals.cumsum_(dim=2)
+        sums = totals[self.item, :, self.end] - totals[self.item, :, self.start]
+        return (sums / (self.end - self.start).clamp(min=1)[:, None]).to(values.dtype)
+
+
+def runs(labels: Tensor, lengths: Tensor) -> Spans:
+    """The runs of equal values in (batch, frames) `labels`, in order of item and time."""
+    begins = torch.ones_like(labels, dtype=torch.bool)
+    begins[:, 1:] = labels[:, 1:] != labels[:, :-1]
+    item, start = (begins & valid(lengths, labels.shape[1])).nonzero(as_tuple=True)
+    following = start.roll(-1)  # an item's first run starts at 0, which marks the last of another
+    return Spans(item, start, torch.where(following == 0, lengths[item], following))

@@ -1,0 +1,1 @@
+"""Audio, label, transcript and model files."""

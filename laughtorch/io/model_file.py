@@ -1,0 +1,54 @@
+"""Model files: safetensors, with JSON metadata that says how to rebuild the model."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from laughtorch.errors import InputError
+from laughtorch.io.atomic import whole_file
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1 << 30
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
+
+
+def write_model(path: Path, kind: str, description: Any, arrays: Mapping[str, np.ndarray]) -> None:
+    """Save a model of some `kind` ("laughter" or "story"); `description` is any JSON value."""
+    header = json.dumps({"format": FORMAT_VERSION, "kind": kind, "model": description})
+    packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    with whole_file(path) as draft:
+        # `save_file` would make the file readable by its owner alone.
+        draft.write_bytes(save(packed, metadata={"laughtorch": header}))
+
+
+def locate_model(source: str | Path) -> Path:
+    """The file of a shipped model's name, or else `source` as a path."""
+    shipped = {path.stem: path for path in sorted(PRETRAINED.glob("*.safetensors"))}
+    path = shipped.get(str(source), Path(source))
+    if not path.is_file():
+        raise InputError(f"{source}: neither a model file nor one of {', '.join(shipped)}")
+    return path
+
+
+def read_model(source: str | Path, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
+    """The description and arrays of a model file, or of a shipped model given by name."""
+    path = locate_model(source)
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{source}: larger than the {MAX_BYTES >> 30} GiB limit for a model file")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads((file.metadata() or {})["laughtorch"])
+            if header["format"] > FORMAT_VERSION:
+                raise InputError(f"{source}: saved by a newer laughtorch; upgrade to open it")
+            if header["kind"] != kind:
+                raise InputError(f"{source}: a {header['kind']} model, not a {kind} model")
+            return header["model"], {name: file.get_tensor(name) for name in file.offset_keys()}
+    except OSError as error:
+        raise InputError(f"{source}: cannot be read: {error}") from error
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{source}: not a laughtorch model file, or cut short") from error

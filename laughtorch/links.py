@@ -1,0 +1,134 @@
+"""What every link of a detector shares: a description for model files, and block-wise running."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from laughtorch.timeline import frame_count
+
+UNBOUNDED = 2**62  # the reach of a link that needs the whole channel
+
+REGISTRY: dict[str, type["Link"]] = {}
+
+
+class Link(nn.Module):
+    """A module that a model file can name. Subclassing joins the registry under the class's name.
+
+    A subclass hands its constructor's arguments on as keywords. They are JSON values or links.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def __init_subclass__(cls) -> None:
+        REGISTRY[cls.__name__] = cls
+
+
+def describe(value: Any) -> Any:
+    """A link, with the links inside it, as JSON values."""
+    if isinstance(value, Link):
+        return {"link": type(value).__name__, "settings": describe(value.settings)}
+    if isinstance(value, Mapping):
+        return {key: describe(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [describe(item) for item in value]
+    return value
+
+
+def rebuild(description: Any) -> Any:
+    """The inverse of `describe`, with untrained weights. Only registered classes are called."""
+    if isinstance(description, list):
+        return [rebuild(item) for item in description]
+    if not isinstance(description, dict):
+        return description
+    if description.keys() != {"link", "settings"}:
+        return {key: rebuild(item) for key, item in description.items()}
+    name = description["link"]
+    if name not in REGISTRY:
+        raise ValueError(f"it uses the link {name!r}; import the module that defines it first")
+    return REGISTRY[name](**rebuild(description["settings"]))
+
+
+def valid(lengths: Tensor, steps: int) -> Tensor:
+    """(batch, steps) bool: true inside each item of a padded batch."""
+    return torch.arange(steps, device=lengths.device) < lengths[:, None]
+
+
+def full_lengths(batch: Tensor) -> Tensor:
+    """(batch,) int64: the lengths of a (batch, steps, ...) tensor that has no padding."""
+    return torch.full((len(batch),), batch.shape[1], device=batch.device)
+
+
+@dataclass(frozen=True)
+class Carry:
+    """The input that a link still needs, (batch, steps, ...); its first `done` steps are output."""
+
+    buffer: Tensor
+    done: int
+
+
+class FrameLink(Link):
+    """Maps a padded batch of sequences to another, with one output for every `stride` inputs.
+
+    `forward(inputs, lengths)` takes (batch, steps, ...) and (batch,) int64 on the same device, and
+    returns (batch, ceil(steps / stride), size) with the new lengths. Padding may hold anything
+    finite, going in and coming out.
+
+    Output `t` depends only on inputs [t stride - lookback, (t + 1) stride + lookahead), and is
+    unchanged when a multiple of `period` inputs is cut from before that range. `step` relies on it.
+    """
+
+    stride: int = 1
+    lookback: int = 0
+    lookahead: int = 0
+
+    @property
+    def period(self) -> int:
+        return self.stride
+
+    def step(self, block: Tensor | None, carry: Any, last: bool) -> tuple[Tensor | None, Any]:
+        """Feed the next block, (batch, steps, ...); get the outputs now final, if there are any.
+
+        Start with `carry=None` and pass back what is returned. Joined, the outputs equal `forward`
+        on the whole.
+        """
+        pieces = [piece for piece in (carry and carry.buffer, block) if piece is not None]
+        if not pieces:
+            return None, None
+        buffer = torch.cat(pieces, dim=1) if len(pieces) > 1 else pieces[0]
+        done, steps = carry.done if carry else 0, buffer.shape[1]
+        ready = steps if last else (steps - self.lookahead) // self.period * self.period
+        if ready <= done:
+            return None, Carry(buffer, done)
+        outputs, _ = self(buffer, full_lengths(buffer))
+        dropped = max(ready - self.lookback, 0) // self.period * self.period
+        final = outputs[:, done // self.stride : frame_count(ready, self.stride)]
+        return final, Carry(buffer[:, dropped:], ready - dropped)
+
+
+class Chain(FrameLink):
+    """Frame links run one after another."""
+
+    def __init__(self, links: Sequence[FrameLink]) -> None:
+        super().__init__(links=list(links))
+        self.links = nn.ModuleList(links)
+        for link in links:
+            self.lookback += link.lookback * self.stride
+            self.lookahead += link.lookahead * self.stride
+            self.stride *= link.stride
+
+    def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        for link in self.links:
+            inputs, lengths = link(inputs, lengths)
+        return inputs, lengths
+
+    def step(self, block: Tensor | None, carry: Any, last: bool) -> tuple[Tensor | None, Any]:
+        links: list[FrameLink] = self.settings["links"]
+        carries = list(carry or [None] * len(links))
+        for index, link in enumerate(links):
+            block, carries[index] = link.step(block, carries[index], last)
+        return block, carries

@@ -1,0 +1,1 @@
+"""Emission models, scorers and the crosstalk link."""

@@ -1,0 +1,1 @@
+"""Fitting, the experiment and the Hydra entry."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Several workers on few cores: more threads only fight. Commands that tests start inherit this.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings and annotations, which is not part of the repository."""
+    folder = os.environ.get("LAUGHTORCH_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("LAUGHTORCH_DATA does not name the folder of real data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return torch.device(request.param)
