@@ -1,0 +1,93 @@
+"""Detection error trade-off, weighted by time (Truong & van Leeuwen 2007, §4) or by trials.
+
+Laughter is the target and a higher `llr` means laughter. Equal values cross a threshold together,
+so the order of the input never matters. Without both laughter and non-laughter, figures are NaN.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from laughtorch.errors import InputError
+from laughtorch.links import valid
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Error rates as the threshold rises; each field is (points,) float64.
+
+    Point `i` calls laughter whatever has `llr >= thresholds[i]`; the last point calls nothing so.
+    """
+
+    thresholds: Tensor
+    false_alarm: Tensor
+    miss: Tensor
+
+    @staticmethod
+    def from_levels(levels: Tensor, laughter: Tensor, other: Tensor) -> "Curve":
+        """From distinct, ascending values of `llr` and each class's weight at each, (levels,)."""
+        below = nn.functional.pad(torch.stack([laughter, other]).cumsum(dim=1), (1, 0))
+        share = below / below[:, -1:]
+        return Curve(nn.functional.pad(levels, (0, 1), value=math.inf), 1 - share[1], share[0])
+
+    @property
+    def eer(self) -> float:
+        """The rate at which both errors are equal, on straight lines between the points."""
+        excess = self.miss - self.false_alarm  # rises from -1 to 1
+        if excess[0].isnan():
+            return math.nan
+        after = int(torch.searchsorted(excess, 0.0))
+        low, high = excess[after - 1 : after + 1].tolist()
+        first, second = self.miss[after - 1 : after + 1].tolist()
+        return first + (second - first) * low / (low - high)
+
+    @property
+    def min_dcf(self) -> float:
+        """`min_cost` with laughter and non-laughter equally likely and both errors costing 1."""
+        return self.min_cost()
+
+    def min_cost(self, prior: float = 0.5, miss: float = 1.0, false_alarm: float = 1.0) -> float:
+        """The least `miss prior P(miss) + false_alarm (1 - prior) P(false alarm)`, unnormalised."""
+        return float(
+            (miss * prior * self.miss + false_alarm * (1 - prior) * self.false_alarm).min()
+        )
+
+
+class TimeWeightedDET(nn.Module):
+    """The DET curve of a padded batch of channels, pooled.
+
+    A step is a frame, a decoded segment or any other stretch that has one `llr`.
+    `metrics.evaluation.evaluate` starts from lists of segments instead.
+    """
+
+    def forward(
+        self,
+        reference: Tensor,
+        llr: Tensor,
+        lengths: Tensor | None = None,
+        durations: Tensor | None = None,
+    ) -> Curve:
+        """`reference` is the share of each step that is laughter, as bool or from 0 to 1.
+
+        It, `llr` and `durations` are (batch, steps), and `lengths` is (batch,). `durations` is the
+        scored time in each step, 0 outside the scored regions. Without it, all steps weigh the
+        same, which is the trial-based DET.
+        """
+        weights = torch.ones_like(llr) if durations is None else durations
+        kept = weights > 0
+        if lengths is not None:
+            kept &= valid(lengths, llr.shape[1])
+        llr, weights = llr.detach()[kept].double(), weights[kept].double()
+        if llr.isnan().any():
+            raise InputError("llr: NaN cannot be compared with a threshold")
+        levels, rank = llr.unique(return_inverse=True)
+        laughter = weights * reference[kept]
+        return pooled(levels, rank, laughter, weights - laughter)
+
+
+def pooled(levels: Tensor, rank: Tensor, laughter: Tensor, other: Tensor) -> Curve:
+    """The curve of steps whose `llr` is `levels[rank]`, given each one's weight in each class."""
+    totals = (torch.zeros_like(levels).index_add_(0, rank, part) for part in (laughter, other))
+    return Curve.from_levels(levels, *totals)

@@ -1,0 +1,238 @@
+"""Every laughter figure at once, pooled over channels, with bootstrap intervals.
+
+The reference comes first and the estimate second. Only scored time counts. A segment is reported
+as laughter when its label says so, and laughs that touch are one laugh. A ratio of nothing to
+nothing is NaN.
+"""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from laughtorch.metrics.det import Curve, TimeWeightedDET, pooled
+from laughtorch.metrics.events import matches, overlaps
+from laughtorch.timeline import LAUGHTER, Interval, Seconds, Segment, union
+
+TOLERANCE: Seconds = 0.25
+REPLICATES = 1000
+# Errors cluster by speaker, so whole channels are resampled; with too few, stretches of them are.
+FEWEST_CHANNELS = 10
+STRETCH: Seconds = 30.0
+
+# What adds up over channels, in seconds and then in laughs.
+_TALLIES = ("scored", "true", "reported", "hit", "laughs", "found", "matched", "false")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Figures by name, 95% intervals for the headline ones, and the DET curve."""
+
+    figures: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+    curve: Curve
+
+    def as_json(self) -> dict[str, Any]:
+        """The figures and, under `intervals`, their intervals; what is undefined is None."""
+        figures = {name: None if math.isnan(x) else x for name, x in self.figures.items()}
+        return figures | {"intervals": {name: list(pair) for name, pair in self.intervals.items()}}
+
+
+def laughs(segments: Iterable[Segment]) -> list[Interval]:
+    """The time labelled laughter, as sorted, disjoint intervals."""
+    return union((s.start, s.end) for s in segments if s.label == LAUGHTER)
+
+
+def evaluate(
+    references: Sequence[Sequence[Segment]],
+    decoded: Sequence[Sequence[Segment]],
+    scored: Sequence[Sequence[Interval]],
+    tolerance: Seconds = TOLERANCE,
+    replicates: int = REPLICATES,
+) -> Evaluation:
+    """All time-weighted and event figures. Each argument has one entry a channel.
+
+    `decoded` should hold the segments of every class; scored time that it leaves out is never
+    laughter, at any threshold. Segments are ranked by `llr`, failing that by `score`, failing that
+    by label. `replicates=0` skips the intervals.
+    """
+    rank_by = _ranking([segment for channel in decoded for segment in channel])
+    few = len(references) < FEWEST_CHANNELS
+    steps, tallies = [np.zeros((4, 0))], [np.zeros((0, len(_TALLIES)))]
+    units = 0
+    for reference, segments, regions in zip(references, decoded, scored, strict=True):
+        rows, tally = _measure(reference, segments, union(regions), rank_by, tolerance, few)
+        rows[3] += units
+        units += len(tally)
+        steps.append(rows)
+        tallies.append(tally)
+    llr, laughter, other, unit = torch.from_numpy(np.concatenate(steps, axis=1))
+    tally = np.concatenate(tallies)
+    durations = laughter + other
+    curve = TimeWeightedDET()(laughter > 0, llr, durations=durations)
+    total = dict(zip(_TALLIES, tally.sum(axis=0).tolist(), strict=True))
+    figures = {"eer": curve.eer, "min_dcf": curve.min_dcf}
+    figures |= {name: float(value) for name, value in _ratios(tally.sum(axis=0)).items()}
+    figures |= {
+        "best_f1": _best_f1(curve, total["true"], total["scored"] - total["true"]),
+        "laughs": int(total["laughs"]),
+        "reported_laughs": int(total["found"]),
+        "false_laughs": int(total["false"]),
+        "laughter_seconds": total["true"],
+        "scored_seconds": total["scored"],
+    }
+    draws = _draws(tally[:, 0] > 0, replicates)
+    samples = _resampled_det(llr, laughter, other, unit.long(), draws)
+    ratios = _ratios(np.array([draw @ tally for draw in draws]).reshape(-1, len(_TALLIES)).T)
+    samples |= {name: ratios[name] for name in ("f1", "event_f1", "false_laughs_per_hour")}
+    return Evaluation(figures, _intervals(samples), curve)
+
+
+def evaluate_trials(
+    is_laughter: Sequence[bool],
+    llr: Sequence[float],
+    groups: Sequence[Hashable] | None = None,
+    replicates: int = REPLICATES,
+) -> Evaluation:
+    """EER and minimum cost when each given segment counts once, as in discrimination.
+
+    Trials that share one of `groups`, such as a channel or a speaker, are resampled together.
+    """
+    laughter = torch.tensor(is_laughter, dtype=torch.float64)
+    values = torch.tensor(llr, dtype=torch.float64)
+    curve = TimeWeightedDET()(laughter, values)
+    if groups is None or len(set(groups)) < FEWEST_CHANNELS:
+        groups = range(len(llr))
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
+    unit = torch.tensor([numbers[group] for group in groups], dtype=torch.int64)
+    draws = _draws(np.ones(len(numbers), dtype=bool), replicates)
+    figures = {"eer": curve.eer, "min_dcf": curve.min_dcf}
+    figures |= {"trials": len(llr), "laughs": int(laughter.sum())}
+    samples = _resampled_det(values, laughter, 1 - laughter, unit, draws)
+    return Evaluation(figures, _intervals(samples), curve)
+
+
+def _ranking(segments: Sequence[Segment]) -> str | None:
+    """The field that every laugh has. One scale has to serve all channels."""
+    for field in ("llr", "score"):
+        known = [not math.isnan(getattr(s, field)) for s in segments]
+        if any(known) and all(
+            has or s.label != LAUGHTER for has, s in zip(known, segments, strict=True)
+        ):
+            return field
+    return None
+
+
+def _measure(
+    reference: Sequence[Segment],
+    decoded: Sequence[Segment],
+    scored: list[Interval],
+    rank_by: str | None,
+    tolerance: Seconds,
+    in_stretches: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut one channel wherever anything changes, and count.
+
+    Returns (4, steps): `llr`, seconds of laughter, other seconds and the resampling unit; and each
+    unit's tallies, (units, tallies).
+    """
+    true, found = laughs(reference), laughs(decoded)
+    spans = np.array([(s.start, s.end) for s in decoded]).reshape(-1, 2)
+    cuts = np.arange(STRETCH, scored[-1][1] if scored and in_stretches else 0, STRETCH)
+    edges = np.unique(np.concatenate([np.ravel(part) for part in (true, spans, scored, cuts, [0])]))
+    seconds = np.diff(edges) * _inside(scored, edges)
+    is_true, is_found = _inside(true, edges), _inside(found, edges)
+
+    llr = np.full(len(seconds), -np.inf)
+    if rank_by is None:
+        llr[is_found] = 0.0
+    else:
+        for (first, last), s in zip(np.searchsorted(edges, spans).tolist(), decoded, strict=True):
+            np.fmax(llr[first:last], getattr(s, rank_by), out=llr[first:last])
+
+    elapsed = np.concatenate([[0], seconds.cumsum()])
+
+    def counted(events: list[Interval]) -> list[Interval]:
+        """The laughs that lie mostly in scored time."""
+        bounds = np.reshape(events, (-1, 2))
+        heard = np.diff(elapsed[np.searchsorted(edges, bounds)])
+        return [e for e, kept in zip(events, heard > np.diff(bounds) / 2, strict=True) if kept]
+
+    real = {index for _, index in overlaps(true, found)}
+    false = counted([laugh for index, laugh in enumerate(found) if index not in real])
+    true, found = counted(true), counted(found)
+    matched = [true[index] for index, _ in matches(true, found, tolerance)]
+
+    unit, units = np.searchsorted(cuts, edges[:-1], side="right"), len(cuts) + 1
+    times = (seconds * mask for mask in (1, is_true, is_found, is_true & is_found))
+    columns = [np.bincount(unit, weights, units) for weights in times]
+    for events in (true, found, matched, false):
+        starts = [start for start, _ in events]
+        columns.append(np.bincount(np.searchsorted(cuts, starts, side="right"), minlength=units))
+    steps = np.stack([llr, seconds * is_true, seconds * ~is_true, unit])
+    return steps[:, seconds > 0], np.stack(columns, axis=1).astype(np.float64)
+
+
+def _inside(intervals: list[Interval], edges: np.ndarray) -> np.ndarray:
+    """Whether each step between `edges` lies in sorted, disjoint intervals."""
+    return np.searchsorted(np.ravel(intervals), edges[:-1], side="right") % 2 == 1
+
+
+def _ratios(tallies: np.ndarray) -> dict[str, np.ndarray]:
+    """The figures at the default threshold, from (tallies, ...)."""
+    scored, true, reported, hit, true_laughs, found, matched, false = tallies
+    with np.errstate(invalid="ignore"):
+        return {
+            "f1": 2 * hit / (true + reported),
+            "precision": hit / reported,
+            "recall": hit / true,
+            "false_alarm": (reported - hit) / (scored - true),
+            "event_f1": 2 * matched / (true_laughs + found),
+            "event_precision": matched / found,
+            "event_recall": matched / true_laughs,
+            "false_laughs_per_hour": 3600 * false / scored,
+        }
+
+
+def _best_f1(curve: Curve, laughter: Seconds, other: Seconds) -> float:
+    hit = (1 - curve.miss) * laughter
+    f1 = 2 * hit / (laughter + hit + curve.false_alarm.nan_to_num() * other)
+    return float(f1[curve.thresholds > -math.inf].max())
+
+
+def _draws(scored: np.ndarray, replicates: int) -> np.ndarray:
+    """(replicates, units): how often each unit is drawn. Always the same, for the same input."""
+    count = int(scored.sum())
+    draws = np.zeros((replicates if count > 1 else 0, len(scored)), dtype=np.uint8)
+    generator = np.random.default_rng(0)
+    for draw in draws:
+        draw[scored] = np.bincount(generator.integers(count, size=count), minlength=count)
+    return draws
+
+
+def _resampled_det(
+    llr: torch.Tensor,
+    laughter: torch.Tensor,
+    other: torch.Tensor,
+    unit: torch.Tensor,
+    draws: np.ndarray,
+) -> dict[str, np.ndarray]:
+    levels, rank = llr.unique(return_inverse=True)
+    figures = []
+    for draw in torch.from_numpy(draws):
+        weights = draw[unit]
+        curve = pooled(levels, rank, laughter * weights, other * weights)
+        figures.append((curve.eer, curve.min_dcf))
+    return dict(zip(("eer", "min_dcf"), np.reshape(figures, (-1, 2)).T, strict=True))
+
+
+def _intervals(samples: dict[str, np.ndarray]) -> dict[str, tuple[float, float]]:
+    defined = {name: values[~np.isnan(values)] for name, values in samples.items()}
+    return {
+        name: (float(np.percentile(values, 2.5)), float(np.percentile(values, 97.5)))
+        for name, values in defined.items()
+        if len(values)
+    }
