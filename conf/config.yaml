@@ -1,0 +1,39 @@
+defaults:
+  - _self_
+  - data: demo
+  - model: gmm_plp
+  - trainer: default
+  - override hydra/job_logging: none
+
+seed: 0
+model_name: ${hydra:runtime.choices.model}
+data_name: ${hydra:runtime.choices.data}
+
+# What every model has unless its own file says otherwise.
+model:
+  experiment: laughtorch.training.experiment.run # called with the config and a Context
+  init: null # a model file or a shipped model's name, to start from instead of `detector`
+  set_aside: 0.2 # the share of training speakers kept for calibration
+  calibration:
+    _target_: laughtorch.training.calibration.calibrate
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${hydra:runtime.choices.model}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d_%H-%M-%S}
+  hydra_logging:
+    handlers:
+      console:
+        stream: ext://sys.stderr
+  help:
+    template: |
+      usage: laughtorch train [-m] [GROUP=OPTION ...] [KEY=VALUE ...]
+
+      Train a model, test it, and leave it with its report in hydra.run.dir.
+      -m runs every combination of comma-separated values.
+
+      $APP_CONFIG_GROUPS
+      Settings, for the options chosen:
+
+      $CONFIG

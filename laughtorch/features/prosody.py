@@ -1,0 +1,89 @@
+"""Praat's pitch and intensity, and the six utterance features of Truong & van Leeuwen §3.1.1.
+
+Sound is (samples,) at 16 kHz. What Praat cannot measure is NaN, never an error.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from laughtorch.timeline import SAMPLE_RATE, Seconds, to_seconds
+
+STEP: Seconds = 0.01
+PITCH_FLOOR = 75.0  # Hz
+INTENSITY_FLOOR = 100.0  # Hz: the lowest pitch whose periods intensity smooths away
+LAUGHTER_CEILING = 1000.0  # Hz; laughs go well past the 600 that suits speech
+SILENT_DB = -300.0  # Praat's intensity for digital silence
+
+UTTERANCE_FEATURES = (
+    "mean log F0",
+    "standard deviation of log F0",
+    "range of log F0",
+    "mean absolute slope of F0",
+    "slope of the LTAS",
+    "fraction of unvoiced frames",
+)
+
+
+class Track(NamedTuple):
+    """Measurements every `STEP`; each field is (frames,) float64. Too short a sound has none."""
+
+    times: np.ndarray  # of the frames' centres, seconds
+    values: np.ndarray
+
+
+def pitch_track(samples: np.ndarray, ceiling: float = 600.0) -> Track:
+    """F0 in Hz by Praat's autocorrelation method; NaN where the sound is unvoiced."""
+    pitch = _pitch(_sound(samples), ceiling)
+    if pitch is None:
+        return Track(np.empty(0), np.empty(0))
+    hertz = pitch.selected_array["frequency"]
+    return Track(pitch.xs(), np.where(hertz > 0, hertz, np.nan))
+
+
+def intensity_track(samples: np.ndarray) -> Track:
+    """Intensity in dB, a sample of 1 being 1 Pa as in Praat; NaN in digital silence."""
+    if to_seconds(len(samples)) <= 6.4 / INTENSITY_FLOOR:  # the length of Praat's window
+        return Track(np.empty(0), np.empty(0))
+    intensity = _sound(samples).to_intensity(INTENSITY_FLOOR, STEP)
+    decibels = intensity.values[0]
+    return Track(intensity.xs(), np.where(decibels > SILENT_DB, decibels, np.nan))
+
+
+def utterance_features(samples: np.ndarray) -> np.ndarray:
+    """(6,) float64, as `UTTERANCE_FEATURES` names them; neither gain nor DC offset matters.
+
+    F0 is in Hz and its slope in semitones a second, octave jumps left out. The slope of the
+    long-term average spectrum is the level of 1 to 4 kHz less that of 0 to 1 kHz, in dB.
+    """
+    from parselmouth.praat import call
+
+    features = np.full(len(UTTERANCE_FEATURES), np.nan)
+    sound = _sound(samples)
+    pitch = _pitch(sound, LAUGHTER_CEILING)
+    if pitch is None:
+        return features
+    hertz = pitch.selected_array["frequency"]
+    voiced = np.log(hertz[hertz > 0])
+    if len(voiced):
+        features[0] = voiced.mean()
+    if len(voiced) > 1:
+        features[1:4] = voiced.std(ddof=1), np.ptp(voiced), pitch.get_slope_without_octave_jumps()
+    if np.ptp(samples) > 0:
+        sound.subtract_mean()
+        features[4] = call(call(sound, "To Ltas", 100), "Get slope", 0, 1000, 1000, 4000, "energy")
+    features[5] = 1 - len(voiced) / len(hertz)
+    return features
+
+
+def _sound(samples: np.ndarray) -> Any:
+    import parselmouth
+
+    return parselmouth.Sound(samples if len(samples) else np.zeros(1), SAMPLE_RATE)
+
+
+def _pitch(sound: Any, ceiling: float) -> Any:
+    """Praat's Pitch object, or None for a sound shorter than its window of three periods."""
+    if sound.duration <= 3 / PITCH_FLOOR:
+        return None
+    return sound.to_pitch(STEP, PITCH_FLOOR, ceiling)

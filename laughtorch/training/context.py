@@ -1,0 +1,149 @@
+"""What a training stage is given besides the detector and the recordings."""
+
+import itertools
+import shutil
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning_fabric import Fabric
+from pytorch_lightning import LightningModule, Trainer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from torch import Tensor
+
+from laughtorch.corpora.corpus import Recording
+from laughtorch.training.checkpoints import Stepper, WholeCheckpoints
+
+STDERR = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+def digest(parts: Iterable[Tensor | np.ndarray | str]) -> int:
+    """A checksum of contents that adds up over parts, so that sharding does not change it."""
+    total = 0
+    for part in parts:
+        if isinstance(part, Tensor):
+            part = part.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy()
+        total += zlib.crc32(part.encode() if isinstance(part, str) else np.ascontiguousarray(part))
+    return total
+
+
+@dataclass(frozen=True)
+class Context:
+    """One process's view of a run. Under DDP every rank runs every stage."""
+
+    folder: Path
+    seed: int = 0
+    fabric: Fabric = field(default_factory=lambda: Fabric(accelerator="cpu", devices=1))
+    trainer_options: dict[str, Any] = field(default_factory=lambda: {"accelerator": "cpu"})
+    fingerprint: int = 0  # of the settings and the labels
+    stage: str = "training"  # the running stage's name under `fit`
+    rooms: list[np.ndarray] = field(default_factory=list)  # impulse responses at 16 kHz
+    calibration: list[Recording] = field(default_factory=list)  # set aside: never train on them
+    adapting: bool = False  # the detector came trained, from `model.init`
+    curves: dict[str, list[float]] = field(default_factory=dict)  # by step, for the report
+    shared: dict[str, Any] = field(default_factory=dict)  # what a stage leaves for later ones
+
+    @property
+    def device(self) -> torch.device:
+        return self.fabric.device
+
+    @property
+    def rank(self) -> int:
+        return self.fabric.global_rank
+
+    @property
+    def world_size(self) -> int:
+        return self.fabric.world_size
+
+    def total(self, part: Tensor) -> Tensor:
+        """The sum of a tensor over the ranks, on this rank's device."""
+        return self.fabric.strategy.all_reduce(part.to(self.device), reduce_op="sum")
+
+    def gather(self, part: list[Any]) -> list[Any]:
+        """Every rank's list, joined in order of rank."""
+        if self.world_size == 1:
+            return part
+        parts: list[Any] = [None] * self.world_size
+        torch.distributed.all_gather_object(parts, part)
+        return [item for items in parts for item in items]
+
+    def say(self, line: str) -> None:
+        """Tell the user, on stderr and once however many ranks there are."""
+        if self.rank == 0:
+            STDERR.print(line)
+
+    @contextmanager
+    def progress(self, task: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
+        """Yield `advance(amount=1, note="")`: a bar on a terminal, else a line each quarter."""
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn(), "{task.fields[note]}")
+        drawn = STDERR.is_terminal and self.rank == 0
+        with Progress(*columns, console=STDERR, disable=not drawn, redirect_stdout=False) as bar:
+            handle = bar.add_task(task, total=total, completed=done, note="")
+
+            def advance(amount: float = 1, note: str = "") -> None:
+                before = bar.tasks[0].percentage // 25
+                bar.update(handle, advance=amount, note=note)
+                if not drawn and bar.tasks[0].percentage // 25 > before:
+                    self.say(f"{task}: {bar.tasks[0].percentage:.0f}% {note}".rstrip())
+
+            yield advance
+
+    def trainer(self, **options: Any) -> Trainer:
+        """A Trainer on this run's devices. The user's `trainer` settings outrank `options`."""
+        silent = dict.fromkeys(
+            ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
+        )
+        defaults = {"default_root_dir": self.folder, "use_distributed_sampler": False}
+        return Trainer(**silent | defaults | options | self.trainer_options)
+
+    def fit(
+        self,
+        module: LightningModule,
+        steps: int,
+        data: Iterable[Tensor | np.ndarray | str],
+        batches: Callable[[int], Iterable[Any]] = itertools.count,
+        checkpoint_every: int = 1,
+        **options: Any,
+    ) -> None:
+        """Train for `steps` optimiser steps, carrying on from this stage's checkpoint if any.
+
+        `batches(first_step)` gives this rank's batches from that step on; by default a batch is
+        the step's number. `data` is what this rank trains on: a checkpoint is resumed only if that,
+        the settings, the labels and the module's starting weights are all unchanged. Torch is
+        seeded afresh at each step. What `training_step` returns is the stage's curve in the report.
+        `options` go to the Trainer.
+        """
+        shared = self.fingerprint + digest(module.state_dict().values())
+        key = shared + int(self.total(torch.tensor(digest(data))))
+        path = self.folder / "checkpoints" / f"{self.stage}-{key:x}.ckpt"
+        storage = WholeCheckpoints()
+        first = storage.steps_done(path)
+        if len(set(self.gather([first]))) > 1:  # machines that share no folder
+            first = 0
+        if first:
+            self.say(f"{self.stage}: resuming after step {first} of {steps}")
+        elif any(path.parent.glob(f"{self.stage}-*.ckpt")):
+            self.say(f"{self.stage}: the checkpoint is of other settings or data; starting afresh")
+        with self.progress(self.stage, steps, first) as advance:
+            stepper = Stepper(path, checkpoint_every, self.seed, advance)
+            trainer = self.trainer(
+                max_steps=steps,
+                max_epochs=-1,
+                callbacks=[stepper, *options.pop("callbacks", [])],
+                plugins=[storage],
+                **options,
+            )
+            resumed = path if first else None
+            trainer.fit(module.train(), batches(first), ckpt_path=resumed, weights_only=True)
+        self.curves[self.stage] = stepper.curve
+        module.to(self.device).eval()  # Lightning leaves it on the CPU
+
+    def discard_checkpoints(self) -> None:
+        if self.rank == 0:
+            shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)

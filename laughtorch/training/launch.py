@@ -1,0 +1,76 @@
+"""Start a run: in this process, or in one process for each device."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra.utils import get_method
+from lightning_fabric import Fabric
+from lightning_fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from omegaconf import DictConfig, OmegaConf
+from torch.multiprocessing import ProcessRaisedException
+
+from laughtorch.errors import InputError
+from laughtorch.training.context import Context, digest
+
+CPU_RANKS = 2  # for trainer=ddp without a GPU
+
+
+def train(config: DictConfig, folder: Path) -> None:
+    """Run the experiment that `config.model.experiment` names, leaving its results in `folder`."""
+    config = config.copy()
+    OmegaConf.resolve(config)
+    trainer = config.trainer
+    if trainer.accelerator == "auto":  # Lightning would also pick Apple's GPU, which lacks float64
+        trainer.accelerator = "cuda" if torch.cuda.is_available() else "cpu"
+    if (trainer.accelerator, trainer.strategy, trainer.devices) == ("cpu", "ddp", "auto"):
+        trainer.devices = CPU_RANKS
+    _quieten_lightning()
+    fabric = _fabric(trainer, "auto")
+    ranks = getattr(fabric.strategy, "num_processes", 1) * trainer.num_nodes
+    if ranks == 1:
+        trainer.strategy = "auto"
+    elif not (SLURMEnvironment.detect() or TorchElasticEnvironment.detect()):
+        # Lightning's default would start the whole command again, sweep and all, in every process.
+        fabric = _fabric(trainer, "ddp_spawn")
+    try:
+        fabric.launch(_run, config, folder)  # type: ignore[arg-type]
+    except ProcessRaisedException as error:
+        _, refused, line = str(error).rpartition(f"\n{InputError.__module__}.InputError: ")
+        if not refused:
+            raise
+        raise InputError(line.strip()) from error
+
+
+def _fabric(trainer: DictConfig, strategy: str) -> Fabric:
+    options: Any = OmegaConf.to_container(trainer)
+    try:
+        return Fabric(
+            accelerator=options["accelerator"],
+            devices=options["devices"],
+            num_nodes=options["num_nodes"],
+            strategy=strategy,
+        )
+    except Exception as error:  # Lightning raises several kinds for hardware that is not there
+        raise InputError(f"trainer: {' '.join(str(error).split())}") from error
+
+
+def _run(fabric: Fabric, config: DictConfig, folder: Path) -> None:
+    _quieten_lightning()
+    settings: Any = OmegaConf.to_container(config)
+    trainer = settings.pop("trainer")
+    torch.manual_seed(config.seed)
+    context = Context(folder, config.seed, fabric, trainer, fingerprint=digest([repr(settings)]))
+    get_method(config.model.experiment)(config, context)
+    context.discard_checkpoints()
+
+
+def _quieten_lightning() -> None:
+    """Its notices are about choices made here, which a user cannot act on."""
+    import pytorch_lightning
+
+    for package in (pytorch_lightning.__name__, "lightning_fabric"):
+        logging.getLogger(package).setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", module=package)
