@@ -1,0 +1,54 @@
+"""Stand-alone HTML pages, and the tables that they share with the terminal."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("laughtorch.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as they are to be shown. The first column names the rows."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill in one of `templates/`. Every value is escaped."""
+    return _TEMPLATES.get_template(template).render(**values)
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def print_table(table: Table) -> None:
+    """Show a table on stdout. Brackets in its cells are text, not rich's markup."""
+    import rich.box
+    import rich.console
+    import rich.table
+
+    console = rich.console.Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # a log keeps each row on one line
+    shown = rich.table.Table(box=rich.box.SIMPLE_HEAD)
+    for index, name in enumerate(table.header):
+        shown.add_column(name, justify="right" if index else "left", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*row)
+    console.print(table.title, style="bold")
+    console.print(shown)
+    if table.note:
+        console.print(table.note, end="\n\n")

@@ -1,0 +1,158 @@
+"""The report of an experiment or an evaluation: `det.png` and `report.html`."""
+
+import heapq
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from laughtorch.io.atomic import whole_file
+from laughtorch.metrics.evaluation import Evaluation, laughs
+from laughtorch.metrics.events import overlaps
+from laughtorch.report.page import Table, data_uri, render
+from laughtorch.report.plots import convergence_plot, det_plot, png
+from laughtorch.timeline import Interval, Seconds, Segment, difference
+
+WORST_ERRORS = 12  # of each kind
+MOST_TIMELINES = 200
+
+_FIGURES = {
+    "eer": ("equal error rate", ".1%"),
+    "min_dcf": ("minimum decision cost", ".3f"),
+    "f1": ("F1, by time", ".3f"),
+    "precision": ("precision, by time", ".3f"),
+    "recall": ("recall, by time", ".3f"),
+    "false_alarm": ("false alarm rate, by time", ".2%"),
+    "best_f1": ("F1 at the best threshold", ".3f"),
+    "event_f1": ("event F1", ".3f"),
+    "event_precision": ("event precision", ".3f"),
+    "event_recall": ("event recall", ".3f"),
+    "false_laughs_per_hour": ("false laughs an hour", ".1f"),
+    "trials": ("trials", ",d"),
+    "laughs": ("true laughs", ",d"),
+    "reported_laughs": ("reported laughs", ",d"),
+    "laughter_seconds": ("seconds of laughter", ",.0f"),
+    "scored_seconds": ("seconds scored", ",.0f"),
+}
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One channel's reference and decoded segments, and its scored time."""
+
+    name: str
+    reference: Sequence[Segment]
+    decoded: Sequence[Segment]
+    scored: Sequence[Interval]
+
+
+def write_report(
+    folder: Path,
+    title: str,
+    description: str,
+    conditions: Mapping[str, Evaluation],
+    tables: Sequence[Table] = (),
+    convergence: Mapping[str, Sequence[float]] | None = None,
+    channels: Sequence[Channel] = (),
+) -> None:
+    """Write `det.png`, and a `report.html` that needs no other file.
+
+    `convergence` is each training objective by iteration. `channels` get timelines.
+    """
+    det = png(det_plot({name: result.curve for name, result in conditions.items()}))
+    timelines = [_timeline(channel) for channel in channels]
+    longest = max((timeline.end for timeline in timelines), default=0.0)
+    shown = timelines
+    if len(timelines) > MOST_TIMELINES:
+        shown = heapq.nlargest(MOST_TIMELINES, timelines, key=lambda timeline: timeline.wrong)
+    page = render(
+        "report.html",
+        title=title,
+        description=description,
+        tables=[*tables, figures_table(conditions)],
+        det=data_uri(det, "image/png"),
+        convergence=convergence and data_uri(png(convergence_plot(convergence)), "image/png"),
+        timelines=shown,
+        channels=len(timelines),
+        longest=longest,
+        clock=_clock,
+        errors=_worst_errors(timelines) if timelines else [],
+    )
+    with whole_file(folder / "det.png") as draft:
+        draft.write_bytes(det)
+    with whole_file(folder / "report.html") as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def figures_table(conditions: Mapping[str, Evaluation]) -> Table:
+    """Every figure that some condition has, with its interval."""
+
+    def cell(result: Evaluation, name: str, spec: str) -> str:
+        if math.isnan(result.figures.get(name, math.nan)):
+            return "–"
+        text = format(result.figures[name], spec)
+        if name not in result.intervals:
+            return text
+        low, high = result.intervals[name]
+        return f"{text} ({low:{spec}} to {high:{spec}})"
+
+    rows = [
+        [label, *(cell(result, name, spec) for result in conditions.values())]
+        for name, (label, spec) in _FIGURES.items()
+        if any(name in result.figures for result in conditions.values())
+    ]
+    return Table("All figures", ["", *conditions], rows, "In brackets: 95% bootstrap intervals.")
+
+
+@dataclass(frozen=True)
+class _Timeline:
+    channel: Channel
+    end: Seconds
+    true: list[Interval]
+    found: list[Interval]
+    missed: list[Interval]
+    false: list[Interval]
+    unscored: list[Interval]
+
+    @property
+    def wrong(self) -> Seconds:
+        return sum(end - start for start, end in self.missed + self.false)
+
+
+def _timeline(channel: Channel) -> _Timeline:
+    true, found = laughs(channel.reference), laughs(channel.decoded)
+    end = max((end for _, end in (*channel.scored, *true, *found)), default=0.0)
+    unscored = difference([(0.0, end)], channel.scored)
+    missed, false = difference(true, found + unscored), difference(found, true + unscored)
+    return _Timeline(channel, end, true, found, missed, false, unscored)
+
+
+def _worst_errors(timelines: Sequence[_Timeline]) -> list[Table]:
+    def table(title: str, errors: Iterable[tuple[Channel, Interval]]) -> Table:
+        rows = []
+        for channel, span in heapq.nlargest(WORST_ERRORS, errors, lambda e: e[1][1] - e[1][0]):
+            true, decoded = _within(channel.reference, span), _within(channel.decoded, span)
+            best = max((s.score for s in decoded if not math.isnan(s.score)), default=None)
+            times = [_clock(span[0]), f"{span[1] - span[0]:.2f}"]
+            score = "–" if best is None else f"{best:.2f}"
+            rows.append([channel.name, *times, _names(true), _names(decoded), score])
+        return Table(title, ["channel", "start", "seconds", "reference", "decoded", "score"], rows)
+
+    return [
+        table("Longest false alarms", ((t.channel, span) for t in timelines for span in t.false)),
+        table("Longest misses", ((t.channel, span) for t in timelines for span in t.missed)),
+    ]
+
+
+def _within(segments: Sequence[Segment], span: Interval) -> list[Segment]:
+    ordered = sorted(segments, key=lambda s: s.start)
+    return [ordered[index] for index, _ in overlaps([(s.start, s.end) for s in ordered], [span])]
+
+
+def _names(segments: Sequence[Segment]) -> str:
+    return ", ".join(dict.fromkeys(s.label for s in segments)) or "unlabelled"
+
+
+def _clock(time: Seconds) -> str:
+    minutes, tenths = divmod(round(time * 10), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
