@@ -1,0 +1,207 @@
+"""Label files in: CSV and other tables, Audacity, TextGrid, ELAN, RTTM and JSON.
+
+A label that names a class is given that class; any other keeps its text. Channels count from 0.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from laughtorch.errors import InputError
+from laughtorch.io.classes import Classes, ClassNames, disjoint
+from laughtorch.io.numbers import MISSING, parse_number, parse_time
+from laughtorch.io.tables import DURATION, END, START, Row, read_json, read_table, read_text
+from laughtorch.io.tiers import Tier, read_eaf, read_textgrid
+from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH, Segment
+
+__all__ = ["LABEL_SUFFIXES", "disjoint", "find_labels", "read_labels", "read_labels_by_file"]
+
+LABEL_SUFFIXES = (".csv", ".tsv", ".textgrid", ".eaf", ".rttm", ".lab", ".txt", ".json")
+COLUMNS = {
+    "file": ("filename", "path", "audio", "recording", "file path"),
+    "channel": ("chan",),
+    "start": START,
+    "end": END,
+    "duration": DURATION,
+    "label": ("class", "event label", "event", "annotation", "category", "type", "tag", "text")
+    + ("labels", "name", "sound", "description"),
+    "tier": ("tier name",),
+    "score": ("probability", "prob", "confidence"),
+    "llr": (),
+}
+
+# Where a label stands (for messages), its recording if the file names one, and the label.
+Entry = tuple[str, str, Segment | None]
+
+
+def find_labels(audio: str | Path) -> Path | None:
+    """The label file beside a recording: `talk.csv` or `talk.wav.csv` for `talk.wav`."""
+    audio = Path(audio)
+    for suffix in LABEL_SUFFIXES:
+        spellings = {suffix, suffix.upper(), suffix.replace("textgrid", "TextGrid")}
+        for stem in (audio.stem, audio.name):
+            for path in sorted(audio.with_name(stem + spelling) for spelling in spellings):
+                if path.is_file():
+                    return path
+    return None
+
+
+def read_labels(
+    path: str | Path, classes: ClassNames | None = None, encoding: str | None = None
+) -> list[Segment]:
+    """One recording's labels, in order of time."""
+    by_file = read_labels_by_file(path, classes, encoding)
+    if len(by_file) > 1:
+        own = [name for name in by_file if Path(name).stem == Path(path).stem]
+        if len(own) != 1:
+            raise InputError(f"{path}: holds the labels of {len(by_file)} recordings, not of one")
+        return by_file[own[0]]
+    return next(iter(by_file.values()), [])
+
+
+def read_labels_by_file(
+    path: str | Path, classes: ClassNames | None = None, encoding: str | None = None
+) -> dict[str, list[Segment]]:
+    """The labels of each recording that a file names, or under "" if it names none."""
+    names = Classes(classes)
+    match Path(path).suffix.lower():
+        case ".textgrid":
+            entries = _from_tiers(read_textgrid(path), names)
+        case ".eaf":
+            entries = _from_tiers(read_eaf(path), names)
+        case ".rttm":
+            entries = _from_rttm(path, names, encoding)
+        case ".json":
+            entries = _from_json(path, names, encoding)
+        case _:
+            entries = _from_table(path, names, encoding)
+    by_file: dict[str, list[Segment]] = {}
+    points = []
+    for place, file, segment in entries:
+        found = by_file.setdefault(file, [])
+        if segment is None:
+            continue
+        if segment.end < segment.start:
+            span = f"ends at {segment.end:g} s, before it starts at {segment.start:g} s"
+            raise InputError(f"{path}: {place}: the label {span}")
+        if segment.end < 0:
+            raise InputError(f"{path}: {place}: the label lies before the recording starts")
+        if segment.end > max(segment.start, 0):
+            found.append(segment if segment.start >= 0 else replace(segment, start=0.0))
+        elif segment.label == LAUGHTER:
+            points.append(place)
+    if points and not any(s.label == LAUGHTER for found in by_file.values() for s in found):
+        raise InputError(f"{path}: {points[0]}: laughs are marked as points; give each an end")
+    for found in by_file.values():
+        found.sort(key=lambda segment: (segment.start, segment.channel, segment.end))
+    return by_file
+
+
+def _label(names: Classes, text: str, tier: str = "") -> str:
+    """A label's own name decides, or else its tier's; in running text only a tag is a name."""
+    own, inherited = names.find(text), names.find_within(tier) if tier else None
+    if inherited == SPEECH:
+        tagged = not text[:1].isalnum() or (own == SILENCE and text in ("sil", "sp"))
+        return own if own and tagged else SPEECH
+    if not own and len(text.split()) <= 2 and names.find_within(text) == LAUGHTER:
+        return LAUGHTER
+    return own or inherited or text or OTHER
+
+
+def _without_channel(name: str) -> tuple[str, int]:
+    """Split `laughter, channel 2`, as we write it in formats that have no field for the channel."""
+    bare, _, channel = name.rpartition(", channel ")
+    return (bare, int(channel)) if bare and channel.isdecimal() else (name, 0)
+
+
+def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Iterator[Entry]:
+    rows = read_table(path, COLUMNS, ["start"], encoding, unnamed=("start", "end", "label"))
+    if rows and not rows[0].has("label") and not rows[0].has("tier"):
+        _refuse_unknown_label_column(path, rows, names)
+    # A list of bare times, as other detectors print and Audacity exports, is a list of laughs.
+    bare = not any(row.text("label") or row.text("tier") for row in rows)
+    for row in rows:
+        place, file = f"line {row.line}", row.text("file")
+        start, end = row.time("start"), row.time("end")
+        if end is None and start is not None and (duration := row.time("duration")) is not None:
+            end = round(start + duration, 9)
+        if start is None and end is None and file and not row.text("label"):
+            yield place, file, None
+            continue
+        if start is None or end is None:
+            raise row.error(f"the label has no {'start' if start is None else 'end or duration'}")
+        channel = 0 if row.text("channel").lower() == "mix" else row.number("channel") or 0
+        if channel < 0 or channel % 1:
+            raise row.error(f"channel {channel:g} is not one of 0, 1, 2...")
+        text, suffixed = _without_channel(row.text("label"))
+        label = LAUGHTER if bare else _label(names, text, row.text("tier"))
+        score, llr = (_or_nan(row.number(name)) for name in ("score", "llr"))
+        yield place, file, Segment(start, end, label, score, llr, int(channel) or suffixed)
+
+
+def _refuse_unknown_label_column(path: str | Path, rows: list[Row], names: Classes) -> None:
+    for row in rows:
+        if any(names.find(cell) not in (None, LAUGHTER) for cell in row.cells):
+            raise InputError(f"{path}: the column of label names needs the heading 'label'")
+
+
+def _from_tiers(tiers: list[Tier], names: Classes) -> Iterator[Entry]:
+    for tier in tiers:
+        name, channel = _without_channel(tier.name)
+        for start, end, text in tier.entries:
+            label = _label(names, text, name)
+            yield f"tier {tier.name!r}", "", Segment(start, end, label, channel=channel)
+
+
+def _from_rttm(path: str | Path, names: Classes, encoding: str | None) -> Iterator[Entry]:
+    """Fields: type, file, channel (from 1), start, duration, word, subtype, speaker, confidence."""
+    sounds = {"SPEAKER": SPEECH, "LEXEME": SPEECH, "NON-LEX": OTHER, "NON-SPEECH": OTHER}
+    for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
+        fields = line.split()
+        if not fields or fields[0].upper() not in sounds:
+            if fields and not re.fullmatch(r"[;#].*|[A-Z_/-]+", fields[0]):
+                raise InputError(f"{path}: line {number}: not an RTTM line, such as SPEAKER ...")
+            continue
+        given = [field if field.lower() not in MISSING else "" for field in fields] + [""] * 9
+        kind, file, channel, start, duration, word, subtype, speaker, confidence = given[:9]
+        try:
+            begin = parse_time(start)
+            end = round(begin + parse_time(duration), 9)
+            score = parse_number(confidence) if confidence else math.nan
+        except ValueError as error:
+            raise InputError(f"{path}: line {number}: {error}") from error
+        kind = kind.upper()
+        named = {"SPEAKER": [speaker], "LEXEME": []}.get(kind, [subtype, word])
+        label = next(filter(None, map(names.find, named)), sounds[kind])
+        index = max(int(channel) - 1, 0) if channel.isdecimal() else 0
+        yield f"line {number}", file, Segment(begin, end, label, score, channel=index)
+
+
+def _from_json(path: str | Path, names: Classes, encoding: str | None) -> Iterator[Entry]:
+    """A list of recordings with `file` and `segments`, one such recording, or bare segments."""
+    document = read_json(path, encoding)
+    items = document if isinstance(document, list) else [document]
+    if not any(isinstance(item, dict) and "segments" in item for item in items):
+        items = [{"segments": items}]
+    try:
+        for recording in items:
+            file = str(recording.get("file", ""))
+            yield "", file, None
+            for number, item in enumerate(recording["segments"], 1):
+                if "label" not in item and ("text" in item or "word" in item):
+                    raise InputError(f"{path}: a transcript, not a file of labels")
+                start, end = (parse_time(str(item[name])) for name in ("start", "end"))
+                score, llr = (_or_nan(item.get(name)) for name in ("score", "llr"))
+                label = _label(names, str(item.get("label", LAUGHTER)))
+                segment = Segment(start, end, label, score, llr, int(item.get("channel") or 0))
+                yield f"segment {number}", file, segment
+    except InputError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{path}: not a list of segments, each with a start and end") from error
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else float(value)

@@ -1,0 +1,258 @@
+"""The one reader of users' text and tables, and CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from laughtorch.errors import InputError
+from laughtorch.io.numbers import MISSING, decimal_marks, looks_like_time, parse_number, parse_time
+from laughtorch.timeline import Seconds
+
+MAX_BYTES = 512 << 20
+HEADER_WITHIN = 50  # lines of title and notes that may stand above a header
+SEPARATORS = ("\t", ";", ",", "|", " ")
+
+START = ("start", "start time", "begin", "begin time", "onset", "from", "tmin", "xmin", "in")
+END = ("end", "end time", "stop", "stop time", "offset", "to", "tmax", "xmax", "out", "finish")
+DURATION = ("duration", "dur", "length")
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_UNIT = re.compile(
+    r"(?<=[^a-z])(?:in[ _])?(?:(?P<milli>ms|msec|millis|milliseconds)|(?P<minutes>min|minutes)"
+    r"|s|secs?|seconds|(?:h+:)?(?:m+:)?ss(?:[.,]\w+)?)[\])]?$"
+)
+
+
+def read_text(path: str | Path, encoding: str | None = None) -> str:
+    """A text file's contents, with newlines as \\n and no byte-order mark."""
+    check_size(path)
+    advice = "give its encoding, such as utf-16 or cp1252, with --encoding (data.encoding to train)"
+    wrong = InputError(f"{path}: not {encoding or 'UTF-8'} text; {advice}")
+    try:
+        text = Path(path).read_text(encoding or "utf-8")
+    except UnicodeError as error:
+        raise wrong from error
+    except LookupError as error:
+        raise InputError(f"{encoding}: not the name of a text encoding") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    if "\0" in text:
+        raise wrong
+    return text.lstrip("\ufeff")
+
+
+def check_size(path: str | Path) -> None:
+    """Refuse a label, table or transcript file that is absent or too large to be one."""
+    try:
+        size = Path(path).stat().st_size
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    if size > MAX_BYTES:
+        raise InputError(f"{path}: larger than the {MAX_BYTES >> 20} MiB limit for a text file")
+
+
+def read_json(path: str | Path, encoding: str | None = None) -> Any:
+    try:
+        return json.loads(read_text(path, encoding))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: line {error.lineno}: not valid JSON: {error.msg}") from error
+    except RecursionError as error:
+        raise InputError(f"{path}: JSON nested too deeply") from error
+
+
+@dataclass
+class _Table:
+    path: str | Path
+    index: dict[str, int]
+    scale: dict[str, float]  # seconds in a column's unit
+    numeric: list[str]  # the columns whose cells show which decimal mark the file uses
+    cells: list[list[str]] = field(default_factory=list)
+
+    @cached_property
+    def marks(self) -> frozenset[str]:
+        columns = [self.index[name] for name in self.numeric if name in self.index]
+        return decimal_marks(row[i] for row in self.cells for i in columns if i < len(row))
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row of a table. A column that the table lacks reads as empty."""
+
+    table: _Table
+    cells: list[str]
+    line: int
+
+    def has(self, name: str) -> bool:
+        """Whether the table has this column."""
+        return name in self.table.index
+
+    def text(self, name: str) -> str:
+        column = self.table.index.get(name, len(self.cells))
+        text = self.cells[column] if column < len(self.cells) else ""
+        return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+
+    def time(self, name: str) -> Seconds | None:
+        if (text := self.text(name)).lower() in MISSING:
+            return None
+        try:
+            return parse_time(text, self.table.marks, self.table.scale[name])
+        except ValueError as error:
+            raise self.error(f"{name} {error}") from error
+
+    def number(self, name: str) -> float | None:
+        if (text := self.text(name)).lower() in MISSING:
+            return None
+        try:
+            return parse_number(text)
+        except ValueError as error:
+            raise self.error(f"{name} {error}") from error
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.table.path}: line {self.line}: {cause}")
+
+
+def read_table(
+    path: str | Path,
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    encoding: str | None = None,
+    unnamed: Sequence[str] | None = None,
+) -> list[Row]:
+    """The rows of a table with any usual separator, under any title, less empty rows and comments.
+
+    `columns` maps each name to other spellings of it, best first; case, spacing and a unit in a
+    heading do not matter. The header is the first line that has every `required` column. A file
+    without one has the columns `unnamed`, if given, of which the first two are times.
+    """
+    lines = read_text(path, encoding).split("\n")
+    spellings = {name: [_key(s) for s in (name, *others)] for name, others in columns.items()}
+    numeric = ["start", "end", "duration", "time"]
+    for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
+        splits = [(separator, _split(line, separator)) for separator in SEPARATORS]
+        for separator, cells in sorted(splits[:-1], key=lambda s: -len(s[1])) + splits[-1:]:
+            index, scale = _match_header(cells, spellings)
+            # Split at spaces, a title is easily taken for a header, so most words must be known.
+            if all(name in index for name in required) and (
+                separator != " " or 2 * len(index) > len(cells)
+            ):
+                table = _Table(path, index, scale, numeric)
+                return list(_headed_rows(table, lines, number, separator, cells))
+        for separator, cells in splits if unnamed else ():
+            if unnamed and len(cells) > 1 and all(map(looks_like_time, cells[:2])):
+                index = {name: column for column, name in enumerate(unnamed)}
+                table = _Table(path, index, dict.fromkeys(index, 1.0), numeric)
+                return list(_bare_rows(table, lines, number, separator))
+    if not any(map(str.strip, lines)):
+        return []
+    raise InputError(f"{path}: found no header with the columns {', '.join(required)}")
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Rows as CSV. Text that a spreadsheet would run gets an apostrophe, which `Row.text` drops.
+
+    Give numbers as numbers; None and NaN are written as empty cells.
+    """
+    text = io.StringIO()
+    # The writer quotes a cell for the characters of its own line ending alone.
+    writer = csv.writer(text, lineterminator="\r\n")
+    for row in rows:
+        writer.writerow([_cell(value) for value in row])
+        text.seek(text.tell() - 2)
+        text.write("\n")
+    text.truncate()
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, Path):
+        value = str(value)
+    if isinstance(value, str) and _FORMULA.match(value) and not re.fullmatch(r"-[\d.]+", value):
+        return f"'{value}"
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = " ".join(line.split())
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:  # Audacity quotes nothing, so a label may open with a quotation mark
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def _match_header(
+    cells: list[str], spellings: Mapping[str, list[str]]
+) -> tuple[dict[str, int], dict[str, float]]:
+    found: dict[str, tuple[int, float]] = {}
+    for column, cell in enumerate(cells):
+        found.setdefault(_key(cell), (column, 1.0))
+    for column, cell in enumerate(cells):
+        heading = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower()
+        if unit := _UNIT.search(heading):
+            seconds = 0.001 if unit["milli"] else 60.0 if unit["minutes"] else 1.0
+            found.setdefault(_key(heading[: unit.start()]), (column, seconds))
+    index, scale = {}, {}
+    for name, keys in spellings.items():
+        if (key := next((key for key in keys if key in found), None)) is not None:
+            index[name], scale[name] = found[key]
+    return index, scale
+
+
+def _headed_rows(
+    table: _Table, lines: list[str], above: int, separator: str, header: list[str]
+) -> Iterator[Row]:
+    body = lines[above:]
+    if separator == " ":
+        body = [" ".join(line.split()) for line in body]
+    ended = (f"{line}\n" for line in body)
+    reader, line = csv.reader(ended, delimiter=separator, skipinitialspace=True), above
+    try:
+        for raw in reader:
+            row = Row(table, [cell.strip() for cell in raw], line + 1)
+            line = above + reader.line_num
+            if (
+                line > row.line
+                and "".join(body[row.line - above - 1 : line - above]).count('"') % 2
+            ):
+                raise row.error("a quotation mark is never closed")
+            if not any(row.cells) or row.cells == header or _is_comment(row.cells):
+                continue
+            if any(row.cells[len(header) :]):
+                advice = f"quote any cell that holds {separator!r}"
+                raise row.error(f"{len(raw)} cells under {len(header)} headings; {advice}")
+            table.cells.append(row.cells)
+            yield row
+    except csv.Error as error:
+        raise InputError(f"{table.path}: line {line + 1}: {error}") from error
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and (cells[0].startswith("# ") or not any(cells[1:]))
+
+
+def _bare_rows(table: _Table, lines: list[str], first: int, separator: str) -> Iterator[Row]:
+    last = len(table.index) - 1
+    for number, line in enumerate(lines[first - 1 :], first):
+        cells = _split(line, separator)
+        # Audacity gives a label's frequency range on a second line, after a backslash.
+        if not any(cells) or cells[0].startswith(("#", "\\")):
+            continue
+        rest = separator.join(filter(None, cells[last:]))
+        row = Row(table, [*cells[:last], rest], number)
+        if separator == "," and len(cells) > 3 and all(map(str.isdigit, cells[:4])):
+            raise row.error("commas stand both in the times and between them; quote the times")
+        table.cells.append(row.cells)
+        yield row

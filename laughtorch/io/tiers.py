@@ -1,0 +1,70 @@
+"""Praat TextGrids and ELAN files, as tiers of labelled intervals."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from laughtorch.errors import InputError
+from laughtorch.io.tables import check_size
+from laughtorch.timeline import Seconds
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    entries: list[tuple[Seconds, Seconds, str]]  # in order of time; a point ends where it starts
+
+
+def read_textgrid(path: str | Path) -> list[Tier]:
+    """Every tier, less its empty intervals. Praat reads the file, so any form that it saves does.
+
+    Runs of white space in a label become one space.
+    """
+    import parselmouth
+    from parselmouth.praat import call
+
+    check_size(path)
+    try:
+        grid = parselmouth.read(str(Path(path).absolute()))
+        if not isinstance(grid, parselmouth.TextGrid):
+            raise InputError(f"{path}: not a TextGrid")
+        tiers = []
+        for number in range(1, call(grid, "Get number of tiers") + 1):
+            # A call into Praat for each interval would take seconds on a long transcript.
+            alone = call(grid, "Extract one tier", number)
+            call(alone, "Set tier name", 1, "tier")
+            listing = call(call(alone, "Down to Table", False, 9, True, False), "List", False)
+            rows = re.findall(r"^([-\d.e+]+)\ttier\t(.*?)\t([-\d.e+]+)$", listing, re.M | re.S)
+            entries = [(float(a), float(b), " ".join(text.split())) for a, text, b in rows]
+            name = call(grid, "Get tier name", number)
+            tiers.append(Tier(name, sorted(entry for entry in entries if entry[2])))
+    except parselmouth.PraatError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path}: not a TextGrid that Praat can read: {cause}") from error
+    return tiers
+
+
+def read_eaf(path: str | Path) -> list[Tier]:
+    """Every tier with its time-aligned annotations, which in ELAN may have no text."""
+    import pympi
+
+    check_size(path)
+    try:
+        document = pympi.Eaf(str(Path(path).absolute()), suppress_version_warning=True)
+        found = {name: document.get_annotation_data_for_tier(name) for name in document.tiers}
+    except Exception as error:  # pympi raises nothing narrower
+        raise InputError(f"{path}: not an ELAN file, or cut short") from error
+    # Annotations count from the point of the recording to which the file is synchronised.
+    media = document.media_descriptors
+    origin = int(media[0].get("TIME_ORIGIN") or 0) if media else 0
+    return [
+        Tier(
+            name,
+            sorted(
+                ((start + origin) / 1000, (end + origin) / 1000, " ".join((text or "").split()))
+                for start, end, text, *_ in annotations
+                if start is not None and end is not None
+            ),
+        )
+        for name, annotations in found.items()
+    ]
