@@ -1,0 +1,148 @@
+"""Perceptual linear prediction (Hermansky 1990), in the form that Ellis's rastamat gives it."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from laughtorch.links import FrameLink, full_lengths, valid
+from laughtorch.timeline import SAMPLE_RATE, frame_count
+
+WINDOW, HOP = 512, 256  # samples
+ORDER = 12
+BANDS = 19  # of 21; the outer two are copies of their neighbours
+COMPRESSION = 0.33
+LIFTER = 0.6
+DELTA_REACH = 2  # frames to each side
+STATICS = ORDER + 1  # the cepstra c1 to c12, then the log energy
+BAND_FLOOR = 1e-12  # of the frame's energy, so that it moves with the gain
+SILENT = -50.0  # the log energy of digital silence; any sound lies above
+
+
+class PLP(FrameLink):
+    """(batch, samples) at 16 kHz to (batch, frames, 26): c1 to c12, log energy, and their deltas.
+
+    Windows are 32 ms, every 16 ms. Samples are floats in ±1, or int16. Gain only adds a constant to
+    the log energy, and a DC offset does nothing. A frame of digital silence is all zeros but for
+    a log energy of `SILENT`, and adds nothing to its neighbours' deltas. If `trainable`, each
+    weight of the filterbank has a parameter in `log_gain`.
+    """
+
+    stride = HOP
+    lookback = lookahead = (WINDOW - HOP) // 2 + DELTA_REACH * HOP
+    size = 2 * STATICS
+
+    window: Tensor
+    bark: Tensor
+    cosines: Tensor
+
+    def __init__(self, trainable: bool = False) -> None:
+        super().__init__(trainable=trainable)
+        # A raised cosine with the window's own period leaks DC into the first two bins alone.
+        window = torch.sin(math.pi * (torch.arange(WINDOW).double() + 0.5) / WINDOW).square()
+        for name, value in {"window": window, "bark": _bark(), "cosines": _cosines()}.items():
+            self.register_buffer(name, value.to(torch.get_default_dtype()), persistent=False)
+        self.log_gain = nn.Parameter(torch.zeros_like(self.bark)) if trainable else None
+
+    @property
+    def filterbank(self) -> Tensor:
+        """(257 bins, 19 bands): the critical bands, weighted for equal loudness."""
+        return self.bark if self.log_gain is None else self.bark * self.log_gain.exp()
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        lengths = full_lengths(waveforms) if lengths is None else lengths
+        frames = frame_count(lengths, HOP)
+        # One more column gives the energy. The two bins that hold any DC offset count nowhere.
+        weights = functional.pad(functional.pad(self.filterbank[2:], (0, 1), value=1), (0, 0, 2, 0))
+        bands = self._bands(waveforms, lengths, weights)
+        pieces = bands.flatten(0, 1).split(1 << 22 if bands.is_cuda else 1 << 13)
+        statics = torch.cat([self._statics(piece.T.contiguous()).T for piece in pieces])
+        return _with_deltas(statics.view(*bands.shape[:2], STATICS), frames), frames
+
+    def cepstra(self, power: Tensor) -> Tensor:
+        """(frames, 257) power spectra to the (frames, 13) liftered cepstra c0 to c12."""
+        cepstra, error = self._all_pole((power @ self.filterbank).T)
+        return torch.cat([error.log()[None], cepstra]).T
+
+    def _bands(self, waveforms: Tensor, lengths: Tensor, weights: Tensor) -> Tensor:
+        """(batch, frames, 20): each band's power, then the energy; zeros in padding."""
+        frames, margin = frame_count(waveforms.shape[1], HOP), (WINDOW - HOP) // 2
+        window = self.window if waveforms.is_floating_point() else self.window / 32768
+        weights = weights.repeat_interleave(2, dim=0)  # for real and imaginary parts
+        block = 1 << 16 if waveforms.is_cuda or waveforms.requires_grad else 128  # fits the cache
+        pieces = [weights[:0]]
+        for waveform, length in zip(waveforms, lengths.tolist(), strict=True):
+            count = frame_count(length, HOP)
+            for first in range(0, count, block):
+                start, end = first * HOP - margin, min(first + block, count) * HOP + margin
+                samples = waveform[max(start, 0) : min(end, length)].to(window.dtype)
+                if start < 0 or end > length:  # zeros would turn an offset into a step
+                    beyond = (max(-start, 0), max(end - length, 0))
+                    samples = functional.pad(samples[None], beyond, mode="replicate")[0]
+                windows = samples.unfold(0, WINDOW, HOP)
+                # Less one of its own samples, a constant is exactly zero.
+                centred = (windows - windows[:, HOP, None]).mul_(window)
+                spectrum = torch.view_as_real(torch.fft.rfft(centred)).flatten(1)
+                pieces.append(spectrum.square() @ weights)
+            pieces.append(weights.new_zeros(frames - count, BANDS + 1))
+        return torch.cat(pieces).view(len(waveforms), frames, BANDS + 1)
+
+    def _statics(self, bands: Tensor) -> Tensor:
+        """(20, frames) band powers and energy to (13, frames) cepstra and log energy."""
+        sounding = bands[BANDS] > math.exp(SILENT + 1)
+        energy = torch.where(sounding, bands[BANDS], 1)
+        cepstra, _ = self._all_pole(bands[:BANDS] / energy + BAND_FLOOR)
+        return torch.cat([cepstra * sounding, torch.where(sounding, energy.log(), SILENT)[None]])
+
+    def _all_pole(self, bands: Tensor) -> tuple[Tensor, Tensor]:
+        """(19, frames) band powers to c1 to c12, (12, frames), and the prediction error."""
+        lags = self.cosines @ (bands.log() * COMPRESSION).exp()
+        # Levinson-Durbin, for the denominator 1 + a1/z + ... + a12/z¹².
+        error, poles, backwards = lags[0], lags[:0], lags.flip(0)
+        for order in range(1, ORDER + 1):
+            overlap = (poles * backwards[ORDER - order + 1 : ORDER]).sum(dim=0) + lags[order]
+            reflection = -overlap / error
+            poles = torch.cat([torch.addcmul(poles, reflection, poles.flip(0)), reflection[None]])
+            error = torch.addcmul(error, reflection, overlap)
+        # With d[n] = n c[n]: d[n] = -n a[n] - sum of a[m] d[n - m]. Newest first.
+        scaled = lags[:0]
+        for order in range(1, ORDER + 1):
+            earlier = (poles[: order - 1] * scaled).sum(dim=0)
+            scaled = torch.cat([-earlier.add(poles[order - 1], alpha=order)[None], scaled])
+        orders = torch.arange(1, ORDER + 1, device=lags.device, dtype=lags.dtype)
+        return scaled.flip(0) * orders[:, None] ** (LIFTER - 1), error
+
+
+def _with_deltas(statics: Tensor, lengths: Tensor) -> Tensor:
+    """Append the regression slope over five frames; a silent or missing one counts as level."""
+    sounding = (valid(lengths, statics.shape[1]) & (statics[..., ORDER] > SILENT))[..., None]
+    deltas = torch.zeros_like(statics)
+    norm = 2 * sum(gap**2 for gap in range(1, DELTA_REACH + 1))
+    for gap in range(1, DELTA_REACH + 1):
+        weight = (sounding[:, gap:] & sounding[:, :-gap]).to(statics.dtype) * (gap / norm)
+        rise = (statics[:, gap:] - statics[:, :-gap]) * weight
+        deltas[:, gap:] += rise
+        deltas[:, :-gap] += rise
+    return torch.cat([statics, deltas], dim=2)
+
+
+def _bark() -> Tensor:
+    """(257, 19) float64: trapezoids on the Bark scale, times the ear's sensitivity at each."""
+    bins = 6 * torch.asinh(torch.linspace(0, SAMPLE_RATE / 2, HOP + 1, dtype=torch.float64) / 600)
+    centres = bins[-1] * torch.arange(1, BANDS + 1).double() / (BANDS + 1)
+    above = bins[:, None] - centres
+    shape = 10 ** torch.minimum(above + 0.5, -2.5 * (above - 0.5)).clamp(max=0)
+    squared = (600 * torch.sinh(centres / 6)).square()
+    loudness = (squared / (squared + 1.6e5)).square() * (squared + 1.44e6) / (squared + 9.61e6)
+    return torch.threshold(shape * loudness, 1e-18, 0)  # denormal products are very slow
+
+
+def _cosines() -> Tensor:
+    """(13, 19) float64: the inverse DFT from a band spectrum to its autocorrelation."""
+    angles = math.pi * torch.arange(BANDS + 2).double() / (BANDS + 1)
+    full = torch.cos(torch.arange(ORDER + 1)[:, None] * angles) / (BANDS + 1)
+    inner = full[:, 1:-1].clone()
+    inner[:, 0] += full[:, 0] / 2
+    inner[:, -1] += full[:, -1] / 2
+    return inner

@@ -1,0 +1,66 @@
+"""The most likely state sequence, from (initial, transitions, log-likelihoods)."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from laughtorch.hmm.sweep import best, finite, slabs
+from laughtorch.links import valid
+
+
+def best_path(
+    initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
+) -> Tensor:
+    """(batch, frames) int64: the states that maximise log p(states, frames), and 0 in padding.
+
+    `initial` is (states,), `transitions` (from, to) and `log_likelihood` (batch, frames, states),
+    all natural logarithms. Among equal paths, the lower state wins.
+    """
+    batch, frames, _ = log_likelihood.shape
+    items, arcs, pieces = torch.arange(batch, device=lengths.device), finite(transitions), []
+    for first, scores in slabs(initial, transitions, log_likelihood, lengths, best):
+        size = scores.shape[1]
+        pointers = backpointers(scores, arcs)
+        # From an item's last frame on, what follows has no say.
+        last = (lengths - 1 - first).clamp(0, size - 1)
+        ending = scores[items, last].argmax(dim=1).to(torch.uint8)
+        free = ~valid(lengths - 1 - first, size)
+        pieces.append((first, torch.where(free[..., None], ending[:, None, None], pointers)))
+    path = lengths.new_zeros(batch, frames + 1)
+    for first, pointers in reversed(pieces):
+        end = first + pointers.shape[1]
+        path[:, first:end] = _follow(pointers, path[:, end, None])
+    return path[:, :-1].mul_(valid(lengths, frames))
+
+
+def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
+    """(batch, frames, states) uint8: a frame's best state, for each state of the next frame."""
+    by_state = scores.permute(2, 0, 1).flatten(1).contiguous()
+    pointers = torch.zeros_like(by_state, dtype=torch.uint8)
+    arcs = transitions[..., None]
+    size = by_state.shape[1] if scores.is_cuda else (1 << 15) // len(arcs)  # stays in the cache
+    for block, chosen in zip(by_state.split(size, 1), pointers.split(size, 1), strict=True):
+        highest = block[0] + arcs[0]
+        for state in range(1, len(arcs)):
+            offered = block[state] + arcs[state]
+            torch.maximum(chosen, (offered > highest).view(torch.uint8).mul_(state), out=chosen)
+            torch.maximum(highest, offered, out=highest)
+    return pointers.T.reshape(scores.shape)
+
+
+def _follow(pointers: Tensor, after: Tensor) -> Tensor:
+    """The (batch, frames) path that leads to the (batch, 1) state `after` the last frame.
+
+    Pairs of frames are joined into one, which halves the problem.
+    """
+    frames = pointers.shape[1]
+    if frames == 1:
+        return pointers[:, 0].gather(1, after).long()
+    even, odd = pointers[:, 0::2], pointers[:, 1::2]
+    pairs = frames // 2
+    joined = even.clone()
+    joined[:, :pairs] = even[:, :pairs].gather(2, odd.long())
+    path = functional.pad(after, (frames, 0))
+    path[:, 0:frames:2] = _follow(joined, after)
+    path[:, 1:frames:2] = odd.gather(2, path[:, 2::2, None])[..., 0]
+    return path[:, :-1]

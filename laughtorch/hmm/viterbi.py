@@ -1,0 +1,233 @@
+"""The decoder: a hidden Markov model whose states are grouped into classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from laughtorch.hmm.forward import Expectations, expectations, log_evidence, predictions
+from laughtorch.hmm.paths import backpointers, best_path
+from laughtorch.hmm.sweep import advance, best, finite, sweep
+from laughtorch.hmm.topology import lay_out
+from laughtorch.links import Link, full_lengths
+from laughtorch.timeline import LAUGHTER, SILENCE, SPEECH, Segment, to_samples
+
+UNTRAINED_FRAMES = 100.0  # a class's mean duration before `fit_transitions`
+UNTRAINED_REPEAT = 0.75  # of a state with others to move to in its class
+RESTART = 1e-3  # how often a class heard on its own may jump to any of its states
+
+
+@dataclass(frozen=True)
+class Pending:
+    """What fixed-lag decoding remembers between blocks."""
+
+    entering: Tensor  # (batch, states): the best paths' scores going into the next frame
+    expected: Tensor  # (batch, states): each class's own belief about its next state
+    pointers: Tensor  # (batch, undecided frames, states)
+    leaders: Tensor  # (batch, undecided frames): the best state of each, as seen at the time
+    by_class: Tensor  # (batch, undecided frames, classes)
+
+
+class Viterbi(Link):
+    """Decodes (batch, frames, states) log-likelihoods, in nats, into the most likely states.
+
+    `topologies` gives some of the `classes` several states, as `hmm.topology` describes. `bonus`,
+    in nats a frame, favours laughter while decoding and has no part in any score. A channel may
+    begin and end in any state. `logits`, (from, to), are the trainable transitions.
+    """
+
+    state_class: Tensor
+    within: Tensor
+    between: Tensor
+    entries: Tensor
+    log_initial: Tensor
+    favoured: Tensor
+
+    def __init__(
+        self,
+        classes: Sequence[str] = (LAUGHTER, SPEECH, SILENCE),
+        topologies: Mapping[str, Mapping[str, Any]] | None = None,
+        bonus: float = 0.0,
+    ) -> None:
+        super().__init__(classes=list(classes), topologies=topologies, bonus=bonus)
+        self.classes = list(classes)
+        topology = lay_out(self.classes, topologies or {})
+        self.states = topology.names
+        self.sizes: list[int] = topology.state_class.bincount().tolist()
+        share = 1 / torch.tensor(self.sizes)[topology.state_class] / len(self.classes)
+        laughing = torch.tensor([name == LAUGHTER for name in self.classes])[topology.state_class]
+        for name, value in {
+            "state_class": topology.state_class,
+            "within": topology.within,
+            "between": topology.between,
+            "entries": topology.entries,
+            "log_initial": share.log(),
+            "favoured": laughing,
+        }.items():
+            self.register_buffer(name, value, persistent=False)
+        moves = (topology.within.sum(dim=1, keepdim=True) - 1).clamp(min=1)
+        start = ((1 - UNTRAINED_REPEAT) / moves).repeat(1, len(self.states))
+        self.logits = nn.Parameter(start.fill_diagonal_(UNTRAINED_REPEAT).log())
+        self.fit_transitions([], hop=1)
+
+    @property
+    def bonus(self) -> float:
+        return self.settings["bonus"]
+
+    @bonus.setter
+    def bonus(self, nats: float) -> None:
+        self.settings["bonus"] = nats
+
+    @property
+    def log_transitions(self) -> Tensor:
+        """(from, to) log-probabilities, and -inf where the topology has no arc."""
+        return self.logits.masked_fill(~(self.within | self.between), -torch.inf).log_softmax(1)
+
+    @torch.no_grad()
+    def forward(self, log_likelihood: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """(batch, frames) int64: the best path's states, and 0 in padding."""
+        lengths = full_lengths(log_likelihood) if lengths is None else lengths
+        return best_path(*self._decoding(), log_likelihood, lengths)
+
+    def log_evidence(self, log_likelihood: Tensor, lengths: Tensor) -> Tensor:
+        """(batch,) float64: log p(frames) over all paths; see `hmm.forward` for label masks."""
+        return log_evidence(self.log_initial, self.log_transitions, log_likelihood, lengths)
+
+    def expectations(self, log_likelihood: Tensor, lengths: Tensor) -> Expectations:
+        """State posteriors and expected transition counts; see `hmm.forward` for label masks."""
+        return expectations(self.log_initial, self.log_transitions, log_likelihood, lengths)
+
+    def class_log_likelihood(self, log_likelihood: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, frames, classes): log p(frame | the frames before, the class goes on).
+
+        A class of several states gains where they come in its order and at its pace. Only a class
+        of one state, whose log-likelihood this simply is, passes gradients.
+        """
+        return self._by_class(log_likelihood, lengths, self._unprompted(len(lengths)))[0]
+
+    @torch.no_grad()
+    def step(
+        self, log_likelihood: Tensor | None, carry: Pending | None, last: bool, lag: int
+    ) -> tuple[tuple[Tensor, Tensor] | None, Pending | None]:
+        """Decode a stream: each frame gets its state on the best path `lag` frames later.
+
+        Feed (batch, frames, states) blocks, starting with `carry=None` and passing back what is
+        returned. Gives the frames now decided, if any: their (batch, frames) states and their
+        `class_log_likelihood`. The sizes of the blocks make no difference.
+        """
+        if log_likelihood is not None and log_likelihood.shape[1]:
+            carry = self._take_in(log_likelihood, carry)
+        held = carry.leaders.shape[1] if carry else 0
+        ready = held if last else held - lag
+        if carry is None or ready <= 0:
+            return None, carry
+        decided = max(held - lag, 0)
+        states = carry.leaders[:, lag:, None]
+        for ahead in reversed(range(lag if decided else 0)):
+            states = carry.pointers[:, ahead : ahead + decided].gather(2, states)
+        closing = [carry.leaders[:, -1:]] if ready > decided else []
+        for frame in reversed(range(decided, ready - 1)):
+            closing.insert(0, carry.pointers[:, frame].gather(1, closing[0]))
+        found = torch.cat([states[..., 0], *closing], dim=1), carry.by_class[:, :ready]
+        left = (part[:, ready:] for part in (carry.pointers, carry.leaders, carry.by_class))
+        return found, Pending(carry.entering, carry.expected, *left)
+
+    @torch.no_grad()
+    def fit_transitions(self, labels: Sequence[Sequence[Segment]], hop: int) -> None:
+        """Set the arcs between classes from each channel's sorted labels; `hop` is in samples.
+
+        As in §3.1.2 of the paper, a class is left once in its mean duration, for each other class
+        in proportion to how often that follows it (plus one). Other labels are passed over.
+        """
+        index = {name: number for number, name in enumerate(self.classes)}
+        frames, visits = [0.0] * len(index), [0] * len(index)
+        follows = [[1.0] * len(index) for _ in index]
+        for channel in labels:
+            known = [segment for segment in channel if segment.label in index]
+            for segment in known:
+                frames[index[segment.label]] += to_samples(segment.duration) / hop
+                visits[index[segment.label]] += 1
+            for earlier, later in pairwise(known):
+                follows[index[earlier.label]][index[later.label]] += 1
+        means = [f / n if n else UNTRAINED_FRAMES for f, n in zip(frames, visits, strict=True)]
+        owner, stay = self.state_class, self._shares(self.logits.exp(), self.within)
+        same = (owner[:, None] == owner).to(stay.dtype)
+        entry = self.entries / (same @ self.entries.to(stay.dtype))
+        onward = self._shares(stay.new_tensor(follows)[owner][:, owner] * entry, self.between)
+        # Only exits can be left, so they are left more often by the share of time spent in them.
+        exits, duration = self.between.any(dim=1), stay.new_tensor(means)[owner].clamp(min=2)
+        again = 1 / duration[:, None]
+        looped = (1 - again) * stay + again * same * entry
+        occupancy = entry @ torch.matrix_power(looped, 1024)
+        leave = (1 / (duration * (same @ (occupancy * exits)))).clamp(max=0.5) * exits
+        self._set((1 - leave[:, None]) * stay + leave[:, None] * onward)
+
+    @torch.no_grad()
+    def fit_counts(self, counts: Tensor, between: bool = False) -> None:
+        """Baum-Welch's M-step, from (from, to) expected counts.
+
+        Sets the arcs inside classes, and those `between` them too if asked. The present
+        probabilities count as one more observation, so an arc never taken stays possible.
+        """
+        present = self.log_transitions.exp()
+        seen = counts.to(present) + present
+        if between:
+            self._set(self._shares(seen, self.within | self.between))
+        else:
+            staying = (present * self.within).sum(dim=1, keepdim=True)
+            self._set(staying * self._shares(seen, self.within) + present * self.between)
+
+    @staticmethod
+    def _shares(weights: Tensor, arcs: Tensor) -> Tensor:
+        return nn.functional.normalize(weights * arcs, p=1, dim=1)
+
+    def _set(self, probabilities: Tensor) -> None:
+        self.logits.copy_(probabilities.clamp(min=1e-12).log())
+
+    def _decoding(self) -> tuple[Tensor, Tensor]:
+        """The initial and transition scores, with the bonus paid on arriving in a state."""
+        bonus = self.favoured.double() * self.bonus
+        return self.log_initial + bonus, self.log_transitions + bonus
+
+    def _unprompted(self, batch: int) -> Tensor:
+        """(batch, states): every state as likely as the others of its class."""
+        shares = self.log_initial.double() + torch.tensor(len(self.classes)).double().log()
+        return shares.expand(batch, -1)
+
+    def _by_class(
+        self, log_likelihood: Tensor, lengths: Tensor, expected: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        if len(self.states) == len(self.classes):
+            return log_likelihood, expected
+        # Heard on its own, a class begins again where it would have been left.
+        probabilities = self.log_transitions.detach().double().exp()
+        leave = (probabilities * self.between).sum(dim=1, keepdim=True)
+        columns, beliefs, first = [], [], 0
+        for size in self.sizes:
+            own = slice(first, first + size)
+            column, belief = log_likelihood[..., first], expected[:, own]
+            if size > 1:
+                entries = self.entries[own]
+                looped = probabilities[own, own] + leave[own] * entries / entries.sum()
+                arcs = ((1 - RESTART) * looped + RESTART / size).log()
+                column, belief = predictions(belief, arcs, log_likelihood[..., own], lengths)
+            columns.append(column)
+            beliefs.append(belief)
+            first += size
+        return torch.stack(columns, dim=2), torch.cat(beliefs, dim=1)
+
+    def _take_in(self, log_likelihood: Tensor, carry: Pending | None) -> Pending:
+        initial, arcs = map(finite, self._decoding())
+        lengths = full_lengths(log_likelihood)
+        scores = sweep(carry.entering if carry else initial, arcs, log_likelihood, lengths, best)
+        entering = advance(scores[:, -1], arcs, best)
+        expected = carry.expected if carry else self._unprompted(len(lengths))
+        by_class, expected = self._by_class(log_likelihood, lengths, expected)
+        held = [backpointers(scores, arcs).long(), scores.argmax(dim=2), by_class]
+        if carry:
+            before = (carry.pointers, carry.leaders, carry.by_class)
+            held = [torch.cat(pair, dim=1) for pair in zip(before, held, strict=True)]
+        return Pending(entering - entering.amax(dim=1, keepdim=True), expected, *held)

@@ -1,0 +1,163 @@
+"""Expectation-maximisation for `DiagonalGMM`: statistics that add up, an M-step, and growth.
+
+One iteration sums `gather` over all the frames, in any number of parts and on any number of
+machines, and hands the sum to `maximise`. Nothing here depends on the global random state.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from laughtorch.models.gmm import UNUSED, DiagonalGMM, block_size, expand
+
+SPLIT_DISTANCE = 0.2  # standard deviations that each half moves, in every dimension
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Weighted sums over frames, in float64. To reduce across machines, sum both fields."""
+
+    moments: Tensor  # (states, components, 2 dims + 1): of x, x² and 1, by responsibility
+    log_likelihood: Tensor  # (states,), nats
+
+    @staticmethod
+    def zeros(gmm: DiagonalGMM) -> "Statistics":
+        shape = (gmm.states, gmm.components, 2 * gmm.dims + 1)
+        moments = gmm.means.new_zeros(shape, dtype=torch.float64)
+        return Statistics(moments, moments.new_zeros(gmm.states))
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(self.moments + other.moments, self.log_likelihood + other.log_likelihood)
+
+    @property
+    def frames(self) -> Tensor:
+        """(states,): the weight of the frames seen."""
+        return self.moments[..., -1].sum(dim=1)
+
+
+@torch.no_grad()
+def gather(
+    gmm: DiagonalGMM, frames: Tensor, state: int, weights: Tensor | None = None
+) -> Statistics:
+    """The E-step for (frames, dims) of one state, each with a weight if (frames,) are given.
+
+    The frames may be on any device; they go to the model's a part at a time.
+    """
+    total = Statistics.zeros(gmm)
+    centre, coefficients = gmm.quadratic()
+    for first in range(0, len(frames), 1 << 22):
+        part = slice(first, first + (1 << 22))
+        shares = None if weights is None else weights[part].to(centre)
+        moments, log_likelihood = _sums(
+            frames[part].to(centre), shares, centre, coefficients[state]
+        )
+        total.moments[state] += moments
+        total.log_likelihood[state] += log_likelihood
+    # The sums are about the centre, which moves with the model; statistics are about zero.
+    first_order, second_order, count = total.moments[state].split([gmm.dims, gmm.dims, 1], dim=1)
+    shift = count * centre
+    second_order += (2 * first_order + shift) * centre
+    first_order += shift
+    return total
+
+
+def gather_posteriors(gmm: DiagonalGMM, frames: Tensor, posteriors: Tensor) -> Statistics:
+    """The E-step for (frames, dims) shared among states by (frames, states) weights."""
+    total = Statistics.zeros(gmm)
+    for state, weights in enumerate(posteriors.T):
+        chosen = weights > 1e-6
+        total += gather(gmm, frames[chosen], state, weights[chosen])
+    return total
+
+
+@torch.no_grad()
+def maximise(
+    gmm: DiagonalGMM,
+    statistics: Statistics,
+    grow_to: int = 0,
+    seed: int = 0,
+    variance_floor: float = 0.01,
+    min_frames: float = 10.0,
+) -> None:
+    """The M-step, then splitting of the heaviest components until each state has `grow_to`.
+
+    No variance falls under `variance_floor` times that of all the frames. A component with under
+    `min_frames` is dropped and replaced by a split, and none is split into halves that light, so
+    a state with few frames stays small. A state with no frames is left as it is.
+    """
+    first_order, second_order, count = statistics.moments.split([gmm.dims, gmm.dims, 1], dim=2)
+    pooled = statistics.moments.sum(dim=(0, 1))
+    pooled = pooled / pooled[-1].clamp(min=1e-30)
+    overall = pooled[gmm.dims : -1] - pooled[: gmm.dims].square()
+    count = count.clamp(min=1e-30)
+    means = first_order / count
+    variances = second_order / count - means.square()
+    variances = variances.clamp(min=(variance_floor * overall).clamp(min=1e-10))
+    count = count[..., 0]
+    seen = count.sum(dim=1, keepdim=True) > 1e-10
+    kept = (count >= min_frames) | (count == count.amax(dim=1, keepdim=True))
+    count = count * kept
+    wanted = gmm.used.sum(dim=1).clamp(min=min(grow_to, gmm.components))
+    missing = (wanted - kept.sum(dim=1)) * seen[:, 0]
+    if missing.any():
+        generator = torch.Generator().manual_seed(seed)
+        for state, number in enumerate(missing.tolist()):
+            _split(count[state], means[state], variances[state], number, min_frames, generator)
+    used = count > 0
+    logits = torch.where(used, (count / count.sum(dim=1, keepdim=True)).log(), UNUSED)
+    gmm.logits.copy_(torch.where(seen, logits, gmm.logits))
+    changed = (used & seen)[..., None]
+    gmm.means.copy_(torch.where(changed, means, gmm.means))
+    gmm.log_variances.copy_(torch.where(changed, variances.log(), gmm.log_variances))
+
+
+def schedule(components: int, per_size: int = 2, final: int = 8) -> list[int]:
+    """`grow_to` for each iteration: doubling every `per_size`, then `final` at the full size."""
+    sizes = [min(2**step, components) for step in range(1, math.ceil(math.log2(components)) + 1)]
+    return [size for size in sizes[:-1] for _ in range(per_size)] + [components] * (final + 1)
+
+
+def _sums(
+    frames: Tensor, weights: Tensor | None, centre: Tensor, coefficients: Tensor
+) -> tuple[Tensor, Tensor]:
+    """One mixture's (components, 2 dims + 1) moments about `centre`, and its log-likelihood."""
+    moments, log_likelihood = torch.zeros_like(coefficients), coefficients.new_zeros(())
+    (used,) = (coefficients[:, -1] > UNUSED / 2).nonzero(as_tuple=True)
+    matrix, sums = coefficients[used].to(frames.dtype), moments[used].T.contiguous()
+    size = min(block_size(frames, len(used)), 1 << 16 if frames.is_cuda else 1 << 11)
+    for first in range(0, len(frames), size):
+        terms = expand(frames[first : first + size], centre)
+        scores = terms @ matrix.T
+        peak = scores.amax(dim=1, keepdim=True)
+        density = scores.sub_(peak).clamp_(min=-50).exp_().sum(dim=1, keepdim=True)
+        share = 1 if weights is None else weights[first : first + size, None]
+        sums += terms.mul_(share / density).T @ scores
+        log_likelihood += (density.log_().add_(peak) * share).sum(dtype=torch.float64)
+    moments[used] = sums.T
+    return moments, log_likelihood
+
+
+def _split(
+    count: Tensor,
+    means: Tensor,
+    variances: Tensor,
+    number: int,
+    min_frames: float,
+    generator: torch.Generator,
+) -> None:
+    """Add up to `number` components to one mixture, in place, by halving its heaviest."""
+    while number > 0:
+        heavy = int((count >= 4 * min_frames).logical_and(count > 0).sum())
+        parents = count.argsort(descending=True, stable=True)[: min(number, heavy)]
+        if not len(parents):
+            return
+        children = (count == 0).nonzero()[: len(parents), 0]
+        signs = torch.randint(2, (len(parents), means.shape[1]), generator=generator) * 2 - 1
+        shift = SPLIT_DISTANCE * variances[parents].sqrt() * signs.to(means.device)
+        count[parents] /= 2
+        count[children], variances[children] = count[parents], variances[parents]
+        means[children] = means[parents] + shift
+        means[parents] -= shift
+        number -= len(parents)

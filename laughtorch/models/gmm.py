@@ -1,0 +1,85 @@
+"""Gaussian mixtures with diagonal covariances, one for each state."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from laughtorch.errors import InputError
+from laughtorch.links import FrameLink, full_lengths
+
+UNUSED = -1e30  # the logit of a component that EM has not grown, or has no frames for
+MAX_PARAMETERS = 1 << 26
+
+
+class DiagonalGMM(FrameLink):
+    """(batch, frames, dims) to (batch, frames, states): each mixture's log-density, in nats.
+
+    The parameters are `means` and `log_variances`, (states, components, dims), and the mixture
+    weights' `logits`, (states, components). A new mixture is one standard Gaussian, with its other
+    components unused; `models.em` grows and fits it.
+    """
+
+    def __init__(self, states: int = 3, components: int = 128, dims: int = 26) -> None:
+        super().__init__(states=states, components=components, dims=dims)
+        if min(states, components, dims) < 1 or states * components * dims > MAX_PARAMETERS:
+            raise InputError(
+                f"a GMM of {states} states, {components} components and {dims} dimensions: "
+                f"each must be at least 1, and their product at most {MAX_PARAMETERS:,}"
+            )
+        self.states, self.components, self.dims = states, components, dims
+        self.means = nn.Parameter(torch.zeros(states, components, dims))
+        self.log_variances = nn.Parameter(torch.zeros(states, components, dims))
+        unused = (torch.arange(components) > 0) * UNUSED
+        self.logits = nn.Parameter(unused.repeat(states, 1))
+
+    @property
+    def used(self) -> Tensor:
+        """(states, components) bool: the components that have any weight."""
+        return self.logits > UNUSED / 2
+
+    def forward(self, features: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        lengths = full_lengths(features) if lengths is None else lengths
+        frames = features.reshape(-1, self.dims).to(self.means.dtype)
+        centre, weights = self.quadratic()
+        weights = weights.to(frames.dtype).flatten(0, 1)
+        size = block_size(frames, len(weights))
+        pieces = [
+            log_sum_exp((expand(block, centre) @ weights.T).unflatten(1, self.logits.shape))
+            for block in frames.split(size)
+        ]
+        return torch.cat(pieces).view(*features.shape[:-1], self.states), lengths
+
+    def quadratic(self) -> tuple[Tensor, Tensor]:
+        """Each component's log(weight × density) as a dot product with `expand(frames, centre)`.
+
+        Returns the (dims,) centre, which keeps the terms from cancelling on features far from
+        zero, and the float64 coefficients, (states, components, 2 dims + 1).
+        """
+        log_weights = self.logits.double().log_softmax(dim=1)
+        centre = (log_weights.exp()[..., None] * self.means).sum(dim=1).mean(dim=0)
+        centre = centre.detach().to(self.means.dtype)
+        means, log_variances = self.means.double() - centre, self.log_variances.double()
+        precisions = (-log_variances).exp()
+        linear = means * precisions
+        volume = (linear * means + log_variances + math.log(2 * math.pi)).sum(dim=2)
+        return centre, torch.cat(
+            [linear, -precisions / 2, (log_weights - volume / 2)[..., None]], 2
+        )
+
+
+def expand(frames: Tensor, centre: Tensor) -> Tensor:
+    """(frames, dims) to (frames, 2 dims + 1): x, x² and 1, with x measured from `centre`."""
+    centred = frames - centre
+    return torch.cat([centred, centred.square(), torch.ones_like(centred[:, :1])], dim=1)
+
+
+def block_size(frames: Tensor, components: int) -> int:
+    """How many frames to score at a time: on a CPU, so that their scores stay in the cache."""
+    return max((1 << 26 if frames.is_cuda else 1 << 17) // components, 32)
+
+
+def log_sum_exp(scores: Tensor) -> Tensor:
+    """Over the last axis. Clamped, since `exp` is very slow where it underflows."""
+    peak = scores.detach().amax(dim=-1, keepdim=True)
+    return (scores - peak).clamp_(min=-60).exp_().sum(dim=-1).log() + peak[..., 0]
