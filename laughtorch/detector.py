@@ -166,9 +166,17 @@ class Detector(Link):
     def score(
         self, waveforms: Tensor, lengths: Tensor, given: Sequence[Sequence[Interval]]
     ) -> list[list[Segment]]:
-        """Score given intervals of each (batch, samples) channel, as in discrimination.
+        """Score given intervals of each (batch, samples) channel, as in discrimination."""
+        evidence = self.observe(waveforms, lengths) if self.can_detect else None
+        return self.score_evidence(evidence, _listen_to(waveforms), given)
 
-        Each is heard in its channel's context, and the ratio is of laughter to speech alone.
+    @torch.no_grad()
+    def score_evidence(
+        self, evidence: Evidence | None, listen: Listen, given: Sequence[Sequence[Interval]]
+    ) -> list[list[Segment]]:
+        """`score`, from evidence already gathered; a model that is only a scorer has none.
+
+        Each interval is heard in its channel's context, and its ratio is of laughter to speech.
         """
         rows = [
             (item, to_samples(start), to_samples(end))
@@ -177,8 +185,8 @@ class Detector(Link):
         ]
         places = torch.tensor(rows, dtype=torch.int64, device=self.device).reshape(-1, 3)
         means = None
-        if self.can_detect:
-            log_likelihood, frames = self(waveforms, lengths)
+        if evidence is not None:
+            log_likelihood, frames = evidence.log_likelihood, evidence.frames
             edges = [to_frames(time, self.hop) for row in given for pair in row for time in pair]
             start, end = places.new_tensor(edges).reshape(-1, 2).T
             limit = frames[places[:, 0]]
@@ -188,7 +196,7 @@ class Detector(Link):
             if SPEECH in self.decoder.classes:
                 absent = [name not in (LAUGHTER, SPEECH) for name in self.decoder.classes]
                 means[:, absent] = -torch.inf
-        return self.judge(places, means, _listen_to(waveforms), len(given), None)
+        return self.judge(places, means, listen, len(given), None)
 
     def ratio(self, class_log_likelihood: Tensor) -> tuple[Tensor, Tensor]:
         """From (..., classes): laughter less the best other class, and that class's index."""
