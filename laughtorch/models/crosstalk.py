@@ -8,6 +8,9 @@ from laughtorch.links import FrameLink, Link, valid
 from laughtorch.timeline import frame_count, to_frames
 
 SILENT_DB = -150.0
+ACTIVE_DB = 6.0  # over its noise floor, a microphone hears something
+DISTINCT_DB = 14.0  # the least that sound loses going from one worn microphone to another and back
+FLOOR_QUANTILE, LOUD_QUANTILE, ALONE_QUANTILE = 0.1, 0.85, 0.05
 
 
 class FrameEnergy(FrameLink):
@@ -25,11 +28,17 @@ class FrameEnergy(FrameLink):
 
 
 class Crosstalk(Link):
-    """Lowers the laughter states of a channel where another microphone is far louder."""
+    """Lowers the laughter states of a channel wherever leakage accounts for what it hears.
 
-    def __init__(self, margin: float = 12.0, smoothing: float = 0.5) -> None:
-        super().__init__(margin=margin, smoothing=smoothing)
-        self.margin, self.smoothing = margin, smoothing
+    How much of each microphone's sound reaches each other one is measured from the meeting itself,
+    so gains and seating do not matter. A channel's laughter stands where its level is `margin` dB
+    over the leakage, which holds for both of two people who laugh at once; under that it loses
+    `steepness` nats a dB. Levels are averaged over `smoothing` seconds.
+    """
+
+    def __init__(self, margin: float = 9.0, steepness: float = 2.0, smoothing: float = 0.6) -> None:
+        super().__init__(margin=margin, steepness=steepness, smoothing=smoothing)
+        self.margin, self.steepness, self.smoothing = margin, steepness, smoothing
 
     def forward(
         self, log_likelihood: Tensor, energy: Tensor, lengths: Tensor, laughing: Tensor, hop: int
@@ -38,8 +47,44 @@ class Crosstalk(Link):
 
         `laughing` is (states,) bool, and `hop` is in samples.
         """
+        if len(energy) < 2 or energy.shape[1] == 0:
+            return log_likelihood
         reach = to_frames(self.smoothing / 2, hop)
         energy = torch.where(valid(lengths, energy.shape[1]), energy, SILENT_DB)
-        level = functional.max_pool1d(energy, 2 * reach + 1, 1, reach)
-        shortfall = (level.amax(dim=0) - level - self.margin).clamp(min=0)
-        return log_likelihood - shortfall[..., None] * laughing
+        sounding = energy > SILENT_DB
+        power = functional.avg_pool1d(10 ** (energy / 10), 2 * reach + 1, 1, reach)
+        floor = _quantile(energy, sounding, FLOOR_QUANTILE).nan_to_num(SILENT_DB)
+        noise = 10 ** (floor[:, None] / 10)
+        level = 10 * torch.maximum(power - noise, noise / 2).log10()
+        coupling = _coupling(level[:, :: reach + 1], sounding[:, :: reach + 1], floor)
+        leakage = torch.full_like(level, -torch.inf)
+        for source, reaches in enumerate(coupling):
+            heard = level[source].masked_fill(level[source] < floor[source] + ACTIVE_DB, -torch.inf)
+            leakage = torch.maximum(leakage, heard + reaches[:, None])
+        shortfall = (leakage + self.margin - level).relu()
+        return log_likelihood - self.steepness * shortfall[..., None] * laughing
+
+
+def _quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
+    """(channels,): a quantile of each row's counted values, NaN where it has none."""
+    rows = torch.where(counted, values, torch.nan)
+    return torch.stack([row.nanquantile(share) for row in rows])
+
+
+def _coupling(level: Tensor, sounding: Tensor, floor: Tensor) -> Tensor:
+    """(source, listener), dB: a listener's level less a source's, when that source alone sounds.
+
+    Anything else that sounds raises the difference, so it is taken from the low end.
+    """
+    loud = torch.maximum(_quantile(level, sounding, LOUD_QUANTILE), floor + ACTIVE_DB)
+    rows = [
+        _quantile(level - own, sounding & (own >= least), ALONE_QUANTILE)
+        for own, least in zip(level, loud, strict=True)
+    ]
+    coupling = torch.stack(rows).nan_to_num(-torch.inf)
+    # Two microphones that only ever heard one person explain each other. The clearer one, or
+    # failing that the louder, is that person's.
+    louder = (coupling - coupling.T) / 2
+    clearer = louder - (floor - floor[:, None])
+    one_voice = coupling + coupling.T > -DISTINCT_DB
+    return coupling.masked_fill(one_voice & (clearer + louder / 4 >= 0), -torch.inf)

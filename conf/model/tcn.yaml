@@ -1,0 +1,37 @@
+# A small convolutional network, taught by the shipped Whisper model. These steps want a GPU.
+set_aside: 0.1
+
+detector:
+  _target_: laughtorch.detector.Detector
+  features:
+    _target_: laughtorch.links.Chain
+    links:
+      - {_target_: laughtorch.features.logmel.LogMel, window: 512, hop: 256, bands: 64}
+      - {_target_: laughtorch.features.logmel.MelContrast}
+  emissions:
+    _target_: laughtorch.models.tcn.TCN
+    states: 4
+    bands: 64
+    planes: 2
+    stem: [16, 32, 48]
+    width: 128
+    # [dilation, taps ahead]; in all the model looks 0.87 s ahead
+    blocks: [[1, 2], [2, 1], [4, 1], [8, 0], [1, 2], [2, 1], [4, 0], [8, 1]]
+    dropout: 0.05
+  decoder:
+    _target_: laughtorch.hmm.viterbi.Viterbi
+    classes: [laughter, speech, silence, other]
+    bonus: 1.0
+
+fit:
+  network:
+    _target_: laughtorch.training.network.fit_network
+    steps: 6000
+    scenes: 128
+    learning_rate: 0.003
+    weight_decay: 0.1
+    masking: 0.25
+    teacher: whisper
+    imitation: 1.0
+    mixer:
+      emphasis: {cough: 4, sneeze: 3, sniff: 2}

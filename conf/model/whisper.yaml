@@ -1,0 +1,27 @@
+# Whisper's encoder with small adapters. Long training would wear away what it already knows.
+set_aside: 0.1
+
+detector:
+  _target_: laughtorch.detector.Detector
+  features: {_target_: laughtorch.features.logmel.LogMel, window: 400, hop: 160, bands: 80}
+  emissions:
+    _target_: laughtorch.models.whisper.WhisperEmissions
+    states: 4
+    encoder: openai/whisper-base
+    revision: e37978b90ca9030d5170a5c07aadb050351a65bb
+    rank: 8
+    dropout: 0.1
+  decoder:
+    _target_: laughtorch.hmm.viterbi.Viterbi
+    classes: [laughter, speech, silence, other]
+    bonus: 1.0
+
+fit:
+  network:
+    _target_: laughtorch.training.network.fit_network
+    steps: 1000
+    scenes: 64
+    learning_rate: 0.001
+    weight_decay: 0.1
+    mixer:
+      emphasis: {cough: 4, sneeze: 3, sniff: 2}

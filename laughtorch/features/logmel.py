@@ -1,0 +1,77 @@
+"""Log-mel frames, and their normalisation for a network."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from laughtorch.features.spectra import band_powers
+from laughtorch.links import FrameLink, valid
+from laughtorch.timeline import SAMPLE_RATE, frame_count
+
+FLOOR = -20.0  # the log10 power of digital silence
+AUDIBLE = FLOOR + 2  # a frame whose loudest band lies above is sound
+
+
+class LogMel(FrameLink):
+    """(batch, samples) to (batch, frames, bands) log10 powers; `window` and `hop` are in samples."""
+
+    taper: Tensor
+    filterbank: Tensor
+
+    def __init__(self, window: int, hop: int, bands: int) -> None:
+        super().__init__(window=window, hop=hop, bands=bands)
+        self.stride = hop
+        self.lookback = self.lookahead = (window - hop) // 2
+        filterbank = mel_filterbank(window // 2 + 1, bands)
+        filterbank[:2] = 0  # where a DC offset lies
+        self.register_buffer("taper", torch.hann_window(window), persistent=False)
+        self.register_buffer("filterbank", filterbank, persistent=False)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        powers = band_powers(waveforms, lengths, self.taper, self.stride, self.filterbank)
+        return (powers + 10**FLOOR).log10_(), frame_count(lengths, self.stride)
+
+
+def mel_filterbank(bins: int, bands: int) -> Tensor:
+    """(bins, bands) triangles of unit area on Slaney's scale, as Whisper has them.
+
+    torchaudio has these too, but detection does not import it: it fails beside some torch builds.
+    """
+    per_mel = math.log(6.4) / 27
+    mels = torch.linspace(0, 15 + math.log(SAMPLE_RATE / 2000) / per_mel, bands + 2)
+    edges = torch.where(mels < 15, mels * 200 / 3, 1000 * torch.exp((mels - 15) * per_mel))
+    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
+    hertz = torch.linspace(0, SAMPLE_RATE / 2, bins)[:, None]
+    triangles = torch.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
+    return triangles.relu() * 2 / (high - low)
+
+
+class MelContrast(FrameLink):
+    """(batch, frames, bands) log-mel frames to two planes of them, (batch, frames, 2 × bands).
+
+    The first is each band less its mean over the last `memory` frames and the next `ahead`: the
+    channel and gain cancel, and a loud sound is soon forgotten. The second is each frame less its
+    own mean, which needs no history, for a clip that is all laughter. Digital silence is left out
+    of the means, and bands more than `depth` bels under their frame's loudest are raised to that.
+    """
+
+    def __init__(self, memory: int = 256, ahead: int = 8, depth: float = 6.0) -> None:
+        super().__init__(memory=memory, ahead=ahead, depth=depth)
+        self.lookback, self.lookahead, self.depth = memory, ahead, depth
+
+    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        peak = features.amax(dim=2, keepdim=True)
+        sounding = (peak > AUDIBLE) & valid(lengths, features.shape[1])[..., None]
+        features = torch.maximum(features, peak - self.depth) * sounding
+        mean = self._sums(features) / self._sums(sounding).clamp(min=1)
+        change = torch.where(sounding, features - mean, -self.depth).clamp(-3, self.depth)
+        return torch.cat([change, features - features.mean(dim=2, keepdim=True)], dim=2), lengths
+
+    def _sums(self, values: Tensor) -> Tensor:
+        """Of (batch, frames, size), over each frame's reach."""
+        span = self.lookback + 1 + self.lookahead
+        padded = functional.pad(values.mT.double(), (self.lookback + 1, self.lookahead))
+        totals = padded.cumsum(dim=2)
+        return (totals[..., span:] - totals[..., :-span]).float().mT

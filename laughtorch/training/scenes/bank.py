@@ -1,0 +1,126 @@
+"""The labelled sounds that scenes are mixed from, in one array."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+
+from laughtorch.corpora.corpus import Recording
+from laughtorch.timeline import (
+    LAUGHTER,
+    OTHER,
+    SAMPLE_RATE,
+    SILENCE,
+    SPEECH,
+    Segment,
+    to_frames,
+    to_samples,
+)
+
+HOP = 256  # samples between the frames that scenes are planned and labelled on
+CLASSES = (LAUGHTER, SPEECH, SILENCE, OTHER)
+UNLABELLED = -100
+GUARD = 2 * HOP  # zeros between sounds, so that a grain never reaches into the next
+FADE = np.linspace(0, 1, 80, dtype=np.float32)
+SHORTEST_SOUND, LONGEST_SOUND, SHORTEST_BED, PASSAGE = 0.1, 30.0, 3.0, 16.0  # seconds
+AS_RECORDED = "as recorded"
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Samples [start, start + length) of the bank, at unit power."""
+
+    start: int
+    length: int
+    speaker: str
+    kind: str
+    targets: np.ndarray | None = None  # (frames,) indices into CLASSES, for a passage
+
+
+class Bank:
+    """Each labelled sound of some recordings, and passages of the longer ones as they were.
+
+    At most `hours` of each class are kept, as a seeded sample. `emphasis` makes the named kinds
+    of sound that many times as likely to be drawn.
+    """
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        seed: int = 0,
+        hours: float = 4.0,
+        emphasis: Mapping[str, float] | None = None,
+    ) -> None:
+        self.sounds: dict[str, list[Sound]] = defaultdict(list)
+        self.laughs_of: dict[str, list[Sound]] = defaultdict(list)
+        chosen = _choose(recordings, Random(seed), hours)
+        arrays, end = [np.zeros(GUARD, np.float16)], GUARD
+        with ThreadPoolExecutor(4) as pool:
+            for recording, cuts in zip(recordings, pool.map(_cut, recordings, chosen), strict=True):
+                for part, samples in cuts:
+                    targets = _targets(recording, part) if part.label == AS_RECORDED else None
+                    sound = Sound(end, len(samples), recording.speaker, recording.kind, targets)
+                    self.sounds[part.label].append(sound)
+                    if part.label == LAUGHTER:
+                        self.laughs_of[sound.speaker].append(sound)
+                    arrays += [samples, arrays[0]]
+                    end += len(samples) + GUARD
+        self.samples = np.concatenate(arrays)  # (samples,) float16
+        lasting = self.sounds[OTHER] + self.sounds[SILENCE]
+        self.beds = [sound for sound in lasting if sound.length >= to_samples(SHORTEST_BED)]
+        self._odds = {name: _odds(group, emphasis or {}) for name, group in self.sounds.items()}
+
+    def draw(self, label: str, random: Random) -> Sound:
+        return random.choices(self.sounds[label], cum_weights=self._odds[label])[0]
+
+
+def _odds(sounds: list[Sound], emphasis: Mapping[str, float]) -> list[float]:
+    """Cumulative weights. A kind's share grows as the root of its count, so rare ones are heard."""
+    counts = Counter(sound.kind for sound in sounds)
+    weights = [emphasis.get(sound.kind, 1.0) / counts[sound.kind] ** 0.5 for sound in sounds]
+    return np.cumsum(weights).tolist()
+
+
+def _candidates(recording: Recording) -> Iterator[Segment]:
+    for label in recording.labels:
+        for start in np.arange(label.start, label.end - SHORTEST_SOUND, LONGEST_SOUND).tolist():
+            yield Segment(start, min(start + LONGEST_SOUND, label.end), label.label)
+    if len(recording.labels) > 1:
+        for start in np.arange(0, recording.duration - PASSAGE / 4, PASSAGE).tolist():
+            yield Segment(start, min(start + PASSAGE, recording.duration), AS_RECORDED)
+
+
+def _choose(recordings: Sequence[Recording], random: Random, hours: float) -> list[list[Segment]]:
+    parts = [(index, part) for index, one in enumerate(recordings) for part in _candidates(one)]
+    random.shuffle(parts)
+    seconds: dict[str, float] = defaultdict(float)
+    chosen: list[list[Segment]] = [[] for _ in recordings]
+    for index, part in parts:
+        seconds[part.label] += part.duration
+        if seconds[part.label] <= hours * 3600:
+            chosen[index].append(part)
+    return chosen
+
+
+def _cut(recording: Recording, parts: list[Segment]) -> list[tuple[Segment, np.ndarray]]:
+    audio, cuts = recording.load() if parts else np.zeros(0), []
+    for part in parts:
+        samples = audio[to_samples(part.start) : to_samples(part.end)]
+        if len(samples) >= SHORTEST_SOUND * SAMPLE_RATE and (deviation := samples.std()) > 0:
+            samples = (samples - samples.mean()) / deviation
+            samples[: len(FADE)] *= FADE
+            samples[-len(FADE) :] *= FADE[::-1]
+            cuts.append((part, samples.astype(np.float16)))
+    return cuts
+
+
+def _targets(recording: Recording, passage: Segment) -> np.ndarray:
+    targets = np.full(to_frames(passage.duration, HOP), UNLABELLED)
+    for label in recording.labels:
+        if label.end > passage.start and label.start < passage.end:
+            start = to_frames(max(label.start - passage.start, 0), HOP)
+            targets[start : to_frames(label.end - passage.start, HOP)] = CLASSES.index(label.label)
+    return targets

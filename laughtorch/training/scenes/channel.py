@@ -1,0 +1,155 @@
+"""From voices to a recording: a room, noise, a microphone, and what is done to audio afterwards.
+
+Waveforms are (scenes, samples) and spectra (scenes, frames, BINS). Draws come from torch's global
+generator, and never depend on the labels.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchaudio.functional import mu_law_decoding, mu_law_encoding
+
+from laughtorch.timeline import SAMPLE_RATE
+from laughtorch.training.scenes.bank import HOP
+from laughtorch.training.scenes.plan import BANDS
+from laughtorch.training.scenes.render import (
+    BINS,
+    amplitude,
+    analyse,
+    colouring,
+    frequencies,
+    synthesise,
+)
+
+ECHO = SAMPLE_RATE  # samples of a room's response that are kept
+
+
+def room_table(rooms: Sequence[np.ndarray]) -> Tensor:
+    """(rooms, ECHO): measured responses from their direct sound on, and a few of decaying noise."""
+    generator = np.random.default_rng(0)
+    time = np.arange(ECHO) / SAMPLE_RATE
+    decays = np.geomspace(0.15, 1.0, 32)  # seconds to fall by 60 dB
+    made = [generator.normal(size=ECHO) * np.exp(-6.9 * time / decay) for decay in decays]
+    starts = [int(np.argmax(np.abs(room) >= 0.3 * np.abs(room).max())) for room in rooms]
+    heard = [room[max(at - 8, 0) :][:ECHO] for room, at in zip(rooms, starts, strict=True)]
+    table = np.stack([np.pad(room, (0, ECHO - len(room))) for room in [*heard, *made]])
+    return torch.from_numpy(table).float()
+
+
+def record(dry: Tensor, wet: Tensor, noise_db: Tensor, rooms: Tensor, odds: float) -> Tensor:
+    """A recording in ±1 of the direct and the reverberating voices; `noise_db` is (scenes,)."""
+    draw = _Draw(dry, odds)
+    spectra = analyse(dry + _reverberate(wet, rooms, draw) + _beeps(dry.shape[1], draw))
+    spectra = spectra + _noise(spectra, noise_db, draw)
+    spectra = spectra * _microphone(draw)[:, None]
+    power = torch.view_as_real(spectra).square().sum(dim=3) + 1e-12
+    spectra = spectra * (_dynamics(power, draw) * _denoiser(power, draw) * _codec(power, draw))
+    return _convert(synthesise(spectra), draw)
+
+
+class _Draw:
+    """Random values, one for each scene, as (scenes, 1)."""
+
+    def __init__(self, like: Tensor, odds: float) -> None:
+        self.scenes, self.device, self.odds = len(like), like.device, odds
+
+    def uniform(self, low: float, high: float, size: int = 1) -> Tensor:
+        return torch.empty(self.scenes, size, device=self.device).uniform_(low, high)
+
+    def chance(self, probability: float) -> Tensor:
+        return self.uniform(0, 1) < probability * self.odds
+
+    def colour(self, low_tilt: float, high_tilt: float, ripple: float) -> Tensor:
+        """(scenes, BINS) gains with a tilt in dB an octave and bumps of up to `ripple` dB."""
+        tilt = self.uniform(low_tilt, high_tilt) * torch.arange(BANDS, device=self.device)
+        return colouring(tilt + self.uniform(-ripple, ripple, BANDS))
+
+    def wander(self, frames: int, every: int) -> Tensor:
+        """(scenes, frames): a line through normal values `every` frames apart."""
+        points = torch.randn(self.scenes, 1, frames // every + 2, device=self.device)
+        return functional.interpolate(points, frames, mode="linear")[:, 0]
+
+
+def _reverberate(wet: Tensor, rooms: Tensor, draw: _Draw) -> Tensor:
+    time = torch.arange(ECHO, device=wet.device) / SAMPLE_RATE
+    # Most measured rooms are halls; damping brings them down to offices and living rooms.
+    damping = torch.exp(-time * draw.uniform(-6, 12).relu())
+    echo = rooms[torch.randint(len(rooms), (len(wet),), device=wet.device)] * damping
+    size = math.ceil((wet.shape[1] + ECHO) / 2**14) * 2**14
+    response = torch.fft.rfft(echo, size)
+    speech_band = response[:, size // 80 : size // 8].abs().square().mean(dim=1, keepdim=True)
+    heard = torch.fft.irfft(torch.fft.rfft(wet, size) * (response * speech_band.rsqrt()))
+    return heard[:, : wet.shape[1]]
+
+
+def _beeps(samples: int, draw: _Draw) -> Tensor:
+    time = torch.arange(samples, device=draw.device) / SAMPLE_RATE
+    since = time - draw.uniform(0, samples / SAMPLE_RATE)
+    period = torch.where(draw.uniform(0, 1) < 0.3, draw.uniform(0.2, 1.0), 1e3)
+    on = (since > 0) & (since < draw.uniform(0.1, 1.5)) & (since % period < period / 2)
+    tone = torch.sin(2 * math.pi * 2 ** draw.uniform(8, 12) * time)
+    return tone * on * (amplitude(draw.uniform(-10, 25)) * draw.chance(0.05))
+
+
+def _noise(like: Tensor, level_db: Tensor, draw: _Draw) -> Tensor:
+    """A steady floor, and slow gusts such as breath on a headset or a passing car."""
+    frames = like.shape[1]
+
+    def at_level(colour: Tensor, decibels: Tensor) -> Tensor:
+        unit = colour / colour.square().mean(dim=1, keepdim=True).sqrt()
+        return (unit * amplitude(decibels) * HOP**0.5)[:, None]
+
+    drift = amplitude(draw.wander(frames, 60) * draw.uniform(-2, 3).relu())
+    floor = at_level(draw.colour(-7, 1, 6), level_db[:, None]) * drift[..., None]
+    gusts = (draw.wander(frames, 28) - draw.uniform(0.3, 1.5)).relu() * draw.chance(0.25)
+    gusts = at_level(draw.colour(-10, 3, 10), draw.uniform(-25, 0)) * gusts[..., None]
+    return torch.randn_like(like) * torch.hypot(floor, gusts)
+
+
+def _microphone(draw: _Draw) -> Tensor:
+    """(scenes, BINS) gains: colouring, and at times the band of a telephone or a cheap codec."""
+    hertz, telephone = frequencies(draw.device), draw.chance(0.12)
+    top = torch.where(draw.chance(0.25), draw.uniform(3800, 7800), 2e4)
+    top = torch.where(telephone, draw.uniform(3300, 3900), top)
+    bottom = torch.where(telephone, draw.uniform(150, 350), 2 ** draw.uniform(4, 7.3))
+    band = torch.sigmoid((top - hertz) / 50) * (1 + (bottom / (hertz + 1)) ** 6).rsqrt()
+    return draw.colour(-1.5, 1.5, 5) * band
+
+
+def _dynamics(power: Tensor, draw: _Draw) -> Tensor:
+    """(scenes, frames, 1) gains of a compressor and of a gate that leaves digital silence."""
+    level = 10 * functional.max_pool1d(power.sum(dim=2), 5, 1, 2).log10()
+    level = functional.avg_pool1d(level, 7, 1, 3, count_include_pad=False)
+    peak, floor = level.amax(dim=1, keepdim=True), level.amin(dim=1, keepdim=True)
+    excess = (level - peak + draw.uniform(10, 35)).relu()
+    compressed = amplitude(-excess * draw.uniform(0.3, 0.85) * draw.chance(0.2))
+    closed = (level < torch.minimum(floor + 6, peak - 25)) & draw.chance(0.08)
+    return (compressed * ~closed)[..., None]
+
+
+def _denoiser(power: Tensor, draw: _Draw) -> Tensor:
+    """Gains of spectral subtraction, as in calls and phones."""
+    blocks = functional.avg_pool1d(power.transpose(1, 2), 16, ceil_mode=True)
+    floor = blocks.amin(dim=2)[:, None] * (draw.uniform(2, 8) * draw.chance(0.15))[..., None]
+    return torch.maximum(1 - floor / power, amplitude(draw.uniform(-30, -10))[..., None])
+
+
+def _codec(power: Tensor, draw: _Draw) -> Tensor:
+    """Gains that round each bin to a step set by its neighbours, leaving a lossy codec's holes."""
+    nearby = functional.avg_pool1d(power, 25, 1, 12, count_include_pad=False)
+    mask = torch.maximum(nearby, 1e-3 * power.sum(dim=2, keepdim=True) / BINS)
+    steps = (power / mask).sqrt() * amplitude(draw.uniform(-2, 12))[..., None]
+    return torch.where(draw.chance(0.2)[..., None], steps.round() / steps, 1.0)
+
+
+def _convert(waveforms: Tensor, draw: _Draw) -> Tensor:
+    """Overload, μ-law and 16-bit rounding at some gain."""
+    waveforms = waveforms / (waveforms.abs().amax(dim=1, keepdim=True) + 1e-9)
+    drive = torch.where(draw.chance(0.1), amplitude(draw.uniform(2, 15)), 1.0)
+    waveforms = (waveforms * drive).clamp(-1, 1) * amplitude(draw.uniform(-45, 5).clamp(max=0))
+    companded = mu_law_decoding(mu_law_encoding(waveforms, 255), 255)
+    return (torch.where(draw.chance(0.03), companded, waveforms) * 32767).round() / 32768

@@ -1,0 +1,69 @@
+"""Numbered batches of scenes: the same number always gives the same batch."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from laughtorch.corpora.corpus import Recording
+from laughtorch.errors import InputError
+from laughtorch.timeline import LAUGHTER, to_frames
+from laughtorch.training.scenes.bank import HOP, Bank
+from laughtorch.training.scenes.channel import record, room_table
+from laughtorch.training.scenes.plan import Mix, Plan, plan_scenes
+from laughtorch.training.scenes.render import render_voices
+
+PLANNERS = 4  # processes that keep a GPU supplied with plans
+
+
+class Mixer:
+    """Mixes scenes of `seconds` from labelled recordings. `odds` are the fields of `Mix`."""
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        rooms: Sequence[np.ndarray],
+        seed: int,
+        seconds: float = 10.0,
+        emphasis: Mapping[str, float] | None = None,
+        **odds: float,
+    ) -> None:
+        self.bank = Bank(recordings, seed, emphasis=emphasis)
+        if not self.bank.sounds[LAUGHTER]:
+            raise InputError("data: no audible laugh of 0.1 s or more to mix scenes from")
+        self.mix, self.frames, self.seed = Mix(**odds), to_frames(seconds, HOP), seed
+        self.samples, self.rooms = torch.from_numpy(self.bank.samples), room_table(rooms)
+
+    def to(self, device: torch.device) -> None:
+        self.samples, self.rooms = self.samples.to(device), self.rooms.to(device)
+
+    def plans(self, numbers: Any, scenes: int) -> Iterable[tuple[int, Plan]]:
+        """A seed and a plan of `scenes` scenes for each of a sequence of batch numbers."""
+        plan = partial(_plan, self.bank, self.mix, scenes, self.frames, self.seed)
+        workers = min(PLANNERS, os.cpu_count() or 1) if self.samples.is_cuda else 0
+        return DataLoader(numbers, batch_size=None, collate_fn=plan, num_workers=workers)
+
+    def render(self, seed: int, plan: Plan) -> tuple[Tensor, Tensor, Tensor]:
+        """(scenes, samples) waveforms, their lengths, and (scenes, frames) targets.
+
+        This seeds torch, so the rest of a training step depends on the batch alone.
+        """
+        torch.manual_seed(seed)
+        noise, lengths, targets = (
+            torch.as_tensor(part, device=self.samples.device)
+            for part in (plan.noise, plan.lengths, plan.targets)
+        )
+        voices = render_voices(plan, self.samples)
+        return record(*voices, noise, self.rooms, self.mix.channel), lengths * HOP, targets
+
+
+def _plan(
+    bank: Bank, mix: Mix, scenes: int, frames: int, seed: int, number: int
+) -> tuple[int, Plan]:
+    batch_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
+    return batch_seed, plan_scenes(bank, mix, scenes, frames, batch_seed)
