@@ -12,7 +12,17 @@ from pathlib import Path
 from laughtorch.errors import InputError
 from laughtorch.io.classes import Classes, ClassNames, disjoint
 from laughtorch.io.numbers import MISSING, parse_number, parse_time
-from laughtorch.io.tables import DURATION, END, START, Row, read_json, read_table, read_text
+from laughtorch.io.tables import (
+    DURATION,
+    END,
+    FILE,
+    LABEL,
+    START,
+    Row,
+    read_json,
+    read_table,
+    read_text,
+)
 from laughtorch.io.tiers import Tier, read_eaf, read_textgrid
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH, Segment
 
@@ -20,13 +30,12 @@ __all__ = ["LABEL_SUFFIXES", "disjoint", "find_labels", "read_labels", "read_lab
 
 LABEL_SUFFIXES = (".csv", ".tsv", ".textgrid", ".eaf", ".rttm", ".lab", ".txt", ".json")
 COLUMNS = {
-    "file": ("filename", "path", "audio", "recording", "file path"),
+    "file": FILE,
     "channel": ("chan",),
     "start": START,
     "end": END,
     "duration": DURATION,
-    "label": ("class", "event label", "event", "annotation", "category", "type", "tag", "text")
-    + ("labels", "name", "sound", "description"),
+    "label": (*LABEL, "text", "name", "sound", "description"),
     "tier": ("tier name",),
     "score": ("probability", "prob", "confidence"),
     "llr": (),

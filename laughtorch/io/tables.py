@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ SEPARATORS = ("\t", ";", ",", "|", " ")
 
 START = ("start", "start time", "begin", "begin time", "onset", "from", "tmin", "xmin", "in")
 END = ("end", "end time", "stop", "stop time", "offset", "to", "tmax", "xmax", "out", "finish")
+FILE = ("file", "path", "filename", "file path", "audio", "audio filepath", "recording", "clip")
+LABEL = ("class", "event label", "event", "annotation", "category", "type", "tag", "labels")
 DURATION = ("duration", "dur", "length")
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -98,6 +101,13 @@ class Row:
         column = self.table.index.get(name, len(self.cells))
         text = self.cells[column] if column < len(self.cells) else ""
         return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+
+    def path(self, name: str) -> Path:
+        """The file that a cell names, counting from the table's folder; either slash will do."""
+        path = Path(self.table.path).parent / self.text(name).replace("\\", "/")
+        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on too long a name
+            raise self.error(f"no such file: {self.text(name)!r}")
+        return path
 
     def time(self, name: str) -> Seconds | None:
         if (text := self.text(name)).lower() in MISSING:

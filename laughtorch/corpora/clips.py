@@ -1,0 +1,147 @@
+"""`data=clips`: short recordings of one sound each, listed in a table or sorted into folders."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from laughtorch.corpora.assembly import (
+    OVERHANG,
+    existing,
+    hold_out,
+    load_channel,
+    with_silence,
+    within,
+)
+from laughtorch.corpora.corpus import Corpus, Recording
+from laughtorch.corpora.energy import sounding
+from laughtorch.corpora.rooms import read_rooms
+from laughtorch.errors import InputError
+from laughtorch.io.audio import find_audio, probe
+from laughtorch.io.classes import Classes, ClassNames, disjoint
+from laughtorch.io.tables import END, FILE, LABEL, START, Row, read_table
+from laughtorch.timeline import OTHER, SILENCE, Seconds, Segment, difference
+
+UNSURE = {"unsure", "uncertain", "unclear", "unknown", "maybe", "?"}
+SIDES = dict.fromkeys(["train", "training"], "train") | dict.fromkeys(
+    ["test", "testing", "dev", "development", "val", "valid", "validation", "eval"], "test"
+)
+COLUMNS = {
+    "path": FILE,
+    "label": LABEL,
+    "kind": (),
+    "speaker": ("speaker id", "talker", "person", "client id"),
+    "split": ("set", "subset", "partition"),
+    "start": START,
+    "end": END,
+}
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    label: str
+    kind: str
+    speaker: str  # "" if unknown
+    side: str  # "train", "test", or "" to be drawn
+    start: Seconds | None = None
+    end: Seconds | None = None
+
+
+def clips(
+    root: str,
+    classes: ClassNames | None = None,
+    encoding: str | None = None,
+    test_share: float = 0.2,
+    rooms: str | None = None,
+    seed: int = 0,
+) -> Corpus:
+    """The corpus of a table, a folder that holds `clips.csv`, or a folder of class folders."""
+    source, names = existing(root), Classes(classes)
+    if (source / "clips.csv").is_file():
+        source /= "clips.csv"
+    folder = source if source.is_dir() else source.parent
+    listed = _in_folders(source, names) if source.is_dir() else _in_table(source, names, encoding)
+    if not listed:
+        raise InputError(f"{source}: holds no clips")
+    by_path = defaultdict(list)
+    for clip in listed:
+        by_path[clip.path].append(clip)
+    sides = defaultdict(list)
+    for path, parts in by_path.items():
+        if len({part.side for part in parts}) > 1:
+            raise InputError(f"{source}: {path.name} is listed both for training and for testing")
+        sides[parts[0].side].append(_recording(folder, parts))
+    train, test = sides["train"], sides["test"]
+    if test:
+        # A clip with no split of its own follows its speaker.
+        tested = {recording.speaker for recording in test}
+        for recording in sides[""]:
+            (test if recording.speaker in tested else train).append(recording)
+        shared = len(tested & {recording.speaker for recording in train})
+        how = "as given" + (f", with {shared} speakers on both sides" if shared else "")
+    else:
+        train, test = hold_out(train + sides[""], lambda r: r.speaker, test_share, seed)
+        how = "by speaker" if any(clip.speaker for clip in listed) else "by clip: no speakers named"
+    description = f"{len(by_path):,} clips of {root}, split {how}"
+    return Corpus(description, train, test, read_rooms(rooms, encoding))
+
+
+def _in_table(path: Path, names: Classes, encoding: str | None) -> list[Clip]:
+    rows = read_table(path, COLUMNS, ["path", "label"], encoding)
+    return [_in_row(row, names) for row in rows if row.text("label").lower() not in UNSURE]
+
+
+def _in_row(row: Row, names: Classes) -> Clip:
+    label, split = row.text("label"), row.text("split").lower()
+    if not label:
+        raise row.error("the clip has no label; write 'unsure' to leave it out")
+    if split and split not in SIDES:
+        raise row.error(f"the split {split!r} is neither train, dev nor test")
+    start, end = row.time("start"), row.time("end")
+    if end is not None and end <= (start or 0):
+        raise row.error(f"the clip ends at {end:g} s, not after it starts at {start or 0:g} s")
+    known = names.find(label)
+    kind = (row.text("kind") or ("" if known != OTHER and known else label)).lower()
+    speaker, side = row.text("speaker").casefold(), SIDES.get(split, "")
+    return Clip(row.path("path"), known or OTHER, kind, speaker, side, start, end)
+
+
+def _in_folders(root: Path, names: Classes) -> list[Clip]:
+    """Paths are [SPLIT/]CLASS/[SPEAKER/]FILE."""
+    found = []
+    for path in find_audio(root):
+        folders = list(path.relative_to(root).parts[:-1])
+        side = SIDES[folders.pop(0).lower()] if folders and folders[0].lower() in SIDES else ""
+        if not folders:
+            raise InputError(f"{path}: not in a folder named for its class, such as laughter/")
+        name, speaker = folders[0].lower(), "".join(folders[1:2]).casefold()
+        if name not in UNSURE:
+            label = names.find(name) or OTHER
+            found.append(Clip(path, label, name if label == OTHER else "", speaker, side))
+    return found
+
+
+def _recording(folder: Path, parts: list[Clip]) -> Recording:
+    first = parts[0]
+    duration = probe(first.path).duration
+    name = (
+        first.path.relative_to(folder) if folder in first.path.parents else first.path
+    ).as_posix()
+    load = partial(load_channel, first.path, duration)
+    labels = []
+    for part in parts:
+        start, end = part.start or 0.0, part.end or duration
+        if part.start is None and part.end is None and part.label != SILENCE:
+            sounds = sounding(load()) or [(start, end)]
+            start, end = sounds[0][0], sounds[-1][1]
+        if start > duration + OVERHANG:
+            raise InputError(f"{part.path}: lasts {duration:.1f} s, but starts at {start:g} s")
+        labels.append(Segment(max(start, 0.0), end, part.label))
+    labels = within(disjoint(labels), duration)
+    recording = Recording(name, load, duration, labels, first.speaker or name, kind=first.kind)
+    if len(labels) == 1:
+        return replace(recording, labels=with_silence(labels, duration))
+    # Excerpts of a longer recording say nothing of what lies between them.
+    between = difference([(0.0, duration)], [(s.start, s.end) for s in labels])
+    return replace(recording, unscored=between)

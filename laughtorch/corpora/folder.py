@@ -1,0 +1,123 @@
+"""`data=folder`: recordings with a label file of the same stem beside each."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from laughtorch.corpora.assembly import (
+    OVERHANG,
+    existing,
+    hold_out,
+    load_channel,
+    with_silence,
+    within,
+)
+from laughtorch.corpora.corpus import Corpus, Recording
+from laughtorch.corpora.energy import sounding
+from laughtorch.corpora.rooms import read_rooms
+from laughtorch.errors import InputError
+from laughtorch.io.audio import find_audio, probe
+from laughtorch.io.classes import ClassNames, disjoint
+from laughtorch.io.labels import find_labels, read_labels
+from laughtorch.timeline import SPEECH, Segment, difference
+
+
+def folder(
+    train: str | None,
+    test: str | None = None,
+    meetings: bool = False,
+    classes: ClassNames | None = None,
+    encoding: str | None = None,
+    test_share: float = 0.2,
+    rooms: str | None = None,
+    seed: int = 0,
+) -> Corpus:
+    """The corpus of one or two folders. Without `test`, whole recordings or meetings go aside."""
+    if train is None:
+        raise InputError("data.train: needs a folder of labelled recordings, as in data.train=DIR")
+    testing, tested = [], set()
+    if test is not None:
+        testing = read_folder(test, meetings, classes, encoding)
+        tested = {path.resolve() for path in _audio_in(test)[1]}
+    root, paths = _audio_in(train)
+    # A test folder inside the training folder is not trained on.
+    unseen = [path for path in paths if path.resolve() not in tested]
+    training = [
+        r for path in unseen or paths for r in _recordings(root, path, meetings, classes, encoding)
+    ]
+    if test is None:
+        training, testing = hold_out(training, lambda r: r.meeting or r.speaker, test_share, seed)
+        description = f"{train}, with {len(testing)} of its recordings set aside for testing"
+    else:
+        leak = "" if unseen else ", which was trained on: the figures flatter"
+        description = f"{train}, tested on {test}{leak}"
+    training, testing = ([_completed(r) for r in side] for side in (training, testing))
+    return Corpus(description, training, testing, read_rooms(rooms, encoding))
+
+
+def read_folder(
+    source: str | Path,
+    meetings: bool = False,
+    classes: ClassNames | None = None,
+    encoding: str | None = None,
+) -> list[Recording]:
+    """The recordings in and below a folder, or one file, with just the labels that were given.
+
+    A file's channels are mixed down, unless its labels name channels: then each is a recording.
+    """
+    root, paths = _audio_in(source)
+    return [r for path in paths for r in _recordings(root, path, meetings, classes, encoding)]
+
+
+def _audio_in(source: str | Path) -> tuple[Path, list[Path]]:
+    """The folder that names count from, and the recordings."""
+    root = existing(source)
+    if not root.is_dir():
+        return root.parent, [root]
+    if not (paths := find_audio(root)):
+        raise InputError(f"{source}: holds no audio files")
+    return root, paths
+
+
+def _recordings(
+    root: Path, path: Path, meetings: bool, classes: ClassNames | None, encoding: str | None
+) -> Iterator[Recording]:
+    label_file = find_labels(path)
+    if label_file is None:
+        wanted = f"{path.stem}.csv, .txt, .TextGrid, .eaf or .rttm"
+        raise InputError(f"{path}: has no labels; put {wanted} beside it (empty if none apply)")
+    labels, info = read_labels(label_file, classes, encoding), probe(path)
+    if labels and labels[-1].start > info.duration + OVERHANG:
+        raise InputError(
+            f"{label_file}: a label starts at {labels[-1].start:g} s, but {path.name} lasts "
+            f"{info.duration:.1f} s; are the times in seconds, and for this recording?"
+        )
+    highest = max((segment.channel for segment in labels), default=0)
+    # A single microphone's labels may carry the number that it had among others.
+    apart = highest > 0 and info.channels > 1
+    if apart and highest >= info.channels:
+        have = f"{path.name} has channels 0 to {info.channels - 1}"
+        raise InputError(f"{label_file}: a label is on channel {highest}, but {have}")
+    name = path.relative_to(root)
+    whole_room = apart and path.parent == root
+    meeting = (path if whole_room else path.parent).as_posix() if meetings else None
+    for channel in range(info.channels) if apart else [None]:
+        own = [segment for segment in labels if channel in (None, segment.channel)]
+        yield Recording(
+            name=name.as_posix() + ("" if channel is None else f", channel {channel}"),
+            load=partial(load_channel, path, info.duration, channel),
+            duration=info.duration,
+            labels=within(disjoint(own), info.duration),
+            speaker=name.with_suffix("").as_posix(),
+            meeting=meeting,
+        )
+
+
+def _completed(recording: Recording) -> Recording:
+    """Unlabelled time is silence; but where no speech was marked, whatever sounds is speech."""
+    labels = recording.labels
+    if all(segment.label != SPEECH for segment in labels):
+        spoken = difference(sounding(recording.load()), [(s.start, s.end) for s in labels])
+        labels = [*labels, *(Segment(*span, SPEECH) for span in spoken)]
+    return replace(recording, labels=with_silence(labels, recording.duration))

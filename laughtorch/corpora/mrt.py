@@ -1,0 +1,65 @@
+"""The ICSI Meeting Corpus's MRT transcripts: who wore which microphone, and what each did."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+from laughtorch.errors import InputError
+from laughtorch.io.tables import check_size
+from laughtorch.timeline import Interval, Seconds
+
+_LAUGHING = re.compile("laugh|giggl|chuckl", re.IGNORECASE)
+_WORD_MARKUP = {"Segment", "Emphasis", "Pronounce", "Foreign", "Pause"}
+
+
+@dataclass
+class Microphone:
+    """One worn microphone, and its wearer's transcribed segments."""
+
+    meeting: str
+    channel: str
+    speaker: str
+    duration: Seconds
+    laughs: list[Interval] = field(default_factory=list)  # nothing but a laugh
+    words: list[Interval] = field(default_factory=list)  # nothing but words
+    laughing: list[Interval] = field(default_factory=list)  # any mention of laughter
+    transcribed: list[Interval] = field(default_factory=list)
+
+
+def read_mrt(path: Path) -> list[Microphone]:
+    """The worn microphones of one meeting. One that changed hands has both wearers' segments."""
+    check_size(path)
+    try:
+        meeting = ElementTree.parse(path).getroot()
+        (transcript,) = meeting.iter("Transcript")
+        duration = float(transcript.attrib["EndTime"])
+        microphones: dict[str, Microphone] = {}
+        worn = {}
+        for person in meeting.iter("Participant"):
+            name, channel = person.attrib["Name"], person.get("Channel", "")
+            if re.fullmatch(r"\w+", channel):
+                new = Microphone(path.stem, channel, name, duration)
+                worn[name] = microphones.setdefault(channel, new)
+        for segment in transcript.iter("Segment"):
+            if microphone := worn.get(segment.get("Participant", "")):
+                _add(microphone, segment)
+    except (ElementTree.ParseError, KeyError, ValueError) as error:
+        raise InputError(f"{path}: not a whole MRT transcript: {error}") from error
+    return list(microphones.values())
+
+
+def _add(microphone: Microphone, segment: ElementTree.Element) -> None:
+    start, end = span = float(segment.attrib["StartTime"]), float(segment.attrib["EndTime"])
+    if end < start:
+        raise ValueError(f"a segment ends at {end} s, before it starts at {start} s")
+    spoken = "".join(segment.itertext()).strip()
+    marks = [(mark.tag, mark.get("Description", "")) for mark in segment.iter()]
+    close = segment.get("CloseMic") != "false"
+    microphone.transcribed.append(span)
+    if any(_LAUGHING.search(description) for _, description in marks):
+        microphone.laughing.append(span)
+        if close and not spoken and marks[1:] == [("VocalSound", "laugh")]:
+            microphone.laughs.append(span)
+    elif close and re.search(r"\w", spoken) and all(tag in _WORD_MARKUP for tag, _ in marks):
+        microphone.words.append(span)

@@ -1,0 +1,28 @@
+"""Room impulse responses, for mixing training scenes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from laughtorch.corpora.assembly import existing
+from laughtorch.errors import InputError
+from laughtorch.io.audio import find_audio, read_audio
+from laughtorch.io.tables import FILE, read_table
+
+
+def read_rooms(source: str | Path | None, encoding: str | None = None) -> list[np.ndarray]:
+    """The (samples,) first channel of each file in a folder, or in a table's `path` column."""
+    if source is None:
+        return []
+    source = existing(source)
+    if source.is_dir():
+        paths = find_audio(source)
+    else:
+        paths = [row.path("path") for row in read_table(source, {"path": FILE}, ["path"], encoding)]
+    if not paths:
+        raise InputError(f"{source}: holds no room responses")
+    rooms = [read_audio(path)[0].copy() for path in paths]
+    for path, room in zip(paths, rooms, strict=True):
+        if not room.any():
+            raise InputError(f"{path}: the room response is silent")
+    return rooms
