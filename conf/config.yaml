@@ -13,6 +13,7 @@ data_name: ${hydra:runtime.choices.data}
 model:
   experiment: laughtorch.training.experiment.run # called with the config and a Context
   init: null # a model file or a shipped model's name, to start from instead of `detector`
+  needs: [laughter] # the classes that the training labels must have
   set_aside: 0.2 # the share of training speakers kept for calibration
   calibration:
     _target_: laughtorch.training.calibration.calibrate

@@ -20,6 +20,7 @@ from torch import Tensor
 from laughtorch.corpora.corpus import Recording
 from laughtorch.training.checkpoints import Stepper, WholeCheckpoints
 
+RESULTS = ("model.safetensors", "det.png", "segments.csv", "report.html", "metrics.json")
 STDERR = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
@@ -143,6 +144,17 @@ class Context:
             trainer.fit(module.train(), batches(first), ckpt_path=resumed, weights_only=True)
         self.curves[self.stage] = stepper.curve
         module.to(self.device).eval()  # Lightning leaves it on the CPU
+
+    def keep_earlier_results(self) -> None:
+        """Move the files of a run that finished in this folder into `earlier/N`."""
+        if (self.folder / "metrics.json").exists():
+            places = (self.folder / "earlier" / str(number) for number in itertools.count(1))
+            place = next(place for place in places if not place.exists())
+            place.mkdir(parents=True)
+            for name in RESULTS:
+                if (self.folder / name).exists():
+                    (self.folder / name).replace(place / name)
+            self.say(f"the results that were in this folder are now in {place}")
 
     def discard_checkpoints(self) -> None:
         if self.rank == 0:

@@ -12,6 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import CompactHydraException, HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from laughtorch.errors import InputError
 
@@ -35,8 +36,21 @@ def main(arguments: Sequence[str]) -> None:
         except MissingConfigException as error:
             choices = f"; choose from {', '.join(error.options)}" if error.options else ""
             raise InputError(f"{error.missing_cfg_file}: no such option{choices}") from error
+        except OmegaConfBaseException as error:
+            refusal = str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2]
+            raise InputError(refusal) from error
         except CompactHydraException as error:
             raise InputError(" ".join(str(error).split())) from error
+
+
+def _count_states(decoder: DictConfig) -> int:
+    """`${states:DECODER}` in a config: how many states the decoder's topologies make."""
+    from laughtorch.hmm.topology import lay_out
+
+    return len(lay_out(decoder.classes, decoder.get("topologies") or {}).names)
+
+
+OmegaConf.register_new_resolver("states", _count_states, replace=True)
 
 
 def _job(config: DictConfig) -> None:

@@ -1,0 +1,36 @@
+# Truong & van Leeuwen 2007: a mixture of Gaussians on PLP frames for each class, and Viterbi.
+components: 128
+classes: [laughter, speech, silence]
+topologies: null
+bonus: 0.0 # nats a frame for laughter while decoding
+needs: [laughter, speech, silence]
+
+detector:
+  _target_: laughtorch.detector.Detector
+  features:
+    _target_: laughtorch.links.Chain
+    links:
+      - _target_: laughtorch.features.plp.PLP
+        trainable: ${oc.select:model.filterbank,false}
+      - _target_: laughtorch.features.normalise.Normalise
+        whole: ${model.whole_channel}
+  emissions:
+    _target_: laughtorch.models.gmm.DiagonalGMM
+    states: ${states:${..decoder}}
+    components: ${model.components}
+  decoder:
+    _target_: laughtorch.hmm.viterbi.Viterbi
+    classes: ${model.classes}
+    topologies: ${model.topologies}
+    bonus: ${model.bonus}
+whole_channel: false # normalise by the whole channel, which rules out streaming
+
+fit:
+  em:
+    _target_: laughtorch.training.em.fit_em
+    per_size: 2
+    final: 8
+    variance_floor: 0.01
+    min_frames: 10
+  transitions:
+    _target_: laughtorch.training.em.fit_transitions

@@ -1,0 +1,77 @@
+"""Linear discriminant analysis of a segment's six Praat features: laughter against speech."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from laughtorch.features.prosody import UTTERANCE_FEATURES, utterance_features
+from laughtorch.links import Link
+from laughtorch.models.scorer import Excerpts, RatioScorer
+
+RIDGE = 1e-9  # keeps a constant feature from making the covariance singular
+
+
+class LDA(Link):
+    """Two Gaussian classes with one covariance. A missing (NaN) feature takes its training mean.
+
+    `coefficients` are the standardised discriminant coefficients: the weights on features in
+    within-class standard deviations that give a discriminant of unit within-class variance.
+    """
+
+    centre: Tensor
+    spread: Tensor
+    coefficients: Tensor
+    class_means: Tensor  # of the discriminant: negative class, positive class
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size=size)
+        self.register_buffer("centre", torch.zeros(size, dtype=torch.float64))
+        self.register_buffer("spread", torch.ones(size, dtype=torch.float64))
+        self.register_buffer("coefficients", torch.zeros(size, dtype=torch.float64))
+        self.register_buffer("class_means", torch.zeros(2, dtype=torch.float64))
+
+    def standardise(self, features: Tensor) -> Tensor:
+        """(..., size) float64: within-class standard deviations from the training mean."""
+        return ((features - self.centre) / self.spread).nan_to_num(0.0)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(..., size) to (...) float64: the log-likelihood ratio of the positive class."""
+        discriminant = self.standardise(features) @ self.coefficients
+        return (discriminant - self.class_means.mean()) * self.class_means.diff()[0]
+
+    @torch.no_grad()
+    def fit(self, features: Tensor, positive: Tensor) -> None:
+        """Learn from (items, size) features and (items,) bool labels, some of each kind."""
+        features, positive = features.to(self.centre), positive.to(self.centre.device)
+        self.centre = features.nanmean(dim=0).nan_to_num(0.0)
+        centred = (features - self.centre).nan_to_num(0.0)
+        means = torch.stack([centred[~positive].mean(dim=0), centred[positive].mean(dim=0)])
+        within = centred - means[positive.long()]
+        covariance = within.T @ within / max(len(within) - 2, 1)
+        deviation = covariance.diag().sqrt()
+        self.spread = torch.where(deviation > 0, deviation, 1.0)
+        correlation = covariance / self.spread.outer(self.spread)
+        correlation.diagonal().add_(RIDGE)
+        means = means / self.spread
+        weights = torch.linalg.solve(correlation, means[1] - means[0])
+        self.coefficients = weights / (weights @ correlation @ weights).sqrt().clamp(min=RIDGE)
+        self.class_means = means @ self.coefficients
+
+
+def prosody_of(excerpts: Iterable[np.ndarray], device: torch.device | None = None) -> Tensor:
+    """(segments, 6) float64 Praat features of (samples,) sounds; NaN where undefined."""
+    rows = np.array([utterance_features(samples) for samples in excerpts])
+    return torch.from_numpy(rows.reshape(-1, len(UTTERANCE_FEATURES))).to(device)
+
+
+class PraatLDA(RatioScorer):
+    """The scorer of §3.1.1: `llr` is the LDA's, of laughter to speech, for the whole segment."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lda = LDA(len(UTTERANCE_FEATURES))
+
+    def forward(self, ratio: Tensor, durations: Tensor, excerpts: Excerpts) -> Tensor:
+        return self.lda(prosody_of(excerpts(range(len(ratio))), ratio.device))

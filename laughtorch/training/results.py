@@ -1,0 +1,104 @@
+"""What a laughter experiment prints and leaves in its folder."""
+
+import json
+from collections.abc import Sequence
+
+from omegaconf import DictConfig
+
+from laughtorch.corpora.corpus import Corpus, Recording
+from laughtorch.detector import Detector
+from laughtorch.features.prosody import UTTERANCE_FEATURES
+from laughtorch.io.atomic import whole_file
+from laughtorch.io.export import Result, write_results
+from laughtorch.models.lda import LDA
+from laughtorch.report.page import Table, print_table
+from laughtorch.report.results import Channel, figures_table, write_report
+from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
+from laughtorch.training.conditions import Outcome
+from laughtorch.training.context import Context
+from laughtorch.training.hearing import scored_time
+
+HEADINGS = {
+    "discrimination": "discrimination",
+    "concatenated": "concatenated segments",
+    "meetings": "whole meetings",
+}
+# Table 2 of Truong & van Leeuwen 2007.
+PAPER = {
+    "GMM PLP": {"discrimination": 0.060, "concatenated": 0.082, "meetings": 0.109},
+    "LDA Praat": {"discrimination": 0.118},
+}
+
+
+def amounts_table(corpus: Corpus) -> Table:
+    """The paper's Table 1 for this corpus."""
+
+    def amount(recordings: Sequence[Recording], label: str) -> str:
+        durations = [s.duration for r in recordings for s in r.labels if s.label == label]
+        return f"{sum(durations) / 60:.1f} min ({len(durations)})"
+
+    def extent(recordings: Sequence[Recording]) -> str:
+        return f"{sum(r.duration for r in recordings) / 60:.1f} min ({len(recordings)})"
+
+    rows = [
+        [label, amount(corpus.train, label), amount(corpus.test, label)]
+        for label in (SPEECH, LAUGHTER, SILENCE, OTHER)
+    ]
+    rows.append(["whole channels", extent(corpus.train), extent(corpus.test)])
+    title = "Table 1: amount of data, with counts in brackets"
+    return Table(title, ["", "training", "testing"], rows, corpus.description)
+
+
+def error_table(name: str, outcome: Outcome, description: str) -> Table:
+    """The paper's Table 2 for this run, beside the paper's own."""
+    measured = {key: result.figures["eer"] for key, result in outcome.conditions.items()}
+    systems = {f"{name}, this run": measured}
+    systems |= {f"{system}, the paper on ICSI": rates for system, rates in PAPER.items()}
+    rows = [
+        [system, *(f"{rates[key]:.1%}" if key in rates else "–" for key in HEADINGS)]
+        for system, rates in systems.items()
+    ]
+    note = f"This run: {description}"
+    return Table("Table 2: equal error rates", ["", *HEADINGS.values()], rows, note)
+
+
+def coefficients_table(lda: LDA) -> Table:
+    weights = zip(UTTERANCE_FEATURES, lda.coefficients.tolist(), strict=True)
+    rows = [[feature, f"{weight:+.2f}"] for feature, weight in weights]
+    note = "A positive coefficient speaks for laughter."
+    return Table("Standardised discriminant coefficients", ["", "coefficient"], rows, note)
+
+
+def write_results_of(
+    config: DictConfig, corpus: Corpus, detector: Detector, outcome: Outcome, context: Context
+) -> None:
+    """Write metrics.json, segments.csv, det.png and report.html, and print the tables."""
+    metrics = {name: result.as_json() for name, result in outcome.conditions.items()}
+    about = {"model": config.model_name, "data": corpus.description, "seed": context.seed}
+    with whole_file(context.folder / "metrics.json") as draft:
+        everything = about | {"world_size": context.world_size} | metrics
+        draft.write_text(json.dumps(everything, indent=2) + "\n")
+    results = [
+        Result(h.recording.name, h.recording.duration, h.decoded or h.given) for h in outcome.heard
+    ]
+    write_results(context.folder / "segments.csv", "csv", results)
+
+    errors = error_table(config.model_name, outcome, corpus.description)
+    coefficients = [coefficients_table(lda) for lda in detector.modules() if isinstance(lda, LDA)]
+    channels = [
+        Channel(h.recording.name, h.recording.labels, h.decoded, scored_time(h.recording))
+        for h in outcome.heard
+        if h.decoded
+    ]
+    write_report(
+        context.folder,
+        f"Laughter detection with {config.model_name}",
+        corpus.description,
+        outcome.conditions,
+        [errors, amounts_table(corpus), *coefficients],
+        context.curves,
+        channels,
+    )
+    if outcome.conditions:
+        for table in (*coefficients, figures_table(outcome.conditions), errors):
+            print_table(table)

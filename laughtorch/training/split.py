@@ -1,0 +1,85 @@
+"""Setting training data aside for calibration."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from laughtorch.corpora.corpus import Recording
+from laughtorch.errors import InputError
+from laughtorch.timeline import LAUGHTER, Seconds, to_samples
+
+FEWEST_SPEAKERS = 5
+FEWEST_LAUGHS = 5  # on each side
+
+Split = tuple[list[Recording], list[Recording]]
+
+
+def set_aside(recordings: Sequence[Recording], share: float, seed: int) -> Split:
+    """The recordings to train on, and about `share` to calibrate on.
+
+    Whole speakers go aside; with only a few, the end of each recording does. If either side would
+    be short of laughs, or training would lose a class, nothing is set aside.
+    """
+    if not 0 <= share < 1:
+        raise InputError(f"model.set_aside: must be at least 0 and below 1, not {share}")
+    if share:
+        for kept, aside in (_by_speaker(recordings, share, seed), _by_time(recordings, share)):
+            enough = min(_laughs(kept), _laughs(aside)) >= FEWEST_LAUGHS
+            if enough and classes_of(kept) == classes_of(recordings):
+                return kept, aside
+    return list(recordings), []
+
+
+def classes_of(recordings: Sequence[Recording]) -> frozenset[str]:
+    return frozenset(segment.label for recording in recordings for segment in recording.labels)
+
+
+def _laughs(recordings: Sequence[Recording]) -> int:
+    return sum(s.label == LAUGHTER for recording in recordings for s in recording.labels)
+
+
+def _by_speaker(recordings: Sequence[Recording], share: float, seed: int) -> Split:
+    """Speakers are drawn evenly from those with each mix of classes."""
+    meetings = {r.meeting for r in recordings}
+    # Crosstalk needs all of a meeting's microphones, so meetings stay whole where speakers allow.
+    seats = {(r.speaker, r.meeting) for r in recordings}
+    whole = None not in meetings and len(seats) == len({r.speaker for r in recordings})
+    whole = whole and len(meetings) >= FEWEST_SPEAKERS
+    units = defaultdict(list)
+    for recording in recordings:
+        units[recording.meeting if whole else recording.speaker].append(recording)
+    if len(units) < FEWEST_SPEAKERS:
+        return list(recordings), []
+    order = list(units.values())
+    random.Random(seed).shuffle(order)
+    order.sort(key=lambda unit: sorted(classes_of(unit)))
+    drawn = (unit for n, unit in enumerate(order) if int((n + 1) * share) > int(n * share))
+    aside = {id(recording) for unit in drawn for recording in unit}
+    return [r for r in recordings if id(r) not in aside], [r for r in recordings if id(r) in aside]
+
+
+def _by_time(recordings: Sequence[Recording], share: float) -> Split:
+    # One meeting's microphones are all cut at the same moment.
+    longest: dict[str, Seconds] = defaultdict(float)
+    for r in recordings:
+        longest[r.meeting or r.name] = max(longest[r.meeting or r.name], r.duration)
+    cuts = [(r, (1 - share) * longest[r.meeting or r.name]) for r in recordings]
+    kept = [_cropped(r, 0.0, min(cut, r.duration)) for r, cut in cuts]
+    return kept, [_cropped(r, cut, r.duration) for r, cut in cuts if cut < r.duration]
+
+
+def _cropped(recording: Recording, start: Seconds, end: Seconds) -> Recording:
+    def moved(time: Seconds) -> Seconds:
+        return min(max(time, start), end) - start
+
+    labels = [replace(s, start=moved(s.start), end=moved(s.end)) for s in recording.labels]
+    unscored = [(moved(first), moved(last)) for first, last in recording.unscored]
+    return replace(
+        recording,
+        load=lambda: recording.load()[to_samples(start) : to_samples(end)],
+        duration=end - start,
+        labels=[s for s in labels if not math.isclose(s.start, s.end)],
+        unscored=[(first, last) for first, last in unscored if last > first],
+    )
