@@ -33,6 +33,7 @@ class AudioInfo:
     channels: int
     rate: int  # Hz, as stored
     duration: Seconds
+    depth: int = 16  # bits that lose nothing: 16, 24, or 32 for floats; 16 for lossy codings
 
 
 def find_audio(folder: str | Path) -> list[Path]:
@@ -57,11 +58,11 @@ def probe(path: str | Path) -> AudioInfo:
             return AudioInfo(wav.getnchannels(), SAMPLE_RATE, wav.getnframes() / SAMPLE_RATE)
     from laughtorch.io import ffmpeg
 
-    channels, rate, duration = ffmpeg.describe(path)
+    channels, rate, duration, depth = ffmpeg.describe(path)
     if duration is None:
         blocks = read_blocks(path, on_damage=lambda message: None, rate=rate)
         duration = sum(block.shape[1] for block in blocks) / rate
-    return AudioInfo(channels, rate, duration)
+    return AudioInfo(channels, rate, duration, depth)
 
 
 def read_audio(path: str | Path, on_damage: OnDamage = None) -> np.ndarray:

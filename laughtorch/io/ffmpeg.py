@@ -28,13 +28,14 @@ ANY_TAGS: dict[str, Any] = (
 )
 
 
-def describe(path: str | Path) -> tuple[int, int, Seconds | None]:
-    """The channels of all tracks, their highest rate, and the length if the file states it."""
+def describe(path: str | Path) -> tuple[int, int, Seconds | None, int]:
+    """The channels of all tracks, their highest rate, the length if it is stated, and the depth."""
     with _open(path) as container:
         tracks = _tracks(path, container)
         ends = [_stated_end(container, track) for track in tracks]
         duration = None if None in ends else max(end for end in ends if end is not None)
-        return sum(t.channels for t in tracks), max(t.rate for t in tracks), duration
+        depth = max(_depth(track) for track in tracks)
+        return sum(t.channels for t in tracks), max(t.rate for t in tracks), duration, depth
 
 
 def decode(
@@ -223,6 +224,12 @@ def _tracks(path: str | Path, container: InputContainer) -> list[av.AudioStream]
     if max(track.channels for track in tracks) > MAX_CHANNELS:
         raise InputError(f"{path}: has more than {MAX_CHANNELS} channels in one track")
     return tracks
+
+
+def _depth(track: av.AudioStream) -> int:
+    if track.codec_context.name.startswith("pcm_f"):
+        return 32
+    return 24 if track.format and track.format.name.startswith("s32") else 16
 
 
 def _stated_end(container: InputContainer, track: av.AudioStream) -> Seconds | None:

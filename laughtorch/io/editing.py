@@ -1,0 +1,91 @@
+"""Muting, removing and lifting out stretches of audio, without clicks.
+
+Audio comes and goes as (channels, samples) blocks at `rate` Hz, so its length does not matter.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from laughtorch.io.audio import excerpts
+from laughtorch.timeline import Interval, Seconds, union
+
+FADE: Seconds = 0.01
+
+Blocks = Iterable[np.ndarray]
+Span = tuple[int, int]  # samples
+
+
+def lifted(blocks: Blocks, intervals: list[Interval], rate: int) -> Iterator[np.ndarray]:
+    """Each interval, in order of start, faded in and out."""
+    for excerpt in excerpts(blocks, _spans(intervals, rate)):
+        inward = np.arange(excerpt.shape[1])
+        yield excerpt * _rise(np.minimum(inward, inward[::-1]) / (FADE * rate))
+
+
+def muted(blocks: Blocks, intervals: list[Interval], rate: int) -> Iterator[np.ndarray]:
+    """Silent throughout each interval; the fades lie just outside it."""
+    fade = round(FADE * rate)
+    reaches = [(a - fade, b + fade) for a, b in _spans(union(intervals), rate)]
+    for block, offset, near in _with_spans(blocks, reaches):
+        for start, end in near:
+            at = np.arange(max(start, offset), min(end, offset + block.shape[1]))
+            inward = np.minimum(at - start, end - 1 - at)
+            block[:, at - offset] *= _rise(1 - inward / fade)
+        yield block
+
+
+def removed(
+    blocks: Blocks, intervals: list[Interval], rate: int, duration: Seconds
+) -> Iterator[np.ndarray]:
+    """Shorter by the intervals, with a crossfade centred on each join."""
+    cuts = [cut for cut in union(intervals, 2 * FADE) if cut[1] - cut[0] > 2 * FADE]
+    # At either end of the recording there is nothing to cross to, so the rest just fades.
+    opening = [(0.0, end) for start, end in cuts if start < 2 * FADE]
+    closing = [(start, 2 * duration + 1) for start, end in cuts if end > duration - 2 * FADE]
+    joins = _spans([(a, b) for a, b in cuts if a >= 2 * FADE and b <= duration - 2 * FADE], rate)
+    half = round(FADE * rate / 2)
+    dropped = [(a - half, b - half) for a, b in joins] + _spans(opening + closing, rate)
+    crossed = _crossfaded(muted(blocks, opening + closing, rate), joins, half)
+    for block, offset, near in _with_spans(crossed, sorted(dropped)):
+        keep = np.ones(block.shape[1], bool)
+        for start, end in near:
+            keep[max(start - offset, 0) : end - offset] = False
+        yield block[:, keep] if near else block
+
+
+def _crossfaded(blocks: Blocks, joins: list[Span], half: int) -> Iterator[np.ndarray]:
+    """The audio around each join's end, blended with that around its start."""
+    rising = _rise((np.arange(2 * half) + 0.5) / (2 * half))
+    leaving = None
+    for block, offset, near in _with_spans(blocks, [(a - half, b + half) for a, b in joins]):
+        leaving = np.zeros((len(block), 2 * half), np.float32) if leaving is None else leaving
+        for start, end in near:
+            for first in (start, end - 2 * half):
+                at = np.arange(max(first, offset), min(first + 2 * half, offset + block.shape[1]))
+                if first == start:
+                    leaving[:, at - first] = block[:, at - offset] * (1 - rising[at - first])
+                else:
+                    block[:, at - offset] *= rising[at - first]
+                    block[:, at - offset] += leaving[:, at - first]
+        yield block
+
+
+def _with_spans(blocks: Blocks, spans: list[Span]) -> Iterator[tuple[np.ndarray, int, list[Span]]]:
+    """Each block, its first sample, and those of the sorted spans that touch it."""
+    starts, ends, offset = [start for start, _ in spans], [end for _, end in spans], 0
+    for block in blocks:
+        following = offset + block.shape[1]
+        near = spans[bisect_right(ends, offset) : bisect_left(starts, following)]
+        yield block.copy() if near else block, offset, near
+        offset = following
+
+
+def _spans(intervals: list[Interval], rate: int) -> list[Span]:
+    return [(round(start * rate), round(end * rate)) for start, end in intervals]
+
+
+def _rise(progress: np.ndarray) -> np.ndarray:
+    """A raised cosine: 0 up to a progress of 0, and 1 from 1 on."""
+    return (np.sin(np.pi / 2 * progress.clip(0, 1)) ** 2).astype(np.float32)
