@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "detect": "detection",
+    "detect": "detection.api",
+    "detect_files": "detection.api",
     "Detector": "detector",
     "DiagonalGMM": "models.gmm",
     "InputError": "errors",
+    "Options": "detection.options",
     "PLP": "features.plp",
     "Segment": "timeline",
-    "Stream": "detection",
+    "Stream": "detection.stream",
     "TimeWeightedDET": "metrics.det",
     "Viterbi": "hmm.viterbi",
 }

@@ -56,8 +56,8 @@ def evaluate(
     """All time-weighted and event figures. Each argument has one entry a channel.
 
     `decoded` should hold the segments of every class; scored time that it leaves out is never
-    laughter, at any threshold. Segments are ranked by `llr`, failing that by `score`, failing that
-    by label. `replicates=0` skips the intervals.
+    laughter, at any threshold. Segments are ranked by `llr`; failing that the laughs alone count,
+    by `score` if they have one. `replicates=0` skips the intervals.
     """
     rank_by = _ranking([segment for channel in decoded for segment in channel])
     few = len(references) < FEWEST_CHANNELS
@@ -151,7 +151,9 @@ def _measure(
         llr[is_found] = 0.0
     else:
         for (first, last), s in zip(np.searchsorted(edges, spans).tolist(), decoded, strict=True):
-            np.fmax(llr[first:last], getattr(s, rank_by), out=llr[first:last])
+            # Another tool's score for its `speech` is its confidence in speech.
+            if rank_by == "llr" or s.label == LAUGHTER:
+                np.fmax(llr[first:last], getattr(s, rank_by), out=llr[first:last])
 
     elapsed = np.concatenate([[0], seconds.cumsum()])
 

@@ -1,0 +1,88 @@
+"""Find the laughs in audio and video files."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from laughtorch.cli import complain
+from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
+from laughtorch.errors import InputError
+from laughtorch.io.export import FORMATS, format_of
+
+if TYPE_CHECKING:
+    from laughtorch.detection.views import View
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder or a pattern")
+    parser.add_argument(
+        "--meeting",
+        action="store_true",
+        help="the files or channels are one meeting's microphones: a laugh goes to who laughed. "
+        "In a folder, each sub-folder is a meeting of its own",
+    )
+    add_detection_arguments(parser)
+    output = parser.add_argument_group("output")
+    output.add_argument(
+        "-o", "--output", metavar="OUT", help="a file, or a folder for a file a recording"
+    )
+    output.add_argument(
+        "--format", type=str.lower, choices=FORMATS, help="default: the extension of -o, or csv"
+    )
+    existing = output.add_mutually_exclusive_group().add_argument
+    existing("--overwrite", action="store_true", help="replace files that exist")
+    existing("--resume", action="store_true", help="take files that exist as done")
+    instead = output.add_mutually_exclusive_group().add_argument
+    instead("--all-segments", action="store_true", help="every decoded segment, not only laughs")
+    instead("--summary", action="store_true", help="one row for each file or channel")
+    instead("--probabilities", action="store_true", help="each frame's probability of laughter")
+    instead("--transcript", metavar="FILE", help="this SRT, VTT or Whisper JSON, with [laughter]")
+    output.add_argument("--encoding", help="of the transcript, if it is not UTF-8")
+
+
+def run(args: argparse.Namespace) -> int:
+    options = options_from(args)
+
+    from laughtorch.detection.batch import Batch
+    from laughtorch.detection.destination import Destination
+    from laughtorch.detection.inputs import find_inputs
+    from laughtorch.detection.journal import fingerprint
+    from laughtorch.io.model_file import locate_model
+
+    output = None if args.output == "-" else args.output
+    view = _view(args, output)
+    inputs = find_inputs(args.paths)
+    for problem in inputs.problems:
+        complain(problem)
+    if not inputs.files:
+        return 1
+    if args.transcript and len(inputs.units(args.meeting)) > 1:
+        raise InputError("--transcript: goes with one recording, or with one --meeting")
+    destination = Destination.plan(output, view, inputs, args.overwrite)
+    if not destination.targets and (taken := destination.taken(inputs.files[0])):
+        if args.resume:
+            return 0
+        raise InputError(f"{taken}: exists and was left alone; --overwrite replaces it")
+    detector, model = load_detector(args, inputs.files), fingerprint(locate_model(args.model))
+    whole = Batch(detector, model, options, destination, args.resume, complain).run(inputs)
+    return 0 if whole and not inputs.problems else 1
+
+
+def _view(args: argparse.Namespace, output: str | None) -> "View":
+    from laughtorch.detection import views
+    from laughtorch.detection.destination import is_folder
+
+    file = None if output is None or is_folder(output) else Path(output)
+    form = args.format or (format_of(file) if file else None)
+    if args.transcript:
+        view = views.transcript(args.transcript, args.encoding)
+        if form and FORMATS[form].suffix != view.suffix.lower():
+            raise InputError(f"--transcript: a {view.suffix} file is not converted to {form}")
+        return view
+    if file and not form:
+        raise InputError(f"{file}: its extension names no format; give --format, or end it in /")
+    if args.summary:
+        return views.summary(form or "csv")
+    if args.probabilities:
+        return views.probabilities(form or "csv")
+    return views.labels(form or "csv", args.all_segments)
