@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -82,11 +83,10 @@ def _features(
 
         held = list(raw([index for index in mine.values() if index in sample]))
         if normaliser and sample:
-            nothing = torch.zeros(4, len(normaliser.centre), dtype=torch.float64)
-            parts = (
-                normaliser.statistics(features, lengths).cpu() for _, features, lengths in held
-            )
-            normaliser.fit(context.total(sum(parts, nothing)))
+            # A rank with no recordings still has to add its zeros.
+            nothing = front(*padded([np.empty(0, np.float32)], context.device))
+            parts = (normaliser.statistics(features, lengths) for _, features, lengths in held)
+            normaliser.fit(context.total(sum(parts, normaliser.statistics(*nothing))))
         rest = raw([index for index in mine.values() if index not in sample])
         while batch := (held.pop() if held else next(rest, None)):
             features, lengths = back(*batch[1:])
