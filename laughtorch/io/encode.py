@@ -21,6 +21,7 @@ CODINGS = {
     ".m4a": ("ipod", "aac", "aac", "aac"),
     ".ogg": ("ogg", "libopus", "libopus", "libopus"),
     ".opus": ("ogg", "libopus", "libopus", "libopus"),
+    ".webm": ("webm", "libopus", "libopus", "libopus"),
 }
 LOSSY_BITS = 96_000  # a second, for each channel
 
@@ -58,7 +59,8 @@ def encode(
     codec = av.Codec(codecs[depth // 8 - 2], "w")
     rates = sorted(codec.audio_rates or [rate])
     layout = {1: "mono", 2: "stereo"}.get(len(first), f"{len(first)} channels")
-    with av.open(target, "w", muxer, options={"rf64": "auto"}) as container:
+    large = {"rf64": "auto"} if muxer == "wav" else {}  # past 4 GiB
+    with av.open(target, "w", muxer, options=large) as container:
         stored = next((r for r in rates if r >= rate), rates[-1])
         stream = container.add_stream(codec.name, stored, layout=layout, options=options or {})
         assert isinstance(stream, av.AudioStream)

@@ -58,16 +58,25 @@ def find_labels(audio: str | Path) -> Path | None:
 
 
 def read_labels(
-    path: str | Path, classes: ClassNames | None = None, encoding: str | None = None
+    path: str | Path,
+    classes: ClassNames | None = None,
+    encoding: str | None = None,
+    recording: str | Path | None = None,
 ) -> list[Segment]:
-    """One recording's labels, in order of time."""
+    """One recording's labels, in order of time.
+
+    From a file that covers several, those of `recording`, or else of the file's own stem.
+    """
     by_file = read_labels_by_file(path, classes, encoding)
-    if len(by_file) > 1:
-        own = [name for name in by_file if Path(name).stem == Path(path).stem]
-        if len(own) != 1:
-            raise InputError(f"{path}: holds the labels of {len(by_file)} recordings, not of one")
-        return by_file[own[0]]
-    return next(iter(by_file.values()), [])
+    if len(by_file) <= 1:
+        return next(iter(by_file.values()), [])
+    wanted = Path(recording or path)
+    own = [name for name in by_file if Path(name) == wanted]
+    own = own or [name for name in by_file if wanted.stem in (name, Path(name).stem)]
+    if len(own) != 1:
+        many = f"holds the labels of {len(by_file)} recordings"
+        raise InputError(f"{path}: {many}, and {len(own)} of them are named {wanted.stem}")
+    return by_file[own[0]]
 
 
 def read_labels_by_file(

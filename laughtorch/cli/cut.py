@@ -1,0 +1,104 @@
+"""Save each laugh as a clip, or the audio with its laughs muted or removed."""
+
+import argparse
+from pathlib import Path
+
+from laughtorch.cli import complain
+from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
+from laughtorch.errors import InputError
+from laughtorch.timeline import LAUGHTER, Interval, Segment, union
+
+ENDINGS = {"clips": ".laughs", "mute": ".muted.wav", "remove": ".cut.wav"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a recording, or a video whose sound is to be cut")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    for name, text in (
+        ("clips", "save each laugh as a wav file in the folder OUT (default)"),
+        ("mute", "save the audio with silence where the laughs were"),
+        ("remove", "save the audio without the laughs, and so shorter"),
+    ):
+        mode(f"--{name}", dest="mode", action="store_const", const=name, help=text)
+    parser.set_defaults(mode="clips")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a .wav, .flac, .mp3, .m4a or .opus file, or the clips' folder "
+        "(default: NAME.laughs/, NAME.muted.wav or NAME.cut.wav, here)",
+    )
+    add("--overwrite", action="store_true", help="replace files that exist")
+    add("--labels", type=Path, help="take the laughs from this label file instead of a model")
+    add("--encoding", help="of the label file, if it is not UTF-8")
+    add_detection_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from laughtorch.io import editing
+    from laughtorch.io.audio import probe, read_blocks
+    from laughtorch.io.encode import check_writable, write_audio
+
+    info, stem = probe(args.file), Path(args.file).stem
+    output = args.output or Path(stem + ENDINGS[args.mode])
+    if args.mode != "clips":
+        output = output / (stem + ENDINGS[args.mode]) if output.is_dir() else output
+        check_writable(output, info.channels)
+        _check_free([output], args)
+    elif output.is_file():
+        raise InputError(f"{output}: a file, but clips need a folder; or add --mute or --remove")
+    laughs = _laughs(args, info.duration)
+    problems: list[str] = []
+    blocks = read_blocks(args.file, 10.0, problems.append, info.rate)
+    if args.mode == "clips":
+        paths = [output / f"{stem}_{start:09.3f}-{end:09.3f}.wav" for start, end in laughs]
+        _check_free(paths, args)
+        for path, clip in zip(paths, editing.lifted(blocks, laughs, info.rate), strict=True):
+            write_audio(path, [clip], info.rate, info.depth)
+            print(path)
+        for _ in blocks:  # damage shows only at the end
+            pass
+    else:
+        if args.mode == "mute":
+            edited = editing.muted(blocks, laughs, info.rate)
+        else:
+            edited = editing.removed(blocks, laughs, info.rate, info.duration)
+        write_audio(output, edited, info.rate, info.depth)
+        print(output)
+    seconds = sum(end - start for start, end in laughs)
+    complain(f"{args.file}: {len(laughs)} laugh{'s' * (len(laughs) != 1)}, {seconds:.1f} s in all")
+    for problem in problems:
+        complain(problem)
+    return 1 if problems else 0
+
+
+def _laughs(args: argparse.Namespace, duration: float) -> list[Interval]:
+    """Sorted and disjoint, whichever channel each is on."""
+    options = options_from(args)
+    if args.labels is None:
+        from laughtorch.detection.files import analyse_file
+
+        found = analyse_file(load_detector(args, [args.file]), args.file, options).laughs
+        return union((s.start, s.end) for s in found)
+    from laughtorch.detection.timelines import shape
+    from laughtorch.io.labels import read_labels
+
+    labels = read_labels(args.labels, encoding=args.encoding, recording=args.file)
+    # A laugh with no score is kept, whatever the threshold.
+    laughs = [s for s in labels if s.label == LAUGHTER and not s.score < (args.threshold or 0)]
+    if laughs and laughs[-1].start >= duration:
+        late = f"a laugh starts at {laughs[-1].start:g} s, but {args.file} lasts {duration:.1f} s"
+        raise InputError(f"{args.labels}: {late}")
+    spans = union((s.start, min(s.end, duration)) for s in laughs)
+    shaped = shape([Segment(*span, LAUGHTER) for span in spans], duration, options)
+    return [(s.start, s.end) for s in shaped if s.label == LAUGHTER]
+
+
+def _check_free(paths: list[Path], args: argparse.Namespace) -> None:
+    for path in filter(Path.exists, paths):
+        if path.samefile(args.file):
+            raise InputError(f"{path}: is the recording itself; write to another name")
+        if not args.overwrite:
+            raise InputError(f"{path}: exists and was left alone; --overwrite replaces it")

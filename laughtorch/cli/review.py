@@ -1,0 +1,55 @@
+"""Make a page on which to hear each laugh, accept or reject it, and save the corrected labels."""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from laughtorch.cli import complain
+from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
+from laughtorch.errors import InputError
+
+MAX_HOURS = 12  # a page of 160 MB
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a recording or a video")
+    add("-o", "--output", type=Path, metavar="OUT", help="default: NAME.review.html, here")
+    add("--overwrite", action="store_true", help="replace OUT if it exists")
+    add_detection_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from laughtorch.io.atomic import whole_file
+    from laughtorch.io.audio import probe
+    from laughtorch.report.review import listen_to, review_page
+
+    options = replace(options_from(args), probabilities=True)
+    name = f"{Path(args.file).stem}.review.html"
+    output = args.output or Path(name)
+    output = output / name if output.is_dir() else output
+    if probe(args.file).duration > MAX_HOURS * 3600:
+        raise InputError(f"{args.file}: longer than the {MAX_HOURS} hours that a page can hold")
+    if output.exists() and output.samefile(args.file):
+        raise InputError(f"{output}: is the recording itself; write to another name")
+    if output.exists() and not args.overwrite:
+        raise InputError(f"{output}: exists and was left alone; --overwrite replaces it")
+    stop = Event()
+    # The page's audio is encoded while torch loads and the model runs.
+    with ThreadPoolExecutor(1) as pool:
+        sound = pool.submit(listen_to, args.file, stop)
+        try:
+            from laughtorch.detection.files import analyse_file
+
+            analysis = analyse_file(load_detector(args, [args.file]), args.file, options)
+            page = review_page(analysis, sound.result())
+        finally:
+            stop.set()
+    with whole_file(output) as draft:
+        draft.write_text(page, "utf-8", errors="replace")
+    print(output)
+    for problem in analysis.problems:
+        complain(problem)
+    return 1 if analysis.problems else 0
