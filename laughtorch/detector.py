@@ -13,7 +13,7 @@ from torch import Tensor
 from laughtorch import features as feature_links
 from laughtorch import models as model_links
 from laughtorch.errors import InputError
-from laughtorch.hmm.spans import Spans, runs
+from laughtorch.hmm.spans import Spans, runs, subdivide
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.io.model_file import read_model, write_model
 from laughtorch.links import FrameLink, Link, describe, full_lengths, rebuild
@@ -28,6 +28,8 @@ from laughtorch.timeline import (
     to_samples,
     to_seconds,
 )
+
+SLIVER = 0.1  # seconds; a doubt cuts no nearer than this to another cut
 
 # Given (item, first sample, end sample) triples in order, yields the (samples,) audio of each.
 Listen = Callable[[list[tuple[int, int, int]]], Iterable[np.ndarray]]
@@ -48,6 +50,9 @@ class Detector(Link):
 
     `features` and `emissions` turn samples into a log-likelihood for each state of `decoder`.
     A detector with only a `scorer` can score given segments but not find any.
+
+    A faint laugh would vanish in the mean of a long segment of speech. So for each of `doubts`, in
+    nats a frame, segments are also cut where laughter begins and ends given that much benefit.
     """
 
     def __init__(
@@ -57,6 +62,7 @@ class Detector(Link):
         decoder: Viterbi | None = None,
         scorer: RatioScorer | None = None,
         crosstalk: Crosstalk | None = None,
+        doubts: Sequence[float] = (),
     ) -> None:
         scorer, crosstalk = scorer or RatioScorer(), crosstalk or Crosstalk()
         super().__init__(
@@ -65,8 +71,9 @@ class Detector(Link):
             decoder=decoder,
             scorer=scorer,
             crosstalk=crosstalk,
+            doubts=doubts,
         )
-        self.scorer, self.crosstalk = scorer, crosstalk
+        self.scorer, self.crosstalk, self.doubts = scorer, crosstalk, doubts
         self.can_detect = False
         if features is not None and emissions is not None and decoder is not None:
             self.can_detect = True
@@ -156,7 +163,12 @@ class Detector(Link):
     ) -> list[list[Segment]]:
         """Every decoded segment of each channel. Its score, not its state, makes it laughter."""
         log_likelihood, frames = self.attribute(evidence), evidence.frames
-        spans = runs(self.decoder.state_class[self.decoder(log_likelihood, frames)], frames)
+        parts = self.decoder.state_class[self.decoder(log_likelihood, frames)]
+        for doubt in self.doubts:
+            laughing = self.decoder.favoured
+            path = self.decoder(log_likelihood + doubt * laughing, frames)
+            parts = subdivide(parts, laughing[path], to_frames(SLIVER, self.hop))
+        spans = runs(parts, frames)
         means = spans.mean(self.decoder.class_log_likelihood(log_likelihood, frames))
         ends = torch.minimum(spans.end * self.hop, evidence.samples[spans.item])
         places = torch.stack([spans.item, spans.start * self.hop, ends], dim=1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from laughtorch.links import valid
 
@@ -34,3 +35,15 @@ def runs(labels: Tensor, lengths: Tensor) -> Spans:
     item, start = (begins & valid(lengths, labels.shape[1])).nonzero(as_tuple=True)
     following = start.roll(-1)  # an item's first run starts at 0, which marks the last of another
     return Spans(item, start, torch.where(following == 0, lengths[item], following))
+
+
+def subdivide(labels: Tensor, finer: Tensor, spacing: int) -> Tensor:
+    """Number the runs of (batch, frames) `labels`, cut again wherever `finer` changes.
+
+    No cut is made within `spacing` frames of a change in `labels`.
+    """
+    if labels.shape[1] < 2:
+        return labels
+    cuts, more = (both[:, 1:] != both[:, :-1] for both in (labels, finer))
+    near = functional.max_pool1d(cuts.float(), 2 * spacing + 1, 1, spacing) > 0
+    return functional.pad((cuts | more & ~near).cumsum(dim=1), (1, 0))
