@@ -13,7 +13,7 @@ detector:
     states: 4
     bands: 64
     planes: 2
-    stem: [16, 32, 48]
+    stem: [24, 40, 48]
     width: 128
     # [dilation, taps ahead]; in all the model looks 0.87 s ahead
     blocks: [[1, 2], [2, 1], [4, 1], [8, 0], [1, 2], [2, 1], [4, 0], [8, 1]]
@@ -21,17 +21,22 @@ detector:
   decoder:
     _target_: laughtorch.hmm.viterbi.Viterbi
     classes: [laughter, speech, silence, other]
-    bonus: 1.0
+  doubts: [2, 4, 6]
 
 fit:
   network:
     _target_: laughtorch.training.network.fit_network
     steps: 6000
-    scenes: 128
+    scenes: 192
     learning_rate: 0.003
     weight_decay: 0.1
+    muon: true
     masking: 0.25
-    teacher: whisper
-    imitation: 1.0
+    teacher: {model: whisper, share: 0.25, imitation: 2.0}
     mixer:
-      emphasis: {cough: 4, sneeze: 3, sniff: 2}
+      emphasis: {cough: 4, sneeze: 3, sniff: 2, sadness: 1.5}
+
+calibration:
+  _target_: laughtorch.training.network.calibrate_on_scenes
+  minutes: 240
+  mixer: {laughter: 0.05, other: 0.15} # nearer to a conversation than the training mix is

@@ -14,14 +14,19 @@ detector:
   decoder:
     _target_: laughtorch.hmm.viterbi.Viterbi
     classes: [laughter, speech, silence, other]
-    bonus: 1.0
+  doubts: [2, 4, 6]
 
 fit:
   network:
     _target_: laughtorch.training.network.fit_network
-    steps: 1000
+    steps: 2500
     scenes: 64
-    learning_rate: 0.001
+    learning_rate: 0.0015
     weight_decay: 0.1
     mixer:
-      emphasis: {cough: 4, sneeze: 3, sniff: 2}
+      emphasis: {cough: 4, sneeze: 3, sniff: 2, sadness: 1.5}
+
+calibration:
+  _target_: laughtorch.training.network.calibrate_on_scenes
+  minutes: 240
+  mixer: {laughter: 0.05, other: 0.15} # nearer to a conversation than the training mix is

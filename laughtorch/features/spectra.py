@@ -22,11 +22,17 @@ def band_powers(
     window = window if waveforms.is_floating_point() else window / 32768
     weights = weights.repeat_interleave(2, dim=0)  # for real and imaginary parts
     budget = GPU_FRAMES if waveforms.is_cuda or waveforms.requires_grad else CPU_FRAMES
-    together, sizes = max(budget // max(frames, 1), 1), lengths.tolist()
+    together = max(budget // max(frames, 1), 1)
+    # Reading the lengths would make a GPU's queue run dry; it takes any item to be ragged.
+    blind = waveforms.is_cuda and together > 1
+    sizes = [] if blind else lengths.tolist()
     powers = weights.new_zeros(batch, frames, weights.shape[1])
     for item in range(0, batch if frames else 0, together):
         items = slice(item, item + together)
-        count, shortest = frame_count(max(sizes[items]), hop), min(sizes[items])
+        count, shortest = (
+            frame_count(max(sizes[items], default=samples), hop),
+            min(sizes[items], default=0),
+        )
         for first in range(0, count, budget):
             last = min(first + budget, count)
             start, end = first * hop - margin, last * hop + margin
@@ -42,7 +48,7 @@ def band_powers(
             centred = (windows - windows[..., size // 2, None]).mul_(window)
             spectrum = torch.view_as_real(torch.fft.rfft(centred)).flatten(2)
             powers[items, first:last] = spectrum.square() @ weights
-    if together > 1 and min(sizes, default=samples) < samples:
+    if together > 1 and min(sizes, default=0) < samples:
         inside = torch.arange(frames, device=powers.device) < frame_count(lengths, hop)[:, None]
         powers = powers * inside[..., None]
     return powers

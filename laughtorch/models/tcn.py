@@ -10,7 +10,6 @@ from laughtorch.links import FrameLink, valid
 from laughtorch.timeline import frame_count
 
 TAPS = 5
-CPU_FRAMES = 1024  # a stretch whose activations stay in the cache
 
 
 class Block(nn.Module):

@@ -81,11 +81,11 @@ class WhisperEmissions(FrameLink):
         return logits.log_softmax(dim=2), frame_count(lengths, 2)
 
     def embed(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """The last hidden layer for items of one window, (batch, frames / 2, width), and lengths."""
+        """For items of one window: the last layer, (batch, frames / 2, width), and lengths."""
         return self._encode(features, lengths, self._adapted())[0], frame_count(lengths, 2)
 
     def teach(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """For items of one window: logits, and the encoder's own frames for a student to predict."""
+        """For items of one window: logits, and the encoder's frames for a student to predict."""
         hidden, encoded = self._encode(features, lengths, self._adapted())
         return self.classify(hidden), encoded
 
@@ -102,7 +102,7 @@ class WhisperEmissions(FrameLink):
         hidden = _whisper_scale(features, heard[:, 0]).transpose(1, 2) * heard
         hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(hidden)) * heard))
         hidden = hidden.transpose(1, 2) + encoder.embed_positions.weight[: hidden.shape[2]]
-        mask = None if bool(inside.all()) else inside[:, None, None]
+        mask = inside[:, None, None] if inside.is_cuda or not inside.all() else None
         encoded = torch.zeros_like(hidden)
         shares = self.layer_weights.softmax(dim=0)
         for layer, adapted, share in zip(encoder.layers, weights, shares, strict=True):

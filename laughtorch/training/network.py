@@ -6,20 +6,23 @@ from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.corpora.corpus import Recording
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.links import valid
-from laughtorch.timeline import LAUGHTER
+from laughtorch.timeline import LAUGHTER, to_frames, to_seconds
+from laughtorch.training.calibration import fit_scorer
 from laughtorch.training.context import Context
+from laughtorch.training.descent import Descent, half_precision
+from laughtorch.training.lesson import Lesson
 from laughtorch.training.scenes.bank import CLASSES, HOP, UNLABELLED
 from laughtorch.training.scenes.mixer import Mixer
 from laughtorch.training.scenes.plan import Plan
 
-WARM_UP = 0.05  # of the steps
+CALIBRATION_SCENES = 32  # in a batch
 
 
 def fit_network(
@@ -30,28 +33,25 @@ def fit_network(
     scenes: int,
     learning_rate: float,
     weight_decay: float = 0.0,
+    muon: bool = False,
     batches: int = 1,
     masking: float = 0.0,
-    teacher: str | None = None,
-    imitation: float = 0.0,
+    teacher: Mapping[str, Any] | None = None,
     mixer: Mapping[str, Any] | None = None,
 ) -> None:
     """A stage: `steps` steps of `batches` batches of `scenes` scenes, shared among the ranks.
 
-    `masking` is the share of the features' bands hidden at most. `teacher` is a Whisper model's
-    file or name; `imitation` weighs how closely its encoder's frames are to be predicted.
+    `masking` is the share of the features' bands hidden at most. `teacher` and `mixer` hold the
+    settings of `Lesson` and `Mixer`.
     """
     if tuple(detector.decoder.classes) != CLASSES or len(detector.decoder.state_class) != 4:
         raise InputError(f"model: a network needs one state for each of {', '.join(CLASSES)}")
     scene_mixer = Mixer(recordings, context.rooms, context.seed, **(mixer or {}))
     scene_mixer.to(context.device)
     torch.manual_seed(context.seed)
-    lesson = (
-        Lesson(Detector.load(teacher, context.device), detector, imitation) if teacher else None
-    )
-    module = NetworkTraining(
-        detector, scene_mixer, lesson, steps, learning_rate, weight_decay, masking
-    )
+    lesson = Lesson(detector, context.device, **teacher) if teacher else None
+    descent = Descent(steps, learning_rate, weight_decay, muon)
+    module = NetworkTraining(detector, scene_mixer, lesson, descent, masking)
     per_rank = math.ceil(batches / context.world_size)
 
     def plans(first_step: int) -> Iterable[tuple[int, Plan]]:
@@ -70,38 +70,35 @@ def fit_network(
     )
 
 
-class Lesson(nn.Module):
-    """A teacher's posteriors as soft targets, and its encoder's frames as a second task."""
+def calibrate_on_scenes(
+    detector: Detector,
+    recordings: Sequence[Recording],
+    context: Context,
+    minutes: float,
+    mixer: Mapping[str, Any] | None = None,
+) -> None:
+    """A stage: fit the scorer to the segments decoded in scenes of speakers not trained on.
 
-    def __init__(self, teacher: Detector, student: Detector, imitation: float) -> None:
-        super().__init__()
-        if not hasattr(teacher.emissions, "teach"):
-            raise InputError("teacher: must be a whisper model")
-        self.teacher = (teacher,)  # out of the module tree: not trained, saved or synchronised
-        self.imitation = imitation
-        width, size = student.emissions.width, teacher.emissions.encoder.config.d_model
-        self.predict = nn.Sequential(nn.Linear(width, size), nn.GELU(), nn.Linear(size, size))
-
-    def forward(
-        self, waveforms: Tensor, lengths: Tensor, hidden: Tensor, logits: Tensor, inside: Tensor
-    ) -> Tensor:
-        """The loss of a student's (scenes, frames, ...) last layer and logits where `inside`."""
-        (teacher,) = self.teacher
-        with torch.no_grad():
-            features = teacher.features(waveforms, lengths)
-            with _half_precision(waveforms.device):
-                taught = teacher.emissions.teach(*features)
-            frames = hidden.shape[1]
-            said, encoded = (
-                functional.adaptive_avg_pool1d(part.float().mT, frames).mT for part in taught
-            )
-            # Standardised, or a few large and constant dimensions would be all there is to learn.
-            encoded = (encoded - encoded.mean((0, 1))) / (encoded.std((0, 1)) + 1e-3)
-        with _half_precision(waveforms.device):
-            predicted = self.predict(hidden)
-        loss = functional.cross_entropy(logits.mT, said.softmax(dim=2).mT, reduction="none")
-        loss = loss + self.imitation * (predicted - encoded).square().mean(dim=2)
-        return (loss * inside).sum() / inside.sum()
+    Clean clips would set a threshold that only clean recordings reach.
+    """
+    if context.rank:
+        return
+    scene_mixer = Mixer(recordings, context.rooms, context.seed + 1, **(mixer or {}))
+    scene_mixer.to(context.device)
+    batches = math.ceil(minutes * 60 / to_seconds(CALIBRATION_SCENES * scene_mixer.frames * HOP))
+    rows = []
+    with context.progress(context.stage, batches) as advance:
+        for batch in scene_mixer.plans(range(batches), CALIBRATION_SCENES):
+            waveforms, lengths, targets = scene_mixer.render(*batch)
+            decoded = detector.segment(waveforms, lengths)
+            for segments, frames in zip(decoded, targets.cpu().numpy(), strict=True):
+                for segment in segments:
+                    inside = frames[to_frames(segment.start, HOP) : to_frames(segment.end, HOP)]
+                    laughter = (inside == CLASSES.index(LAUGHTER)).sum()
+                    rows.append((segment.llr, laughter, (inside != UNLABELLED).sum() - laughter))
+            advance()
+    llr, laughter, other = torch.tensor(rows, dtype=torch.float64).T
+    fit_scorer(detector.scorer, llr, laughter * to_seconds(HOP), other * to_seconds(HOP))
 
 
 class NetworkTraining(LightningModule):
@@ -112,19 +109,13 @@ class NetworkTraining(LightningModule):
         detector: Detector,
         mixer: Mixer,
         lesson: Lesson | None,
-        steps: int,
-        learning_rate: float,
-        weight_decay: float,
+        descent: Descent,
         masking: float,
     ) -> None:
         super().__init__()
-        self.features, self.emissions, self.hop = (
-            detector.features,
-            detector.emissions,
-            detector.hop,
-        )
-        self.mixer, self.lesson, self.masking = mixer, lesson, masking
-        self.steps, self.learning_rate, self.weight_decay = steps, learning_rate, weight_decay
+        self.features, self.emissions = detector.features, detector.emissions
+        self.hop, self.mixer, self.lesson = detector.hop, mixer, lesson
+        self.descent, self.masking = descent, masking
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
         return batch
@@ -135,7 +126,7 @@ class NetworkTraining(LightningModule):
             features, frames = self.features(waveforms, lengths)
             if self.masking:
                 features = _hide_bands(features, self.emissions.planes, self.masking)
-        with _half_precision(waveforms.device):
+        with half_precision(waveforms.device):
             hidden, frames = self.emissions.embed(features, frames)
             logits = self.emissions.classify(hidden).float()
         centres = torch.arange(logits.shape[1], device=logits.device) * self.hop + self.hop // 2
@@ -143,25 +134,11 @@ class NetworkTraining(LightningModule):
         loss = _frame_loss(logits, targets)
         if self.lesson:
             inside = valid(frames, logits.shape[1])
-            loss = (loss + self.lesson(waveforms, lengths, hidden, logits, inside)) / 2
+            loss = loss + self.lesson(waveforms, lengths, hidden, logits, inside)
         return loss
 
     def configure_optimizers(self) -> Any:
-        trained = [weight for weight in self.parameters() if weight.requires_grad]
-        groups = [
-            {"params": [w for w in trained if w.ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        optimiser = torch.optim.AdamW(groups, self.learning_rate, betas=(0.9, 0.98))
-        warm = max(WARM_UP * self.steps, 1)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / warm, (self.steps - step) / self.steps)
-        )
-        return [optimiser], [{"scheduler": schedule, "interval": "step"}]
-
-
-def _half_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+        return self.descent.configure([w for w in self.parameters() if w.requires_grad])
 
 
 def _frame_loss(logits: Tensor, targets: Tensor) -> Tensor:

@@ -88,7 +88,7 @@ def _candidates(recording: Recording) -> Iterator[Segment]:
     for label in recording.labels:
         for start in np.arange(label.start, label.end - SHORTEST_SOUND, LONGEST_SOUND).tolist():
             yield Segment(start, min(start + LONGEST_SOUND, label.end), label.label)
-    if len(recording.labels) > 1:
+    if sum(label.label != SILENCE for label in recording.labels) > 1:
         for start in np.arange(0, recording.duration - PASSAGE / 4, PASSAGE).tolist():
             yield Segment(start, min(start + PASSAGE, recording.duration), AS_RECORDED)
 

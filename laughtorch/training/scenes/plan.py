@@ -1,7 +1,7 @@
 """Who makes which sound when, and in what voice.
 
-Every class gets the same voices, levels, chaining and crowds, so that none of these gives a
-label away. Times are in frames of `bank.HOP` samples and levels in dB of a typical talker.
+Every class gets the same voices and levels, and comes in chains and crowds, so that none of these
+gives a label away. Times are in frames of `bank.HOP` samples and levels in dB of a typical talker.
 """
 
 import math
@@ -16,6 +16,7 @@ from laughtorch.training.scenes.bank import AS_RECORDED, CLASSES, HOP, UNLABELLE
 
 BANDS = 8  # points of a colouring, an octave apart
 SECOND = to_frames(1.0, HOP)
+KEENNESS = {LAUGHTER: 1.0, OTHER: 0.5, SPEECH: 0.3}  # to join in and to go on
 BURIED_DB = 14  # laughter this far under everything else is neither a positive nor a negative
 
 
@@ -25,15 +26,15 @@ class Mix:
 
     laughter: float = 0.2  # of turns
     other: float = 0.3  # of turns; the rest are speech
-    company: float = 0.55  # more than one talker
-    crowd: float = 0.3  # others join in a turn, when there is company
-    chain: float = 0.45  # a burst is followed by another
+    company: float = 0.5  # more than one talker
+    crowd: float = 0.35  # others join in a laugh, when there is company
+    chain: float = 0.45  # a laugh is followed by another
     clip: float = 0.1  # a scene is one short sound, as in a folder of clips
     as_recorded: float = 0.4  # a scene is a stretch of a recording, if there are long ones
     voice: float = 0.75  # pitch, tempo and formants are changed
     breathy: float = 0.25  # a turn is partly or wholly whispered
     bed: float = 0.3  # music, noise or chatter throughout
-    far: float = 0.45  # the microphone is across a room
+    far: float = 0.4  # the microphone is across a room
     channel: float = 1.0  # scales the odds of band limits, codecs, gates and distortion
 
 
@@ -145,7 +146,7 @@ class _Scene:
             while at < self.length:
                 label = self.label()
                 end = self.turn(label, at, voice)
-                if talkers > 1 and self.chance(self.mix.crowd * (0.3 if label == SPEECH else 1)):
+                if talkers > 1 and self.chance(self.mix.crowd * KEENNESS[label]):
                     self.join_in(label, at, voice.level)
                 at = end + int(random.expovariate(1 / (5 if self.chance(0.4) else pause)))
 
@@ -160,24 +161,43 @@ class _Scene:
         random, bank = self.random, self.bank
         breath = min(random.uniform(0.2, 1.5), 1) if self.chance(self.mix.breathy) else 0.0
         voice = replace(voice, level=voice.level + random.gauss(0, 4) - 5 * breath, breath=breath)
+        if label == SPEECH:
+            return self.speak(at, voice)
         sound, start = bank.draw(label, random), at
+        going_on = self.mix.chain * random.choice([0.3, 0.8, 1.8]) * KEENNESS[label] ** 0.5
         while True:
-            if label == SPEECH:
-                longest = 0.25 * 28 ** (random.random() ** 0.6)  # backchannels up to sentences
-            else:
-                longest = random.uniform(0.5, 1.5) if self.chance(0.25) else 5.0
+            longest = random.uniform(0.5, 1.5) if self.chance(0.2) else 5.0
             backwards = label == OTHER and self.chance(0.15)  # a sigh becomes an inhalation
             end = self.place(sound, at, int(longest * SECOND), voice, backwards)
             self.sound_out(label, start, end, voice.level)
-            if end >= self.length or not self.chance(self.mix.chain * (label != SPEECH)):
+            if end >= self.length or not self.chance(going_on):
                 return end
-            start, at = end, end + random.randint(-4, 14)
-            start = min(start, at)
+            at = end + random.randint(-4, 16)
+            if bank.sounds[OTHER] and self.chance(0.25):  # drawing breath is part of a long laugh
+                gasp = replace(voice, level=voice.level - random.uniform(4, 18), breath=0.95)
+                at = self.place(bank.draw(OTHER, random), at, random.randint(12, 30), gasp, True)
+            start = min(end, at)
             voice = replace(voice, level=voice.level + random.gauss(-1.5, 3))
             if label == LAUGHTER and self.chance(0.6):
                 sound = random.choice(bank.laughs_of[sound.speaker])
             else:
                 sound = bank.draw(label, random)
+
+    def speak(self, at: int, voice: Voice) -> int:
+        """A backchannel or a sentence, at times begun with a stammer as in conversation."""
+        random, sound = self.random, self.bank.draw(SPEECH, self.random)
+        longest = 0.25 * 28 ** (random.random() ** 0.6)
+        end = self.place(sound, at, int(longest * SECOND), voice, False)
+        if self.chance(0.06):
+            said, start = self.events.pop(), at
+            colour, opening = self.colours.pop(), min(said.frames, random.randint(14, 28))
+            for frames in [opening] * random.randint(1, 3) + [said.frames]:
+                pitch = said.pitch * self.spread(0.03)
+                self.events.append(said._replace(onset=start, frames=frames, pitch=pitch))
+                self.colours.append(colour)
+                end, start = start + frames, start + frames + random.randint(0, 8)
+        self.sound_out(SPEECH, at, end, voice.level)
+        return end
 
     def place(self, sound: Sound, at: int, longest: int, voice: Voice, backwards: bool) -> int:
         """Play a random part of a sound, at most `longest` frames, and return where it ends."""

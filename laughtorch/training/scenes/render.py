@@ -27,7 +27,7 @@ def frequencies(device: torch.device) -> Tensor:
 
 
 def colouring(points: Tensor) -> Tensor:
-    """(n, points) in dB, an octave apart up to 8 kHz, to (n, BINS) gains that keep speech's level."""
+    """(n, points) in dB, at octaves up to 8 kHz, to (n, BINS) gains that keep speech's level."""
     count, hertz = points.shape[1], frequencies(points.device)
     octave = (torch.log2(hertz / hertz[-1]) + count - 1).clamp(min=0)
     nearness = (1 - (octave - torch.arange(count, device=points.device)[:, None]).abs()).relu()
@@ -70,7 +70,9 @@ def render_voices(plan: Plan, bank: Tensor) -> tuple[Tensor, Tensor]:
         elapsed = frame - grain["onset"] + 0.5
         centre = grain["source"] + elapsed * HOP * grain["tempo"]
         level = grain["level"] + grain["fade"] * (elapsed / grain["frames"] - 0.5)
-        sound = torch.fft.rfft(_read(bank, centre, grain["pitch"]) * _window(device))
+        sound = _read(bank, centre, grain["pitch"]) * _window(device)
+        spare = -total % 8192 if bank.is_cuda else 0  # cuFFT plans afresh for each new count
+        sound = torch.fft.rfft(functional.pad(sound, (0, 0, 0, spare)))[:total]
         sound = _revoice(sound, grain["formants"].float(), grain["breath"].float())
         colours = colouring(torch.as_tensor(plan.colours, device=device))
         sound = torch.view_as_real(sound) * colours[owner, :, None]
