@@ -40,7 +40,8 @@ def det_plot(curves: Mapping[str, Curve]) -> Figure:
     axes.set(xlabel="false alarm probability (%)", ylabel="miss probability (%)")
     axes.grid(color="0.9")
     if defined:
-        axes.legend(loc="upper right")
+        for text in axes.legend(loc="upper right").get_texts():
+            text.set_parse_math(False)
     else:
         message = "A curve needs both laughter and non-laughter."
         axes.text(0.5, 0.5, message, ha="center", transform=axes.transAxes)

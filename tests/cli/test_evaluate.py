@@ -1,0 +1,95 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.toy import FAINT, save, scene
+
+
+@pytest.fixture
+def evaluate(command):
+    def run(*words):
+        ran = command("evaluate", *words, "--json")
+        assert ran.status == 0, ran.err
+        return json.loads(ran.out)
+
+    return run
+
+
+@pytest.fixture
+def corpus(command):
+    """Of 5 s of laughter in 20 s, the toy finds 4; it also takes a faint 1 s tone for one."""
+    save(Path("ref/x/my talk.wav"), scene(10, [(1, 3), (6, 7, FAINT)]))
+    save(Path("ref/y/my talk.wav"), scene(10, [(2, 4)]))
+    Path("ref/x/my talk.csv").write_text("start,end,label\n1,3,laugh\n4,5,speech\n")
+    Path("ref/y/my talk.txt").write_text("2\t4\tLaughter\n8\t9\t<laugh>\n")
+
+
+def test_a_model(corpus, command, evaluate, toy_model):
+    figures = evaluate("ref", "--model", toy_model, "-o", "out")
+    assert figures["f1"] == pytest.approx(0.8, abs=0.02)
+    assert figures["event_f1"] == pytest.approx(2 / 3)
+    assert figures["false_laughs_per_hour"] == 180
+    assert json.loads(Path("out/metrics.json").read_text()) == figures
+    assert Path("out/det.png").read_bytes().startswith(b"\x89PNG")
+    assert evaluate("ref", "--model", toy_model, "--threshold", "0.9")["false_laughs"] == 0
+    assert "false laughs an hour" in command("evaluate", "ref", "--model", toy_model).out
+    again = command("evaluate", "ref", "--model", toy_model, "-o", "out")
+    assert again.status == 1 and "exists" in again.err
+
+
+@pytest.mark.parametrize("output", ["all.csv", "all.json", "each/"])
+def test_saved_segments_measure_as_the_model_does(corpus, detect, evaluate, toy_model, output):
+    detect("ref", "--all-segments", "-o", output)
+    saved, direct = evaluate("ref", "--labels", output), evaluate("ref", "--model", toy_model)
+    for name in ("eer", "min_dcf", "f1", "event_f1"):
+        assert saved[name] == pytest.approx(direct[name])
+
+
+@pytest.mark.parametrize(("output", "form"), [("each/", "textgrid"), ("all.rttm", "rttm")])
+def test_labels_in_other_formats(corpus, detect, evaluate, output, form):
+    detect("ref", "-o", output, "--format", form)
+    assert evaluate("ref", "--labels", output)["f1"] == pytest.approx(0.8, abs=0.02)
+
+
+def test_another_tools_table_with_scores(corpus, evaluate):
+    rows = ["file;onset;offset;confidence", "/x/my talk.mp3;1;3;0,9", "/x/my talk.mp3;7;10;0,4"]
+    Path("theirs.csv").write_text("\n".join(rows))
+    figures = evaluate("ref", "--labels", "theirs.csv")
+    assert (figures["precision"], figures["recall"]) == (0.4, 0.4)
+    assert figures["min_dcf"] == pytest.approx(0.3)
+    assert evaluate("ref", "--labels", "theirs.csv", "--threshold", "0.5")["precision"] == 1
+
+
+def test_label_files_without_audio(command, evaluate):
+    Path("true.txt").write_text("0\t4\tlachen\n")
+    Path("found.txt").write_text("1\t6\n")
+    words = "true.txt", "--labels", "found.txt", "--laugh", "lachen"
+    assert evaluate(*words, "--duration", "24")["false_alarm"] == 0.1
+    assert "last label" in command("evaluate", *words).err
+    assert "no audio" in command("evaluate", "true.txt").err
+
+
+@pytest.mark.parametrize("reference", ["a.wav", "a.csv"])
+def test_labels_that_name_channels(evaluate, toy_model, reference):
+    save(Path("a.wav"), np.stack([scene(5, [(1, 2)]), scene(5, [(3, 4)], seed=1)]))
+    Path("a.csv").write_text("channel,start,end,label\n1,1,2,laugh\n1,3,4,laugh\n")
+    figures = evaluate(reference, "--model", toy_model)
+    assert (figures["event_f1"], figures["scored_seconds"]) == (0.5, 10)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("t.csv", "file,start,end\nmy talk.wav,1,2\n", "unclear"),
+        ("t.csv", "file,start,end\nanother.wav,1,2\n", "names none"),
+        ("t.csv", "start,end\n1,2\n", "no `file` column"),
+        ("t/x/my talk.csv", "start,end\n1,2\n", "no label file for y/my talk.wav"),
+    ],
+)
+def test_labels_that_cannot_be_paired(corpus, command, name, text, cause):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+    ran = command("evaluate", "ref", "--labels", Path(name).parts[0])
+    assert ran.status == 1 and cause in ran.err

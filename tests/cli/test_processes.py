@@ -1,0 +1,101 @@
+"""What only a process of its own can show: imports, signals, terminals, a full disk and ranks."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from laughtorch.cli import COMMANDS
+from tests.toy import save, scene
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+
+
+@pytest.fixture
+def line(toy_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return [sys.executable, "-m", "laughtorch", "detect", "--model", str(toy_model)]
+
+
+def imported(*words):
+    ran = subprocess.run([sys.executable, "-X", "importtime", *words], capture_output=True)
+    assert ran.returncode == 0
+    lines = ran.stderr.decode().splitlines()
+    return ran.stdout.decode(), {line.rpartition("| ")[2].strip() for line in lines}
+
+
+def test_help_lists_every_command_without_torch():
+    text, modules = imported("-m", "laughtorch", "--help")
+    assert all(name in text for name in COMMANDS)
+    assert "laughtorch.errors" in modules and "torch" not in modules
+
+
+def test_detect_imports_nothing_heavy_but_torch(line):
+    _, modules = imported(*line[1:], save(Path("a.wav"), scene(1)))
+    heavy = {"pytorch_lightning", "hydra", "matplotlib", "parselmouth", "transformers", "rich"}
+    assert "torch" in modules and not modules & (heavy | {"torchaudio", "torch._dynamo", "sympy"})
+
+
+def test_a_terminal_gets_a_progress_bar_and_stdout_only_results(line):
+    ours, theirs = os.openpty()
+    save(Path("a.wav"), scene(2, [(0.5, 1.5)]))
+    environment = os.environ | {"TERM": "xterm"}
+    ran = subprocess.run([*line, "a.wav"], stdout=subprocess.PIPE, stderr=theirs, env=environment)
+    assert b"100%" in os.read(ours, 1 << 16)
+    assert [row[:5] for row in ran.stdout.splitlines()] == [b"file,", b"a.wav"]
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_full_disk_loses_no_earlier_result(line):
+    import resource
+
+    save(Path("a.wav"), scene(20))
+    Path("out.csv").write_text("earlier")
+    ran = subprocess.run(
+        [*line, "a.wav", "--probabilities", "-o", "out.csv", "--overwrite"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+        capture_output=True,
+        text=True,
+    )
+    assert (ran.returncode, ran.stderr) == (
+        1,
+        "laughtorch: out.csv: cannot be written: File too large\n",
+    )
+    assert sorted(map(str, Path().iterdir())) == ["a.wav", "out.csv"]
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_termination_leaves_only_the_journal(line):
+    save(Path("0.wav"), scene(600))
+    for number in range(1, 200):
+        Path(f"{number}.wav").symlink_to("0.wav")
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    words = [*line, ".", "-o", "out/all.csv"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment) as process:
+        while process.poll() is None and not list(Path("out").glob(".partial*")):
+            time.sleep(0.01)
+        process.send_signal(signal.SIGTERM)
+        assert process.stderr.read() == b"laughtorch: interrupted\n"
+    assert process.returncode == 130
+    assert [path.suffix for path in Path("out").iterdir()] == [".progress"]
+
+
+def test_torchrun_does_each_file_once(line, detect):
+    for number in range(7):
+        save(Path(f"in/{number}.wav"), scene(2 + number, [(0.5, 1 + number / 10)]))
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    subprocess.run([*torchrun, *line[1:], "in", "-o", "out/all.csv"], check=True)
+    assert list(Path("out").iterdir()) == [Path("out/all.csv")]
+    shared = [row.split(",")[:5] for row in Path("out/all.csv").read_text().splitlines()]
+    assert shared == [row.split(",")[:5] for row in detect("in").out.splitlines()]
+    assert len(shared) == 8

@@ -1,0 +1,44 @@
+import re
+from statistics import NormalDist
+
+import pytest
+
+from laughtorch import Segment
+from laughtorch.metrics.evaluation import evaluate, evaluate_trials
+from laughtorch.report.page import Table, print_table
+from laughtorch.report.plots import det_plot
+from laughtorch.report.results import Channel, write_report
+
+MARKUP = "<script>alert(1)</script> $\\frac$ [/b]"
+
+
+def test_the_report_stands_alone_and_shows_the_worst_errors(tmp_path):
+    reference = [Segment(10, 12, "laughter"), Segment(70, 75, "other")]
+    decoded = [Segment(10, 10.5, "laughter", 0.9, 2), Segment(71, 74, "laughter", 0.75, 1)]
+    channel = Channel(MARKUP, reference, decoded, [(0, 100)])
+    conditions = {MARKUP: evaluate([reference], [decoded], [channel.scored], replicates=20)}
+    table = Table(MARKUP, [MARKUP], [[MARKUP]], MARKUP)
+    write_report(tmp_path, MARKUP, MARKUP, conditions, [table], {MARKUP: [1, 2]}, [channel])
+    page = (tmp_path / "report.html").read_text()
+    assert "<script" not in page
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:", "data:"]
+    cells = " ".join(re.findall(r"<td>(.*?)</td>", page))
+    assert "1:11.0 3.00 other laughter 0.75" in cells and "0:10.5 1.50 laughter" in cells
+    assert (tmp_path / "det.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_report_of_nothing(tmp_path):
+    empty = Channel("a", [], [], [])
+    write_report(tmp_path, "", "", {"meetings": evaluate([[]], [[]], [[]])}, channels=[empty])
+    assert "nan" not in re.findall(r"<td>(.*?)</td>", (tmp_path / "report.html").read_text())
+
+
+def test_the_eer_is_marked_on_normal_deviate_axes():
+    result = evaluate_trials([0, 0, 0, 1, 0, 1, 1, 1], range(8), replicates=0)
+    _, dot, _ = det_plot({"trials": result.curve}).axes[0].lines
+    assert dot.get_xydata()[0] == pytest.approx([NormalDist().inv_cdf(0.25)] * 2)
+
+
+def test_brackets_in_a_printed_table_are_text(capsys):
+    print_table(Table("title", ["a"], [[MARKUP]]))
+    assert MARKUP in capsys.readouterr().out
