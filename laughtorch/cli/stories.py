@@ -1,0 +1,69 @@
+"""Find where each story or topic starts in a transcript, and write chapters."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from laughtorch.cli import complain
+from laughtorch.errors import InputError
+from laughtorch.io.atomic import whole_file
+from laughtorch.io.chapters import FORMATS, format_of, youtube_accepts
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("words", metavar="WORDS", help="Whisper or WhisperX JSON, CTM, TextGrid, CSV, SRT or VTT")
+    add("--audio", metavar="FILE", help="the recording, for pitch, intensity and its length")
+    add("--model", metavar="FILE", default="story", help="a trained model (default: the shipped)")
+    add("--count", metavar="N", type=int, help="give exactly N stories")
+    add("--format", choices=FORMATS, help="default: by the ending of -o, or else csv")
+    add("-o", "--output", metavar="OUT", type=Path, help="a file to write instead of stdout")
+    add("--overwrite", action="store_true", help="replace OUT if it exists")
+    add("--encoding", help="the transcript's, if it is not UTF-8")
+    add("--recording", metavar="NAME", help="which to read, where a CTM file holds several")
+
+
+def run(args: argparse.Namespace) -> int:
+    from laughtorch.io.words import read_words
+
+    name = _format_name(args)
+    words = read_words(args.words, args.encoding, args.recording)
+
+    from laughtorch.stories.files import stories_of
+    from laughtorch.stories.segmenter import Segmenter
+
+    model = Segmenter.load(args.model)
+    if model.scorer.uses_audio != bool(args.audio):
+        complain(
+            "this model was trained without audio, so --audio only sets where the last story ends"
+            if args.audio
+            else "this model also uses pitch and intensity; give it the recording with --audio"
+        )
+    stories = stories_of(words, model, args.audio, args.count)
+    if name == "youtube" and not youtube_accepts(stories):
+        complain("YouTube shows chapters only if there are 3 or more, each 10 s long; see --count")
+    content = FORMATS[name].render(stories).encode()
+    if args.output:
+        with whole_file(args.output) as draft:
+            draft.write_bytes(content)
+    else:
+        sys.stdout.buffer.write(content)  # UTF-8, whatever the console's code page
+    return 0
+
+
+def _format_name(args: argparse.Namespace) -> str:
+    """Refuses an output that cannot be used before any work is done."""
+    output = args.output
+    if not output:
+        return args.format or "csv"
+    if output.is_dir():
+        raise InputError(f"{output}: is a folder; give a file's name")
+    if output.exists():
+        inputs = [Path(path) for path in (args.words, args.audio, args.model) if path]
+        if any(path.exists() and output.samefile(path) for path in inputs):
+            raise InputError(f"{output}: is one of the inputs")
+        if not args.overwrite:
+            raise InputError(f"{output}: exists; add --overwrite to replace it")
+    if not (name := args.format or format_of(output)):
+        raise InputError(f"{output}: its ending names no format; add --format")
+    return name

@@ -1,0 +1,16 @@
+"""The lexical tone of a Mandarin word's first syllable."""
+
+from functools import lru_cache
+
+TONES = {1: "high", 2: "rising", 3: "low", 4: "falling", 5: "neutral"}
+
+
+@lru_cache(maxsize=1 << 16)
+def first_tone(word: str) -> int | None:
+    """A key of `TONES`, read from the whole word and before tone sandhi; None if not Chinese."""
+    if word[:1] < "\u3400":  # below every Han character, so pypinyin's tables need not be loaded
+        return None
+    from pypinyin import Style, lazy_pinyin
+
+    syllable = lazy_pinyin(word, Style.TONE3, neutral_tone_with_five=True)[0]
+    return int(syllable[-1]) if syllable[0].isascii() and syllable[-1] in "12345" else None

@@ -1,0 +1,1 @@
+"""Story segmentation: words, their features, a classifier, boundaries."""

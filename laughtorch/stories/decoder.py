@@ -1,0 +1,129 @@
+"""From each word's probability of ending a story to the best segmentation.
+
+A scorer spreads one boundary's probability over neighbouring words, so that is first gathered into
+candidates. Dynamic programming then maximises
+
+    Σ boundaries log(probability / threshold) - weight Σ stories (z² - 1) / 2,
+
+where z is a story's log length in standard deviations from the mean: a log-normal prior.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from laughtorch.corpora.story_corpus import Programme
+from laughtorch.io.word_times import Words
+from laughtorch.stories.windows import window_max, window_sum
+from laughtorch.timeline import Seconds
+
+MAX_RADIUS = 25  # words; about ten seconds of speech
+MIN_CHAPTER: Seconds = 10.0  # YouTube's rule
+TOO_SHORT = 1000.0  # nats; finite, so that a requested count can always be met
+BELOW_BEST, FAINTEST = 0.9, 0.05  # how far the threshold may sink
+FLAT_BEYOND = 4.0  # standard deviations, past which longer stories cost no more
+
+
+@dataclass(frozen=True)
+class Decoder:
+    log_mean: float  # of story lengths in seconds
+    log_spread: float
+    shortest: Seconds
+    radius: int  # words over which one boundary's probability is gathered
+    threshold: float
+    weight: float
+
+    @classmethod
+    def fit(cls, programmes: Sequence[Programme], threshold: float, weight: float) -> "Decoder":
+        seconds = np.concatenate([np.diff(_edge_times(p.words, p.boundaries)) for p in programmes])
+        words = np.concatenate([np.diff([0, *p.boundaries, len(p.words)]) for p in programmes])
+        logs = np.log(seconds.clip(min=1))
+        shortest = min(MIN_CHAPTER, float(np.median(seconds)) / 3)
+        radius = int(np.clip(np.median(words) // 6, 1, MAX_RADIUS))
+        spread = max(float(logs.std()), 0.5)  # a few like stories do not prove that all are alike
+        return cls(float(logs.mean()), spread, shortest, radius, threshold, weight)
+
+    def __call__(
+        self, words: Words, probability: np.ndarray, count: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The boundaries, and for each the probability that one is near; `count` is of stories
+        and at most the number of words."""
+        radius = self.radius
+        places, mass = candidates(probability, radius)
+        if count is not None:
+            while len(places) < 3 * count and radius:
+                radius //= 2
+                places, mass = candidates(probability, radius)
+            likeliest = np.sort(np.argsort(-mass)[: 10 * count + 200])
+            places, mass = places[likeliest], mass[likeliest]
+        times = _edge_times(words, places)
+        gains = np.log(mass.clip(min=1e-12) / self.threshold_for(mass, times[-1] - times[0]))
+        chosen = self.best_path(times, gains, count)
+        return places[chosen], mass[chosen]
+
+    def threshold_for(self, mass: np.ndarray, duration: Seconds) -> float:
+        """Speech unlike the training data makes every candidate faint, though their order holds.
+        So the threshold sinks with the best of them, taking as many as the prior has room for."""
+        room = int(duration / math.exp(self.log_mean + self.log_spread**2 / 2))
+        if not room or not len(mass):
+            return self.threshold
+        return min(self.threshold, max(FAINTEST, BELOW_BEST * np.sort(mass)[-room:].mean()))
+
+    @property
+    def longest(self) -> Seconds:
+        return max(math.exp(self.log_mean + FLAT_BEYOND * self.log_spread), self.shortest)
+
+    def length_cost(self, seconds: np.ndarray) -> np.ndarray:
+        z = (np.log(seconds.clip(1, self.longest)) - self.log_mean) / self.log_spread
+        return self.weight * (z**2 - 1) / 2 + TOO_SHORT * (seconds < self.shortest)
+
+    def best_path(self, times: np.ndarray, gains: np.ndarray, count: int | None) -> np.ndarray:
+        """The candidates chosen; `times` has the transcript's start and end around theirs."""
+        # With a count, layer n holds paths of n stories; without, one layer feeds itself.
+        step, layers = (0, 1) if count is None else (1, count)
+        best = np.full((layers + step, len(times)), -np.inf)
+        best[0, 0] = 0
+        came_from = np.zeros(best.shape, np.int32)
+        gains, layer = np.append(gains, 0), np.arange(layers)
+        # All starts further back than `longest` cost the same, so only the best is remembered.
+        distant, near = np.zeros(layers, np.int64), 0
+        for end in range(1, len(times)):
+            while times[end] - times[near] > self.longest and near < end - 1:
+                distant[best[:layers, near] > best[layer, distant]] = near
+                near += 1
+            recent = best[:layers, near:end] - self.length_cost(times[end] - times[near:end])
+            old = best[layer, distant] - self.length_cost(times[end] - times[distant])
+            top = recent.max(axis=1)
+            came_from[step:, end] = np.where(old > top, distant, near + recent.argmax(axis=1))
+            best[step:, end] = np.maximum(old, top) + gains[end - 1]
+        chosen, row, end = [], len(best) - 1, len(times) - 1
+        while end := int(came_from[row, end]):
+            chosen.append(end - 1)
+            row -= step
+        return np.array(chosen[::-1], np.int64)
+
+
+def candidates(probability: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
+    """Boundaries at the peaks of (words,) probabilities, each with that of one within `radius`."""
+    probability = np.append(probability[:-1], 0)  # no story starts after the last word
+
+    def around(reach: int) -> tuple[int, int]:
+        return -reach - 1, reach
+
+    # A word stands out by its own probability and, less, by that of its neighbours.
+    height = probability * (probability + window_sum(probability, around(radius // 3)))
+    peaks = np.flatnonzero((height >= window_max(height, around(radius)))[:-1])
+    # Of equal neighbours, keep one in each stretch of radius + 1 words.
+    peaks = peaks[np.unique(peaks // (radius + 1), return_index=True)[1]]
+    # Each word counts towards its nearest peak alone.
+    halves = (peaks[:-1] + peaks[1:]) // 2 + 1
+    first = np.maximum(peaks - radius, np.append(0, halves))
+    stop = np.minimum(peaks + radius + 1, np.append(halves, len(probability)))
+    running = np.append(0, probability.cumsum())
+    return peaks + 1, -np.expm1(running[first] - running[stop])  # of at least one, as if Poisson
+
+
+def _edge_times(words: Words, boundaries: np.ndarray) -> np.ndarray:
+    return np.concatenate([words.start[:1], words.start[boundaries], [words.end.max()]])

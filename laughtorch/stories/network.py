@@ -1,0 +1,88 @@
+"""The scorer behind `model=story`: a few small networks over wide-context word features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from laughtorch.features.voice import Voice
+from laughtorch.io.word_times import Words
+from laughtorch.stories.context import context_features, voice_features
+from laughtorch.stories.cues import WINDOWS, Cues, Vocabulary
+
+# Training counts a word that ends no story as 1/30 of a case; scoring takes that out of the odds.
+THINNING = 30.0
+BLOCK = 4096  # words scored at a time
+
+
+class Ensemble(nn.Module):
+    """Perceptrons with two hidden layers, run side by side. Missing features are NaN."""
+
+    centre: Tensor
+    scale: Tensor  # 0 for a feature that training could learn nothing about
+    flag: Tensor  # the size of the input that says "missing"; 0 likewise
+
+    def __init__(self, features: int, hidden: int, members: int) -> None:
+        super().__init__()
+        self.settings = {"features": features, "hidden": hidden, "members": members}
+        for name in ("centre", "scale", "flag"):
+            self.register_buffer(name, torch.zeros(features))
+        shapes = [(2 * features, hidden), (hidden, hidden // 2), (hidden // 2, 1)]
+        self.weights = nn.ParameterList(
+            torch.empty(members, *shape).uniform_(-1, 1) * shape[0] ** -0.5 for shape in shapes
+        )
+        self.biases = nn.ParameterList(torch.zeros(members, 1, shape[1]) for shape in shapes)
+
+    def standardise_like(self, features: Tensor) -> None:
+        """Take the centre and scale from (cases, features)."""
+        self.centre = features.nanmean(dim=0).nan_to_num()
+        spread = (features - self.centre).square().nanmean(dim=0).sqrt()
+        self.scale = torch.where(spread > 1e-6, 1 / spread, 0)
+        missing = features.isnan()
+        self.flag = 0.2 * (missing.any(dim=0) & ~missing.all(dim=0))
+
+    def forward(self, features: Tensor, noise: Tensor | float = 0.0) -> Tensor:
+        """(members or 1, cases, features) -> (members, cases) log odds."""
+        standard = ((features - self.centre) * self.scale).nan_to_num().clamp(-5, 5) + noise
+        state = torch.cat([standard, features.isnan() * self.flag], dim=-1)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            state = (nn.functional.gelu(state) if layer else state) @ weight + bias
+        return state[..., 0]
+
+
+@dataclass(frozen=True)
+class NetworkScorer:
+    cues: Cues
+    ensemble: Ensemble
+    uses_audio: bool
+
+    def __call__(self, words: Words, voice: Voice | None) -> np.ndarray:
+        """(words,) the probability that a story ends after each word."""
+        parts = [context_features(words), voice_features(words, voice), self.cues(words)]
+        blocks = zip(*(torch.from_numpy(part).split(BLOCK) for part in parts), strict=True)
+        with torch.inference_mode():
+            odds = torch.cat([self.ensemble(torch.cat(b, dim=1)[None]).mean(dim=0) for b in blocks])
+            return torch.sigmoid(odds.double() - np.log(THINNING)).numpy()
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        vocabulary = self.cues.vocabulary
+        arrays = {name: value.numpy() for name, value in self.ensemble.state_dict().items()}
+        description = {
+            "ensemble": self.ensemble.settings,
+            "terms": vocabulary.terms,
+            "uses_audio": self.uses_audio,
+        }
+        return description, arrays | {"pairs": vocabulary.pairs, "cues": self.cues.weights}
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> "NetworkScorer":
+        cues = Cues(Vocabulary(description["terms"], arrays.pop("pairs")), arrays.pop("cues"))
+        if cues.weights.shape != (len(WINDOWS), len(cues.vocabulary)):
+            raise ValueError("its cue weights do not match its vocabulary")
+        with torch.device("meta"):  # the file's own sizes allocate nothing
+            ensemble = Ensemble(**description["ensemble"])
+        state = {name: torch.tensor(array, dtype=torch.float32) for name, array in arrays.items()}
+        ensemble.load_state_dict(state, assign=True)
+        return cls(cues, ensemble, bool(description["uses_audio"]))

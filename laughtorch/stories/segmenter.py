@@ -1,0 +1,94 @@
+"""The chain from words to stories, and its model file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from laughtorch.errors import InputError
+from laughtorch.features.voice import Voice
+from laughtorch.io.chapters import Story
+from laughtorch.io.model_file import read_model, write_model
+from laughtorch.io.word_times import Word, Words
+from laughtorch.stories.decoder import MAX_RADIUS, Decoder
+from laughtorch.stories.network import NetworkScorer
+from laughtorch.stories.voting import TreeScorer
+
+DEFAULT_MODEL = "story"
+MAX_COUNT = 500
+OPENING_WORDS = 12
+SCORERS: dict[str, type[NetworkScorer | TreeScorer]] = {
+    scorer.__name__: scorer for scorer in (NetworkScorer, TreeScorer)
+}
+
+
+class WordScorer(Protocol):
+    @property
+    def uses_audio(self) -> bool: ...
+
+    def __call__(self, words: Words, voice: Voice | None) -> np.ndarray:
+        """(words,) the probability that a story ends after each word."""
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """A JSON description and arrays, from which the class's `restore` rebuilds it."""
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    scorer: WordScorer
+    decoder: Decoder
+
+    def __call__(
+        self, words: Words, voice: Voice | None = None, count: int | None = None
+    ) -> list[Story]:
+        """The stories in order, exactly `count` of them if that is given; none without words."""
+        if count is not None and not 1 <= count <= MAX_COUNT:
+            raise InputError(f"count: {count} is not between 1 and {MAX_COUNT}")
+        if not len(words):
+            return []
+        if count is not None and count > len(words):
+            raise InputError(f"count: {len(words)} words cannot make {count} stories")
+        boundaries, scores = self.decoder(words, self.scorer(words, voice), count)
+        firsts, stops = [0, *boundaries], [*boundaries, len(words)]
+        ends = [*words.start[boundaries], words.end.max()]
+        return [
+            Story(
+                float(words.start[first]),
+                float(end),
+                float(score),
+                words[first : min(first + OPENING_WORDS, stop)].joined(),
+            )
+            for first, stop, end, score in zip(firsts, stops, ends, [1.0, *scores], strict=True)
+        ]
+
+    def save(self, path: Path) -> None:
+        settings, arrays = self.scorer.stored()
+        scorer = type(self.scorer).__name__
+        description = {"scorer": scorer, "settings": settings, "decoder": asdict(self.decoder)}
+        write_model(path, "story", description, arrays)
+
+    @classmethod
+    def load(cls, source: str | Path = DEFAULT_MODEL) -> "Segmenter":
+        """A model file, or a shipped model by name."""
+        description, arrays = read_model(source, "story")
+        try:
+            if not all(np.isfinite(array).all() for array in arrays.values()):
+                raise ValueError("it holds numbers that are not finite")
+            scorer = SCORERS[description["scorer"]].restore(description["settings"], arrays)
+            model = cls(scorer, Decoder(**description["decoder"]))
+            if not 0 < model.decoder.radius <= MAX_RADIUS or not model.decoder.threshold > 0:
+                raise ValueError("its decoder's settings are out of range")
+            # Parts that do not fit together should fail now, under the file's name.
+            model(Words.of(Word("word", second, second + 1) for second in range(3)))
+        except (
+            LookupError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+            ArithmeticError,
+            AttributeError,
+        ) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{source}: a damaged story model: {cause}") from error
+        return model
