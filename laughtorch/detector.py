@@ -2,8 +2,9 @@
 
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing
 from importlib import import_module
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,18 @@ from torch import Tensor
 from laughtorch import features as feature_links
 from laughtorch import models as model_links
 from laughtorch.errors import InputError
+from laughtorch.evidence import Evidence
+from laughtorch.feeding import SMALLEST, as_floats, delivered, piece_size, pieces, within_memory
 from laughtorch.hmm.spans import Spans, runs, subdivide
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.io.model_file import read_model, write_model
 from laughtorch.links import FrameLink, Link, describe, full_lengths, rebuild
 from laughtorch.models.crosstalk import Crosstalk, FrameEnergy
 from laughtorch.models.scorer import RatioScorer
+from laughtorch.segments import Segments
 from laughtorch.timeline import (
     LAUGHTER,
+    SAMPLE_RATE,
     SPEECH,
     Interval,
     Segment,
@@ -33,16 +38,6 @@ SLIVER = 0.1  # seconds; a doubt cuts no nearer than this to another cut
 
 # Given (item, first sample, end sample) triples in order, yields the (samples,) audio of each.
 Listen = Callable[[list[tuple[int, int, int]]], Iterable[np.ndarray]]
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that decoding needs of a padded batch of channels: a few numbers a frame."""
-
-    log_likelihood: Tensor  # (batch, frames, states), nats
-    frames: Tensor  # (batch,) int64
-    samples: Tensor  # (batch,) int64
-    energy: Tensor | None = None  # (batch, frames), dB; only for a meeting's microphones
 
 
 class Detector(Link):
@@ -98,7 +93,7 @@ class Detector(Link):
         """
         self.require_emissions()
         lengths = full_lengths(waveforms) if lengths is None else lengths
-        return self.emissions(*self.features(waveforms, lengths))
+        return self.emissions(*self.features(self._readable(waveforms), lengths))
 
     def require_emissions(self) -> None:
         if not self.can_detect:
@@ -111,22 +106,42 @@ class Detector(Link):
         lengths: Tensor | None = None,
         meeting: bool = False,
         threshold: float | None = None,
-    ) -> list[list[Segment]]:
-        """Every decoded segment of each (batch, samples) channel; `channel` is its batch index.
+    ) -> list[Segments]:
+        """Every decoded segment of each channel of a batch, which is as `observe` takes it.
 
         With `meeting`, the channels are one room's microphones and start at the same moment.
         """
         evidence = self.observe(waveforms, lengths, meeting)
-        return self.decode(evidence, _listen_to(waveforms), threshold)
+        places, means = self._find(evidence)
+        return self._judge(places, means, _listen_to(waveforms), len(waveforms), threshold)
 
     @torch.no_grad()
     def observe(
         self, waveforms: Tensor, lengths: Tensor | None = None, meeting: bool = False
     ) -> Evidence:
-        """The evidence of a padded batch, (batch, samples)."""
-        lengths = full_lengths(waveforms) if lengths is None else lengths
-        energy = self.energy(waveforms, lengths)[0][..., 0] if meeting else None
-        return Evidence(*self(waveforms, lengths), lengths, energy)
+        """The evidence of a padded batch, (batch, samples), of floats in ±1 or int16.
+
+        The batch may be of any size and on any device: it reaches the model in pieces that fit.
+        From the host to a GPU, pinned int16 is the quickest.
+        """
+        self.require_emissions()
+        sizes = _checked_lengths(waveforms, lengths)
+        samples = torch.tensor(sizes, dtype=torch.int64, device=self.device)
+
+        def in_pieces(size: int) -> Evidence:
+            groups, parts = pieces(waveforms, sizes, size), []
+            every_block = (block for _, blocks in groups for block in blocks)
+            with closing(delivered(every_block, self.device)) as arriving:
+                for items, blocks in groups:
+                    if len(blocks) > 1:
+                        parts.append(self.observe_blocks(islice(arriving, len(blocks)), meeting))
+                        continue
+                    block, ends = next(arriving), samples[items]
+                    energy = self.energy(as_floats(block), ends)[0][..., 0] if meeting else None
+                    parts.append(Evidence(*self(block, ends), ends, energy))
+            return Evidence.stacked(parts)
+
+        return within_memory(in_pieces, piece_size(waveforms, self.device), SMALLEST)
 
     @torch.no_grad()
     def observe_blocks(self, blocks: Iterable[Tensor], meeting: bool = False) -> Evidence:
@@ -135,14 +150,15 @@ class Detector(Link):
         emitted, energies, samples = [], [], 0
         feature_carry = emission_carry = energy_carry = None
         for block, last in _ended(blocks):
-            if block is not None:
-                block, samples = block.to(self.device), samples + block.shape[1]
-            frames, feature_carry = self.features.step(block, feature_carry, last)
+            block, samples = block.to(self.device), samples + block.shape[1]
+            frames, feature_carry = self.features.step(self._readable(block), feature_carry, last)
             frames, emission_carry = self.emissions.step(frames, emission_carry, last)
             emitted.append(frames)
             if meeting:
-                frames, energy_carry = self.energy.step(block, energy_carry, last)
+                frames, energy_carry = self.energy.step(as_floats(block), energy_carry, last)
                 energies.append(frames)
+        if not samples:
+            return self.observe(block, None, meeting)
         log_likelihood = _joined(emitted)
         lengths = full_lengths(log_likelihood)
         energy = _joined(energies)[..., 0] if meeting else None
@@ -152,7 +168,7 @@ class Detector(Link):
         """The (batch, frames, states) log-likelihoods, less any laughter that only leaked in."""
         if evidence.energy is None:
             return evidence.log_likelihood
-        laughing = self.decoder.state_class == self.decoder.classes.index(LAUGHTER)
+        laughing = self.decoder.favoured
         return self.crosstalk(
             evidence.log_likelihood, evidence.energy, evidence.frames, laughing, self.hop
         )
@@ -162,17 +178,7 @@ class Detector(Link):
         self, evidence: Evidence, listen: Listen, threshold: float | None = None
     ) -> list[list[Segment]]:
         """Every decoded segment of each channel. Its score, not its state, makes it laughter."""
-        log_likelihood, frames = self.attribute(evidence), evidence.frames
-        parts = self.decoder.state_class[self.decoder(log_likelihood, frames)]
-        for doubt in self.doubts:
-            laughing = self.decoder.favoured
-            path = self.decoder(log_likelihood + doubt * laughing, frames)
-            parts = subdivide(parts, laughing[path], to_frames(SLIVER, self.hop))
-        spans = runs(parts, frames)
-        means = spans.mean(self.decoder.class_log_likelihood(log_likelihood, frames))
-        ends = torch.minimum(spans.end * self.hop, evidence.samples[spans.item])
-        places = torch.stack([spans.item, spans.start * self.hop, ends], dim=1)
-        return self.judge(places, means, listen, len(frames), threshold)
+        return self.judge(*self._find(evidence), listen, len(evidence.frames), threshold)
 
     @torch.no_grad()
     def score(
@@ -230,25 +236,7 @@ class Detector(Link):
         `places` is (segments, 3): channel, first sample and end sample. `means` is each class's
         mean log-likelihood over them, (segments, classes).
         """
-        rows = [(item, start, end) for item, start, end in places.tolist()]
-        if means is None:
-            ratio, rivals = torch.zeros(len(rows), device=self.device), [SPEECH] * len(rows)
-        else:
-            ratio, rival = self.ratio(means)
-            rivals = [self.decoder.classes[index] for index in rival.tolist()]
-        durations = (places[:, 2] - places[:, 1]) * to_seconds(1)
-        llr = self.scorer(ratio, durations, lambda chosen: listen([rows[i] for i in chosen]))
-        scores = self.scorer.probability(llr).tolist()
-        threshold = self.threshold if threshold is None else threshold
-        found: list[list[Segment]] = [[] for _ in range(channels)]
-        for (item, start, end), rival_name, score, value in zip(
-            rows, rivals, scores, llr.tolist(), strict=True
-        ):
-            label = LAUGHTER if score >= threshold else rival_name
-            found[item].append(
-                Segment(to_seconds(start), to_seconds(end), label, score, value, item)
-            )
-        return found
+        return [list(found) for found in self._judge(places, means, listen, channels, threshold)]
 
     @torch.no_grad()
     def frame_probabilities(self, evidence: Evidence) -> Tensor:
@@ -277,15 +265,87 @@ class Detector(Link):
             raise InputError(f"{source}: the model cannot be rebuilt: {cause}") from error
         return detector.to(device).eval()
 
+    def _readable(self, waveforms: Tensor) -> Tensor:
+        return waveforms if self.features.reads_int16 else as_floats(waveforms)
+
+    def _find(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """The decoded segments' `places` and `means`, as `judge` takes them."""
+        attributed = self.attribute(evidence)
+
+        def in_groups(size: int) -> tuple[Tensor, Tensor]:
+            places, means = [], []
+            for first in range(0, max(len(attributed), 1), size):
+                items = slice(first, first + size)
+                log_likelihood, frames = attributed[items], evidence.frames[items]
+                spans = self._spans(log_likelihood, frames)
+                means.append(spans.mean(self.decoder.class_log_likelihood(log_likelihood, frames)))
+                ends = torch.minimum(spans.end * self.hop, evidence.samples[items][spans.item])
+                places.append(torch.stack([spans.item + first, spans.start * self.hop, ends], 1))
+            return torch.cat(places), torch.cat(means)
+
+        return within_memory(in_groups, max(len(attributed), 1), 1)
+
+    def _spans(self, log_likelihood: Tensor, frames: Tensor) -> Spans:
+        parts = self.decoder.state_class[self.decoder(log_likelihood, frames)]
+        for doubt in self.doubts:
+            laughing = self.decoder.favoured[self.decoder(log_likelihood, frames, doubt)]
+            parts = subdivide(parts, laughing, to_frames(SLIVER, self.hop))
+        return runs(parts, frames)
+
+    def _judge(
+        self,
+        places: Tensor,
+        means: Tensor | None,
+        listen: Listen,
+        channels: int,
+        threshold: float | None,
+    ) -> list[Segments]:
+        if means is None:
+            names, ratio = [SPEECH], torch.zeros(len(places), device=self.device)
+            rival = ratio.long()
+        else:
+            names, (ratio, rival) = self.decoder.classes, self.ratio(means)
+        rows = places.cpu().numpy()
+        durations = (places[:, 2] - places[:, 1]) * to_seconds(1)
+        llr = self.scorer(
+            ratio, durations, lambda chosen: listen(list(map(tuple, rows[list(chosen)].tolist())))
+        )
+        judged = torch.stack([self.scorer.probability(llr), llr.double(), rival.double()]).detach()
+        order = rows[:, 0].argsort(kind="stable")
+        (item, start, end), (score, value, other) = rows[order].T, judged.cpu().numpy()[:, order]
+        laughter = score >= (self.threshold if threshold is None else threshold)
+        labels = np.array([*names, LAUGHTER], object)[np.where(laughter, -1, other.astype(int))]
+        columns = (start / SAMPLE_RATE, end / SAMPLE_RATE, labels, score, value)
+        edges = item.searchsorted(range(channels + 1)).tolist()
+        return [
+            Segments(channel, *(column[first:last] for column in columns))
+            for channel, (first, last) in enumerate(pairwise(edges))
+        ]
+
+
+def _checked_lengths(waveforms: Tensor, lengths: Tensor | None) -> list[int]:
+    if waveforms.dim() != 2 or not (
+        waveforms.is_floating_point() or waveforms.dtype == torch.int16
+    ):
+        found = f"{tuple(waveforms.shape)} of {waveforms.dtype}"
+        raise InputError(f"waveforms: must be (batch, samples) of floats or int16, not {found}")
+    batch, samples = waveforms.shape
+    sizes = [samples] * batch if lengths is None else lengths.tolist()
+    if len(sizes) != batch or not all(0 <= size <= samples for size in sizes):
+        raise InputError(f"lengths: must be {batch} counts of samples, from 0 to {samples}")
+    return sizes
+
 
 def _listen_to(waveforms: Tensor) -> Listen:
-    return lambda places: (waveforms[item, start:end].cpu().numpy() for item, start, end in places)
+    return lambda places: (
+        as_floats(waveforms[item, start:end]).cpu().numpy() for item, start, end in places
+    )
 
 
-def _ended(blocks: Iterable[Tensor]) -> Iterator[tuple[Tensor | None, bool]]:
+def _ended(blocks: Iterable[Tensor]) -> Iterator[tuple[Tensor, bool]]:
     """Each block with whether it is the last, so that a short file goes through in one step."""
     remaining = iter(blocks)
-    block = next(remaining, None)
+    block = next(remaining)
     for following in remaining:
         yield block, False
         block = following

@@ -85,6 +85,7 @@ class FrameLink(Link):
     stride: int = 1
     lookback: int = 0
     lookahead: int = 0
+    reads_int16: bool = False  # takes 16-bit samples as they are, which saves a float copy
 
     @property
     def period(self) -> int:
@@ -116,6 +117,7 @@ class Chain(FrameLink):
     def __init__(self, links: Sequence[FrameLink]) -> None:
         super().__init__(links=list(links))
         self.links = nn.ModuleList(links)
+        self.reads_int16 = any(link.reads_int16 for link in links[:1])
         for link in links:
             self.lookback += link.lookback * self.stride
             self.lookahead += link.lookahead * self.stride

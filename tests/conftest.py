@@ -1,10 +1,14 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 # Several workers on few cores: more threads only fight. Commands that tests start inherit this.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Without a GPU the kernels are tested under Triton's interpreter, which is chosen before import.
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("TRITON_INTERPRET", "1")
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.features.plp import ORDER, SILENT, STATICS
+from laughtorch.kernels.choice import fused
 from laughtorch.links import UNBOUNDED, FrameLink, full_lengths, valid
 
 CHUNK = 16  # frames that share one estimate
@@ -106,17 +107,21 @@ class Normalise(FrameLink):
     def _sums(self, features: Tensor, lengths: Tensor, before: Tensor | None) -> Tensor:
         """(batch, chunks, 15): the weighted sums of the cepstra's departures from the prior and of
         the level, then the sums of their two weights. `before` is the two levels before these."""
+        before = features.new_full((len(features), 2), SILENT) if before is None else before
+        reach = OUTLIER * self.spread[:ORDER]
+        if features.dtype == reach.dtype == torch.float32 and fused(features):
+            from laughtorch.kernels.normalise import sums
+
+            return sums(features, lengths, before, self.prior, reach, SILENT, STEADY, BRINK, CHUNK)
         level = features[..., ORDER].contiguous()
         sounding = valid(lengths, level.shape[1]) & (level > SILENT)
         level = torch.where(sounding, level, SILENT)
         # A frame that is mostly dropout is no guide: it weighs as the loudest of the last three.
-        before = level.new_full((len(level), 2), SILENT) if before is None else before
         history = torch.cat([before, level], dim=1)
         previous = torch.where(history[:, 1:-1] > SILENT, history[:, 1:-1], level + BRINK)
         loudest = torch.maximum(level, torch.maximum(previous, history[:, :-2]))
         faintness = (-0.5 * loudest).exp() * sounding
         liveliness = _liveliness(features) * sounding
-        reach = OUTLIER * self.spread[:ORDER]
         departure = (features[..., :ORDER] - self.prior).clamp(-reach, reach)
         scalars = torch.stack([faintness * level, liveliness, faintness], dim=2)
         terms = (departure * liveliness[..., None], scalars)
@@ -137,10 +142,15 @@ class Normalise(FrameLink):
 
     def _measured_from(self, origins: Tensor, features: Tensor) -> Tensor:
         shift = functional.pad(origins, (0, STATICS)) + self.centre
+        quiet = (self.quiet - self.centre) / self.spread
+        if features.dtype == quiet.dtype == torch.float32 and fused(features):
+            from laughtorch.kernels.normalise import standardised
+
+            return standardised(features, shift, self.spread, quiet, SILENT, CHUNK)
         scaled = (_chunked(features) - shift[:, :, None]).div_(self.spread)
         scaled = scaled.flatten(1, 2)[:, : features.shape[1]]
         sounding = features[..., ORDER, None] > SILENT
-        return torch.where(sounding, scaled, (self.quiet - self.centre) / self.spread)
+        return torch.where(sounding, scaled, quiet)
 
 
 def _liveliness(features: Tensor) -> Tensor:

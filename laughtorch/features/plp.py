@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from laughtorch.features.spectra import band_powers
+from laughtorch.kernels.choice import fused
 from laughtorch.links import FrameLink, full_lengths, valid
 from laughtorch.timeline import SAMPLE_RATE, frame_count
 
@@ -31,7 +33,7 @@ class PLP(FrameLink):
 
     stride = HOP
     lookback = lookahead = (WINDOW - HOP) // 2 + DELTA_REACH * HOP
-    size = 2 * STATICS
+    reads_int16 = True
 
     window: Tensor
     bark: Tensor
@@ -55,7 +57,12 @@ class PLP(FrameLink):
         frames = frame_count(lengths, HOP)
         # One more column gives the energy. The two bins that hold any DC offset count nowhere.
         weights = functional.pad(functional.pad(self.filterbank[2:], (0, 1), value=1), (0, 0, 2, 0))
-        bands = self._bands(waveforms, lengths, weights)
+        if weights.dtype == torch.float32 and fused(waveforms, weights):
+            from laughtorch.kernels.plp import plp
+
+            constants = (BAND_FLOOR, SILENT, COMPRESSION, LIFTER)
+            return plp(waveforms, lengths, self.window, weights, self.cosines, *constants), frames
+        bands = band_powers(waveforms, lengths, self.window, HOP, weights)
         pieces = bands.flatten(0, 1).split(1 << 22 if bands.is_cuda else 1 << 13)
         statics = torch.cat([self._statics(piece.T.contiguous()).T for piece in pieces])
         return _with_deltas(statics.view(*bands.shape[:2], STATICS), frames), frames
@@ -64,29 +71,6 @@ class PLP(FrameLink):
         """(frames, 257) power spectra to the (frames, 13) liftered cepstra c0 to c12."""
         cepstra, error = self._all_pole((power @ self.filterbank).T)
         return torch.cat([error.log()[None], cepstra]).T
-
-    def _bands(self, waveforms: Tensor, lengths: Tensor, weights: Tensor) -> Tensor:
-        """(batch, frames, 20): each band's power, then the energy; zeros in padding."""
-        frames, margin = frame_count(waveforms.shape[1], HOP), (WINDOW - HOP) // 2
-        window = self.window if waveforms.is_floating_point() else self.window / 32768
-        weights = weights.repeat_interleave(2, dim=0)  # for real and imaginary parts
-        block = 1 << 16 if waveforms.is_cuda or waveforms.requires_grad else 128  # fits the cache
-        pieces = [weights[:0]]
-        for waveform, length in zip(waveforms, lengths.tolist(), strict=True):
-            count = frame_count(length, HOP)
-            for first in range(0, count, block):
-                start, end = first * HOP - margin, min(first + block, count) * HOP + margin
-                samples = waveform[max(start, 0) : min(end, length)].to(window.dtype)
-                if start < 0 or end > length:  # zeros would turn an offset into a step
-                    beyond = (max(-start, 0), max(end - length, 0))
-                    samples = functional.pad(samples[None], beyond, mode="replicate")[0]
-                windows = samples.unfold(0, WINDOW, HOP)
-                # Less one of its own samples, a constant is exactly zero.
-                centred = (windows - windows[:, HOP, None]).mul_(window)
-                spectrum = torch.view_as_real(torch.fft.rfft(centred)).flatten(1)
-                pieces.append(spectrum.square() @ weights)
-            pieces.append(weights.new_zeros(frames - count, BANDS + 1))
-        return torch.cat(pieces).view(len(waveforms), frames, BANDS + 1)
 
     def _statics(self, bands: Tensor) -> Tensor:
         """(20, frames) band powers and energy to (13, frames) cepstra and log energy."""

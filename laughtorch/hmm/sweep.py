@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from laughtorch.kernels.choice import fused
 from laughtorch.links import valid
 
 Total: TypeAlias = Callable[[Tensor], Tensor]  # reduces the first axis, and may overwrite it
@@ -91,7 +92,7 @@ def _sweep(
     steps = padded.reshape(batch * chunks, span, states).permute(1, 2, 0)
     steps = steps.to(torch.float64, memory_format=torch.contiguous_format, copy=True)
     scores = None
-    if states > 3 and span >= 64 and not emitted.is_cuda:
+    if states > (16 if emitted.is_cuda else 3) and span >= 64:
         scores = _by_repair(entering, transitions, steps, (lengths + span - 1) // span, total)
     if scores is None:
         scores = torch.empty_like(steps)
@@ -107,6 +108,10 @@ def _run(
     Returns the scores that enter the frame after. With one start a lane, `kept`, which is shaped
     like `steps`, receives every frame's scores.
     """
+    if fused(steps):
+        from laughtorch.kernels.sweep import run
+
+        return run(entering, transitions, steps, total is log_sum, kept)
     arcs = transitions[:, :, None, None]
     if kept is None:
         for step in steps[:, :, None]:

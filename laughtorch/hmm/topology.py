@@ -47,7 +47,12 @@ def lay_out(classes: Sequence[str], topologies: Mapping[str, Mapping[str, Any]])
         if name not in classes:
             raise InputError(f"topology of {name}: not one of the classes {', '.join(classes)}")
     given = [topologies.get(name) or {"states": [name]} for name in classes]
-    if sum(len(data.get("states") or ()) for data in given) > MAX_STATES:
+    for name, data in zip(classes, given, strict=True):
+        states = data.get("states") if isinstance(data, Mapping) else None
+        named = isinstance(states, Sequence) and not isinstance(states, str)
+        if not states or not named or len(set(map(str, states))) < len(states):
+            raise InputError(f"topology of {name}: must have states, a list of different names")
+    if sum(len(data["states"]) for data in given) > MAX_STATES:
         raise InputError(f"topologies: more than the limit of {MAX_STATES} states")
     within, entries, exits = zip(*map(_one_class, classes, given), strict=True)
     names = [
@@ -69,12 +74,12 @@ def _one_class(name: str, data: Mapping[str, Any]) -> tuple[Tensor, Tensor, Tens
 
     if unknown := set(data) - {"states", "arcs", "entries", "exits"}:
         raise refusal(f"{min(unknown)!r} is none of states, arcs, entries and exits")
-    states = data.get("states")
-    if not states or isinstance(states, str) or len(set(states)) < len(states):
-        raise refusal("states must be a list of different names")
+    states = data["states"]
 
-    def among(chosen: str | Sequence[str]) -> Tensor:
-        chosen = [chosen] if isinstance(chosen, str) else chosen
+    def among(chosen: Any) -> Tensor:
+        chosen = (
+            chosen if isinstance(chosen, Sequence) and not isinstance(chosen, str) else [chosen]
+        )
         if strangers := [state for state in chosen if state not in states]:
             raise refusal(f"{strangers[0]!r} is not one of its states")
         return torch.tensor([state in chosen for state in states])

@@ -1,5 +1,6 @@
 """The decoder: a hidden Markov model whose states are grouped into classes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -87,10 +88,12 @@ class Viterbi(Link):
         return self.logits.masked_fill(~(self.within | self.between), -torch.inf).log_softmax(1)
 
     @torch.no_grad()
-    def forward(self, log_likelihood: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """(batch, frames) int64: the best path's states, and 0 in padding."""
+    def forward(
+        self, log_likelihood: Tensor, lengths: Tensor | None = None, doubt: float = 0.0
+    ) -> Tensor:
+        """(batch, frames) int64: the best path's states, 0 in padding. `doubt` adds to `bonus`."""
         lengths = full_lengths(log_likelihood) if lengths is None else lengths
-        return best_path(*self._decoding(), log_likelihood, lengths)
+        return best_path(*self._decoding(doubt), log_likelihood, lengths)
 
     def log_evidence(self, log_likelihood: Tensor, lengths: Tensor) -> Tensor:
         """(batch,) float64: log p(frames) over all paths; see `hmm.forward` for label masks."""
@@ -187,14 +190,14 @@ class Viterbi(Link):
     def _set(self, probabilities: Tensor) -> None:
         self.logits.copy_(probabilities.clamp(min=1e-12).log())
 
-    def _decoding(self) -> tuple[Tensor, Tensor]:
+    def _decoding(self, doubt: float = 0.0) -> tuple[Tensor, Tensor]:
         """The initial and transition scores, with the bonus paid on arriving in a state."""
-        bonus = self.favoured.double() * self.bonus
+        bonus = self.favoured.double() * (self.bonus + doubt)
         return self.log_initial + bonus, self.log_transitions + bonus
 
     def _unprompted(self, batch: int) -> Tensor:
         """(batch, states): every state as likely as the others of its class."""
-        shares = self.log_initial.double() + torch.tensor(len(self.classes)).double().log()
+        shares = self.log_initial.double() + math.log(len(self.classes))
         return shares.expand(batch, -1)
 
     def _by_class(

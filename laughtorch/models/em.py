@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from laughtorch.models.gmm import UNUSED, DiagonalGMM, block_size, expand
+from laughtorch.models.gmm import (
+    UNUSED,
+    DiagonalGMM,
+    block_size,
+    densities,
+    expand,
+    fits_kernel,
+    in_bits,
+)
 
 SPLIT_DISTANCE = 0.2  # standard deviations that each half moves, in every dimension
 
@@ -123,20 +131,22 @@ def _sums(
     frames: Tensor, weights: Tensor | None, centre: Tensor, coefficients: Tensor
 ) -> tuple[Tensor, Tensor]:
     """One mixture's (components, 2 dims + 1) moments about `centre`, and its log-likelihood."""
-    moments, log_likelihood = torch.zeros_like(coefficients), coefficients.new_zeros(())
+    if fits_kernel(frames, coefficients):
+        from laughtorch.kernels.gmm import moments
+
+        return moments(frames, weights, centre, coefficients)
     (used,) = (coefficients[:, -1] > UNUSED / 2).nonzero(as_tuple=True)
-    matrix, sums = coefficients[used].to(frames.dtype), moments[used].T.contiguous()
-    size = min(block_size(frames, len(used)), 1 << 16 if frames.is_cuda else 1 << 11)
+    matrix = in_bits(coefficients[used], frames.dtype)
+    sums, bits = torch.zeros_like(matrix, dtype=torch.float64), coefficients.new_zeros(())
+    size = min(block_size(frames, matrix), 1 << 16 if frames.is_cuda else 1 << 11)
     for first in range(0, len(frames), size):
         terms = expand(frames[first : first + size], centre)
-        scores = terms @ matrix.T
-        peak = scores.amax(dim=1, keepdim=True)
-        density = scores.sub_(peak).clamp_(min=-50).exp_().sum(dim=1, keepdim=True)
+        relative, peak = densities(terms @ matrix)
+        density = relative.sum(dim=1, keepdim=True)
         share = 1 if weights is None else weights[first : first + size, None]
-        sums += terms.mul_(share / density).T @ scores
-        log_likelihood += (density.log_().add_(peak) * share).sum(dtype=torch.float64)
-    moments[used] = sums.T
-    return moments, log_likelihood
+        sums += terms.mul_(share / density).T @ relative
+        bits += (density.log2_().add_(peak) * share).sum(dtype=torch.float64)
+    return torch.zeros_like(coefficients).index_copy_(0, used, sums.T), bits * math.log(2)
 
 
 def _split(

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from laughtorch.errors import InputError
+from laughtorch.kernels.choice import fused
 from laughtorch.links import FrameLink, full_lengths
 
 UNUSED = -1e30  # the logit of a component that EM has not grown, or has no frames for
@@ -41,14 +42,19 @@ class DiagonalGMM(FrameLink):
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         lengths = full_lengths(features) if lengths is None else lengths
         frames = features.reshape(-1, self.dims).to(self.means.dtype)
-        centre, weights = self.quadratic()
-        weights = weights.to(frames.dtype).flatten(0, 1)
-        size = block_size(frames, len(weights))
-        pieces = [
-            log_sum_exp((expand(block, centre) @ weights.T).unflatten(1, self.logits.shape))
-            for block in frames.split(size)
-        ]
-        return torch.cat(pieces).view(*features.shape[:-1], self.states), lengths
+        centre, coefficients = self.quadratic()
+        if fits_kernel(frames, coefficients):
+            from laughtorch.kernels.gmm import scores
+
+            log_likelihood = scores(frames, centre, coefficients)
+        else:
+            matrix = in_bits(coefficients, frames.dtype)
+            pieces = [
+                _log2_sum((expand(block, centre) @ matrix).unflatten(1, self.logits.shape))
+                for block in frames.split(block_size(frames, matrix))
+            ]
+            log_likelihood = torch.cat(pieces) * math.log(2)
+        return log_likelihood.view(*features.shape[:-1], self.states), lengths
 
     def quadratic(self) -> tuple[Tensor, Tensor]:
         """Each component's log(weight × density) as a dot product with `expand(frames, centre)`.
@@ -74,12 +80,27 @@ def expand(frames: Tensor, centre: Tensor) -> Tensor:
     return torch.cat([centred, centred.square(), torch.ones_like(centred[:, :1])], dim=1)
 
 
-def block_size(frames: Tensor, components: int) -> int:
+def in_bits(coefficients: Tensor, dtype: torch.dtype) -> Tensor:
+    """Coefficients as a (2 dims + 1, components) matrix in base 2: `exp2` is twice as quick."""
+    return (coefficients.flatten(0, -2).T / math.log(2)).to(dtype).contiguous()
+
+
+def block_size(frames: Tensor, matrix: Tensor) -> int:
     """How many frames to score at a time: on a CPU, so that their scores stay in the cache."""
-    return max((1 << 26 if frames.is_cuda else 1 << 17) // components, 32)
+    return max((1 << 26 if frames.is_cuda else 1 << 18) // matrix.shape[1], 32)
 
 
-def log_sum_exp(scores: Tensor) -> Tensor:
-    """Over the last axis. Clamped, since `exp` is very slow where it underflows."""
+def densities(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Turn base-2 scores, in place, into densities relative to the last axis's peak; and that."""
     peak = scores.detach().amax(dim=-1, keepdim=True)
-    return (scores - peak).clamp_(min=-60).exp_().sum(dim=-1).log() + peak[..., 0]
+    # `exp2` is very slow where it underflows, and terms this small are lost in any sum.
+    return scores.sub_(peak).clamp_(min=-70).exp2_(), peak
+
+
+def fits_kernel(frames: Tensor, coefficients: Tensor) -> bool:
+    return frames.dtype == torch.float32 and frames.shape[1] < 64 and fused(frames, coefficients)
+
+
+def _log2_sum(scores: Tensor) -> Tensor:
+    relative, peak = densities(scores)
+    return relative.sum(dim=-1).log2() + peak[..., 0]

@@ -1,0 +1,29 @@
+"""When the kernels run in place of the torch modules. Importing this does not import Triton."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+
+def fused(*tensors: Tensor) -> bool:
+    """Whether a kernel can stand in for an operation on these inputs and parameters."""
+    needs_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    return not needs_gradient and tensors[0].numel() > 0 and _runs_on(tensors[0].device)
+
+
+@cache
+def _runs_on(device: torch.device) -> bool:
+    if (
+        device.type != "cuda"
+        or torch.version.hip
+        or torch.cuda.get_device_capability(device) < (8,)
+    ):
+        return False
+    try:
+        from triton.runtime import driver
+
+        driver.active.get_current_target()  # builds Triton's launcher, which needs a C compiler
+    except Exception:  # whatever keeps Triton from starting, the modules still run
+        return False
+    return True

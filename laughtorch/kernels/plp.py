@@ -1,0 +1,191 @@
+"""`features.plp.PLP` in three kernels: bands, cepstra, deltas.
+
+The DFT is a matrix product. Folding the 512 samples about their centre separates cosines from
+sines, and folding again separates odd bins from even, which leaves four matrices of 128 × 128.
+"""
+
+import math
+from functools import cache
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from laughtorch.kernels.halves import TOP, halves, product, split
+from laughtorch.timeline import frame_count
+
+TILE = {"FRAMES": 64, "TAPS": 32, "BINS": 128, "num_warps": 4, "num_stages": 2}
+
+
+def plp(
+    waveforms: Tensor,
+    lengths: Tensor,
+    window: Tensor,
+    weights: Tensor,
+    cosines: Tensor,
+    floor: float,
+    silent: float,
+    compression: float,
+    lifter: float,
+) -> Tensor:
+    """(batch, samples) to (batch, frames, 26). `weights` is (257, 20): the bands, then energy."""
+    (batch, samples), columns = waveforms.shape, weights.shape[1]
+    frames, lengths = frame_count(samples, 256), lengths.contiguous()
+    waveforms = waveforms if waveforms.stride(1) == 1 else waveforms.contiguous()
+    unit = 1.0 if waveforms.is_floating_point() else 1 / 32768
+    by_parity = weights.new_zeros(2, 128, 32)
+    by_parity[..., :columns] = weights[1:].unflatten(0, (128, 2)).transpose(0, 1)
+    bands = weights.new_empty(columns, batch * frames)
+    statics = weights.new_empty(len(cosines), batch * frames)
+    with torch.cuda.device_of(waveforms):
+        _bands[(batch * triton.cdiv(frames, TILE["FRAMES"]),)](
+            waveforms, lengths, window, _waves(window.device), by_parity, bands,
+            waveforms.stride(0), frames, batch * frames, unit, columns, **TILE,
+        )  # fmt: skip
+        _statics[(triton.cdiv(batch * frames, 128),)](
+            bands, cosines, statics, batch * frames, floor, silent, compression, lifter,
+            columns - 1, len(cosines) - 1, 128,
+        )  # fmt: skip
+        del bands
+        features = weights.new_empty(batch, frames, 2 * len(cosines))
+        _deltas[(batch * triton.cdiv(frames, 64),)](
+            statics, lengths, features, frames, batch * frames, silent, len(cosines), 64
+        )
+    return features
+
+
+@cache
+def _waves(device: torch.device) -> Tensor:
+    """(odd or even bins, cosine or sine, high or low half, bin, tap) float16, times `TOP`."""
+    bins = torch.arange(1, 257, dtype=torch.float64).view(128, 2).T
+    angles = 2 * math.pi / 512 * bins[..., None] * (torch.arange(128) + 0.5)
+    waves = torch.stack([angles.cos(), angles.sin()], dim=1) * TOP.value
+    return halves(waves).permute(1, 2, 0, 3, 4).contiguous().to(device)
+
+
+@triton.jit
+def _heard(origin, offsets, first, last, centre):
+    """Samples less their frame's centre one; an item's edge samples go on beyond it."""
+    return tl.load(origin + tl.minimum(tl.maximum(offsets, first), last)).to(tl.float32) - centre
+
+
+@triton.jit(do_not_specialize=["waveforms", "lengths", "stride", "frames", "total"])
+def _bands(
+    waveforms, lengths, window, waves, weights, bands,
+    stride: tl.int64, frames: tl.int64, total: tl.int64, unit,
+    COLUMNS: tl.constexpr, FRAMES: tl.constexpr, TAPS: tl.constexpr, BINS: tl.constexpr,
+):  # fmt: skip
+    tiles = tl.cdiv(frames, FRAMES)
+    item, opening = tl.program_id(0) // tiles, tl.program_id(0) % tiles * FRAMES
+    length, start = tl.load(lengths + item), opening * 256 - 128
+    rows, taps, bins = tl.arange(0, FRAMES), tl.arange(0, TAPS), tl.arange(0, BINS)
+    columns = tl.arange(0, 32)
+    powers = tl.zeros((FRAMES, 32), tl.float32)
+    if opening * 256 < length:
+        # Offsets count from the tile's first sample, so that they fit in 32 bits.
+        origin = waveforms + item * stride + start
+        first = tl.maximum(-start, 0).to(tl.int32)
+        last = tl.minimum(length - 1 - start, FRAMES * 256 + 256).to(tl.int32)
+        at = rows[:, None] * 256
+        centre = _heard(origin, at + 256, first, last, 0.0)
+        peaks = tl.zeros((FRAMES, TAPS), tl.float32)
+        for tap in range(0, 512, TAPS):
+            peaks = tl.maximum(peaks, tl.abs(_heard(origin, at + tap + taps, first, last, centre)))
+        peak = tl.maximum(tl.max(peaks, axis=1), 1e-20)[:, None]
+        scale = TOP / peak
+        for group in range(256 // BINS):
+            even, bin = group * BINS // 128, group * BINS % 128 + bins
+            sign = 2.0 * even - 1.0
+            real = tl.zeros((FRAMES, BINS), tl.float32)
+            imaginary = tl.zeros((FRAMES, BINS), tl.float32)
+            for tap in range(0, 128, TAPS):
+                n = tap + taps[None, :]
+                inner, outer = tl.load(window + 256 + n), tl.load(window + n) * sign
+                after = _heard(origin, at + 256 + n, first, last, centre) * inner
+                before = _heard(origin, at + 255 - n, first, last, centre) * inner
+                late = _heard(origin, at + 511 - n, first, last, centre) * outer
+                early = _heard(origin, at + n, first, last, centre) * outer
+                wave = waves + even * 65536 + bin[None, :] * 128 + tap + taps[:, None]
+                high, low = split(((after + before) + (late + early)) * scale)
+                real = product(high, low, tl.load(wave), tl.load(wave + 16384), real)
+                high, low = split(((after - before) - (late - early)) * scale)
+                wave += 32768
+                imaginary = product(high, low, tl.load(wave), tl.load(wave + 16384), imaginary)
+            weight = tl.load(weights + (even * 128 + bin[:, None]) * 32 + columns)
+            power = real * real + imaginary * imaginary
+            powers += tl.dot(power, weight, input_precision="tf32x3")
+        size = peak * (unit / (TOP * TOP))
+        powers = powers * size * size
+    places = bands + columns[None, :] * total + (item * frames + opening + rows)[:, None]
+    tl.store(places, powers, (opening + rows < frames)[:, None] & (columns < COLUMNS))
+
+
+@triton.jit(do_not_specialize=["total"])
+def _statics(
+    bands, cosines, statics, total: tl.int64,
+    FLOOR: tl.constexpr, SILENT: tl.constexpr, COMPRESSION: tl.constexpr, LIFTER: tl.constexpr,
+    BANDS: tl.constexpr, ORDER: tl.constexpr, FRAMES: tl.constexpr,
+):  # fmt: skip
+    """One thread a frame, with its recursions unrolled into registers."""
+    frame = tl.program_id(0).to(tl.int64) * FRAMES + tl.arange(0, FRAMES)
+    inside = frame < total
+    energy = tl.load(bands + BANDS * total + frame, inside, other=1.0)
+    level = tl.log(tl.maximum(energy, 1e-30))
+    sounding = level > SILENT + 1
+    energy = tl.where(sounding, energy, 1.0)
+    loudness = ()
+    for band in tl.static_range(BANDS):
+        share = tl.load(bands + band * total + frame, inside, other=1.0) / energy
+        loudness = loudness + (tl.exp(tl.log(share + FLOOR) * COMPRESSION),)
+    lags = ()
+    for order in tl.static_range(ORDER + 1):
+        lag = tl.zeros_like(energy)
+        for band in tl.static_range(BANDS):
+            lag += loudness[band] * tl.load(cosines + order * BANDS + band)
+        lags = lags + (lag,)
+    error, poles = lags[0], ()
+    for order in tl.static_range(1, ORDER + 1):
+        overlap = lags[order]
+        for pole in tl.static_range(order - 1):
+            overlap += poles[pole] * lags[order - 1 - pole]
+        reflection = -overlap / error
+        error += reflection * overlap
+        updated = ()
+        for pole in tl.static_range(order - 1):
+            updated = updated + (poles[pole] + reflection * poles[order - 2 - pole],)
+        poles = updated + (reflection,)
+    scaled = ()
+    for order in tl.static_range(1, ORDER + 1):
+        term = -poles[order - 1] * order
+        for pole in tl.static_range(order - 1):
+            term -= poles[pole] * scaled[order - 2 - pole]
+        scaled = scaled + (term,)
+        cepstrum = tl.where(sounding, term * order ** (LIFTER - 1), 0.0)
+        tl.store(statics + (order - 1) * total + frame, cepstrum, inside)
+    tl.store(statics + ORDER * total + frame, tl.where(sounding, level, SILENT), inside)
+
+
+@triton.jit(do_not_specialize=["lengths", "frames", "total"])
+def _deltas(
+    statics, lengths, features, frames: tl.int64, total: tl.int64,
+    SILENT: tl.constexpr, STATICS: tl.constexpr, FRAMES: tl.constexpr,
+):  # fmt: skip
+    tiles = tl.cdiv(frames, FRAMES)
+    item = tl.program_id(0) // tiles
+    frame = (tl.program_id(0) % tiles * FRAMES + tl.arange(0, FRAMES))[:, None]
+    count, columns = tl.cdiv(tl.load(lengths + item), 256), tl.arange(0, 16)[None, :]
+    values = statics + columns * total + item * frames + frame
+    levels = statics + (STATICS - 1) * total + item * frames + frame
+    wanted = (frame < frames) & (columns < STATICS)
+    own = tl.load(values, wanted, other=0.0)
+    sounding = tl.load(levels, frame < count, other=SILENT) > SILENT
+    slope = tl.zeros_like(own)
+    for gap in tl.static_range(-2, 3):
+        if gap != 0:
+            there = sounding & (frame + gap >= 0) & (frame + gap < count)
+            counts = wanted & (tl.load(levels + gap, there, other=SILENT) > SILENT)
+            slope += (tl.load(values + gap, counts, other=0.0) - own) * counts * (gap / 10)
+    places = features + (item * frames + frame) * (2 * STATICS) + columns
+    tl.store(places, own, wanted)
+    tl.store(places + STATICS, slope, wanted)
