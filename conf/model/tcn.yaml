@@ -17,7 +17,7 @@ detector:
     width: 128
     # [dilation, taps ahead]; in all the model looks 0.87 s ahead
     blocks: [[1, 2], [2, 1], [4, 1], [8, 0], [1, 2], [2, 1], [4, 0], [8, 1]]
-    dropout: 0.05
+    dropout: 0.1
   decoder:
     _target_: laughtorch.hmm.viterbi.Viterbi
     classes: [laughter, speech, silence, other]
@@ -26,13 +26,13 @@ detector:
 fit:
   network:
     _target_: laughtorch.training.network.fit_network
-    steps: 6000
+    steps: 2800
     scenes: 192
     learning_rate: 0.003
-    weight_decay: 0.1
+    weight_decay: 0.2
     muon: true
-    masking: 0.25
-    teacher: {model: whisper, share: 0.25, imitation: 2.0}
+    masking: 0.3
+    teacher: {model: whisper, share: 0.33, imitation: 3.0}
     mixer:
       emphasis: {cough: 4, sneeze: 3, sniff: 2, sadness: 1.5}
 

@@ -4,7 +4,6 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
@@ -27,7 +26,7 @@ class Lesson(nn.Module):
         if not isinstance(getattr(teacher, "emissions", None), WhisperEmissions):
             raise InputError(f"{model}: only a whisper model can teach")
         self.teacher = (teacher,)  # out of the module tree: not trained, saved or synchronised
-        self.share, self.imitation = share, imitation
+        self.share, self.imitation, self.hop = share, imitation, student.hop
         width, size = student.emissions.width, teacher.emissions.encoder.config.d_model
         self.predict = nn.Sequential(nn.Linear(width, size), nn.GELU(), nn.Linear(size, size))
 
@@ -40,15 +39,16 @@ class Lesson(nn.Module):
             features = teacher.features(waveforms[heard], lengths[heard])
             with half_precision(waveforms.device):
                 taught = teacher.emissions.teach(*features)
-            said, encoded = (
-                functional.interpolate(part.float().mT, hidden.shape[1], mode="linear")
-                for part in taught
-            )
+            # Each of the student's frames takes the teacher's two around its centre.
+            centres = torch.arange(hidden.shape[1], device=hidden.device) + 0.5
+            after = (centres * self.hop / teacher.hop).round().long()
+            pair = torch.stack([after - 1, after]).clamp(0, taught[0].shape[1] - 1)
+            said, encoded = (part[:, pair].float().mean(dim=1) for part in taught)
             # Standardised, or a few large and constant dimensions would be all there is to learn.
-            deviation, mean = torch.std_mean(encoded, dim=(0, 2), keepdim=True)
+            deviation, mean = torch.std_mean(encoded, dim=(0, 1))
             encoded = (encoded - mean) / (deviation + 1e-3)
         with half_precision(waveforms.device):
-            predicted = self.predict(hidden[heard]).mT
-        soft = functional.cross_entropy(logits[heard].mT, said.softmax(dim=1), reduction="none")
-        loss = self.share * soft + self.imitation * (predicted - encoded).square().mean(dim=1)
+            predicted = self.predict(hidden[heard])
+        soft = -(said.softmax(dim=2) * logits[heard].log_softmax(dim=2)).sum(dim=2)
+        loss = self.share * soft + self.imitation * (predicted - encoded).square().mean(dim=2)
         return (loss * inside[heard]).sum() / inside[heard].sum()
