@@ -35,9 +35,10 @@ class Pending:
 class Viterbi(Link):
     """Decodes (batch, frames, states) log-likelihoods, in nats, into the most likely states.
 
-    `topologies` gives some of the `classes` several states, as `hmm.topology` describes. `bonus`,
-    in nats a frame, favours laughter while decoding and has no part in any score. A channel may
-    begin and end in any state. `logits`, (from, to), are the trainable transitions.
+    `topologies` gives some of the `classes` several states, as `hmm.topology` describes. For
+    decoding only, and in no score, laughter gets a `bonus` in nats a frame and each change of class
+    costs a `penalty` in nats. A channel may begin and end in any state. `logits`, (from, to), are
+    the trainable transitions.
     """
 
     state_class: Tensor
@@ -52,8 +53,9 @@ class Viterbi(Link):
         classes: Sequence[str] = (LAUGHTER, SPEECH, SILENCE),
         topologies: Mapping[str, Mapping[str, Any]] | None = None,
         bonus: float = 0.0,
+        penalty: float = 0.0,
     ) -> None:
-        super().__init__(classes=list(classes), topologies=topologies, bonus=bonus)
+        super().__init__(classes=list(classes), topologies=topologies, bonus=bonus, penalty=penalty)
         self.classes = list(classes)
         topology = lay_out(self.classes, topologies or {})
         self.states = topology.names
@@ -81,6 +83,14 @@ class Viterbi(Link):
     @bonus.setter
     def bonus(self, nats: float) -> None:
         self.settings["bonus"] = nats
+
+    @property
+    def penalty(self) -> float:
+        return self.settings["penalty"]
+
+    @penalty.setter
+    def penalty(self, nats: float) -> None:
+        self.settings["penalty"] = nats
 
     @property
     def log_transitions(self) -> Tensor:
@@ -193,7 +203,7 @@ class Viterbi(Link):
     def _decoding(self, doubt: float = 0.0) -> tuple[Tensor, Tensor]:
         """The initial and transition scores, with the bonus paid on arriving in a state."""
         bonus = self.favoured.double() * (self.bonus + doubt)
-        return self.log_initial + bonus, self.log_transitions + bonus
+        return self.log_initial + bonus, self.log_transitions + bonus - self.between * self.penalty
 
     def _unprompted(self, batch: int) -> Tensor:
         """(batch, states): every state as likely as the others of its class."""

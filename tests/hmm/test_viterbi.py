@@ -66,6 +66,13 @@ def test_the_bonus_moves_the_path_and_no_score():
     assert torch.equal(favouring.class_log_likelihood(emitted, lengths), emitted)
 
 
+def test_the_penalty_is_for_changes_of_class_alone():
+    emitted = saying([0, 1, 1, 2, 2] + [4] * 4 + [0] + [1, 2] * 20)
+    assert 4 in Viterbi(topologies=SUBUNITS)(emitted)
+    path = Viterbi(topologies=SUBUNITS, penalty=30)(emitted)[0].tolist()
+    assert 4 not in path and path[-40:] == [1, 2] * 20
+
+
 def test_a_class_is_credited_for_its_order_and_its_pace():
     decoder = Viterbi(topologies=SUBUNITS)
 
