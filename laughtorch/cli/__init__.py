@@ -1,6 +1,9 @@
 """The `laughtorch` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import atexit
+import gc
+import io
 import os
 import signal
 import sys
@@ -16,6 +19,13 @@ COMMANDS = ("detect", "review", "cut", "evaluate", "stream", "stories", "train")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line; returns 0, 1 when some input was unusable, or 130 after an interrupt."""
+    if argv is None:  # the process is ours
+        # Importing torch makes a great many objects that live for ever. Searching them for garbage,
+        # meanwhile and at exit, takes a fifth of a short command's time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # `> out.csv` gets the bytes of `-o out.csv`
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parse(words)
     on_main_thread = threading.current_thread() is threading.main_thread()

@@ -70,8 +70,8 @@ def run(args: argparse.Namespace) -> int:
         )
         description += f" {guess}"
     channels = list(_channels(references, estimates, args.duration))
-    sides = ([getattr(c, side) for c in channels] for side in ("reference", "decoded", "scored"))
-    result = evaluate(*sides, args.tolerance)
+    true, found = [c.reference for c in channels], [c.decoded for c in channels]
+    result = evaluate(true, found, [c.scored for c in channels], args.tolerance)
     subject = args.labels or args.model
     conditions = {Path(subject).name or "labels": result}
     figures = json.dumps(result.as_json(), indent=2)

@@ -3,8 +3,9 @@
 import argparse
 import io
 import json
+import math
+import struct
 import sys
-import wave
 from collections.abc import Iterable
 from typing import cast
 
@@ -13,7 +14,8 @@ from laughtorch.errors import InputError
 from laughtorch.timeline import SAMPLE_RATE, Segment
 
 SAMPLE_TYPES = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "u8": "u1"}
-WAV_SAMPLES = {1: "u8", 2: "s16le", 4: "s32le"}  # by width in bytes
+WAV_SAMPLES = {(1, 8): "u8", (1, 16): "s16le", (1, 32): "s32le", (3, 32): "f32le"}
+EXTENSIBLE = 0xFFFE  # a wav coding that says: the real one follows
 COMPRESSED = (b"ID3", b"fLaC", b"OggS", b"\x1aE\xdf\xa3", b"NIST_1A")
 
 
@@ -37,9 +39,9 @@ def run(args: argparse.Namespace) -> int:
 
     source = cast(io.BufferedReader, sys.stdin.buffer)
     pending = source.read(12)
-    rate, channels, samples = args.rate, args.channels, args.samples
+    rate, channels, samples, left = args.rate, args.channels, args.samples, math.inf
     if pending.startswith(b"RIFF"):
-        (rate, channels, samples), pending = _wav_header(pending, source), b""
+        (rate, channels, samples, left), pending = _wav_header(source), b""
     elif pending.startswith(COMPRESSED) or pending[4:8] == b"ftyp":
         raise InputError("stdin: holds an audio file, not PCM; decode it, or use `detect`")
     stream = Stream(rate, channels, model=args.model, device=args.device, threshold=args.threshold)
@@ -53,9 +55,9 @@ def run(args: argparse.Namespace) -> int:
             count = len(pending) // (sample.itemsize * channels) * channels
             _print(stream.push(np.frombuffer(pending, sample, count).reshape(-1, channels).T))
             pending = pending[count * sample.itemsize :]
-            if not (more := source.read1(1 << 16)):
+            if not (more := source.read1(int(min(left, 1 << 16)))):
                 break
-            pending += more
+            pending, left = pending + more, left - len(more)
     except KeyboardInterrupt:  # how a live stream usually ends
         _print(stream.finish())
         raise
@@ -65,17 +67,24 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _wav_header(start: bytes, source: io.BufferedReader) -> tuple[int, int, str]:
-    """Read up to the samples. The stated length is ignored: a recorder cannot know it yet."""
-    header = start
-    while len(chunk := source.read(8)) == 8 and chunk[:4] != b"data" and len(header) < 1 << 20:
-        size = int.from_bytes(chunk[4:], "little")
-        header += chunk + source.read(min(size + size % 2, 1 << 20))
+def _wav_header(source: io.BufferedReader) -> tuple[int, int, str, float]:
+    """Read up to the samples: their rate, channels, type and, if it is stated, size in bytes.
+
+    The `wave` module reads no floats, nor, before Python 3.12, more than two channels.
+    """
+    described = b""
     try:
-        with wave.open(io.BytesIO(b"RIFF\xff\xff\xff\xff" + header[8:] + chunk)) as wav:
-            return wav.getframerate(), wav.getnchannels(), WAV_SAMPLES[wav.getsampwidth()]
-    except (wave.Error, EOFError, KeyError, RuntimeError) as error:
-        raise InputError("stdin: not a wav of 8-, 16- or 32-bit integers; send raw PCM") from error
+        name, size = struct.unpack("<4sI", source.read(8))
+        while name != b"data":
+            body = source.read(min(size + size % 2, 1 << 24))
+            described = body if name == b"fmt " else described
+            name, size = struct.unpack("<4sI", source.read(8))
+        coding, channels, rate, bits = struct.unpack_from("<HHI6xH", described)
+        (coding,) = struct.unpack_from("<H", described, 24) if coding == EXTENSIBLE else (coding,)
+        # A recorder cannot know the length yet, and states none or about 2 or 4 GiB.
+        return rate, channels, WAV_SAMPLES[coding, bits], size if 0 < size < 2e9 else math.inf
+    except (struct.error, KeyError) as error:
+        raise InputError("stdin: not a wav of 8-, 16- or 32-bit samples; send raw PCM") from error
 
 
 def _print(laughs: Iterable[Segment]) -> None:

@@ -125,5 +125,5 @@ def _analysis(
     if not options.probabilities:
         return analysis
     nothing = np.zeros(frame_count(samples, detector.hop), dtype=np.float32)
-    curves = [np.max([nothing, *(curve for _, curve in tracks)], axis=0) for tracks in drawn]
+    curves = [np.max([nothing, *(c for _, c in row if c is not None)], axis=0) for row in drawn]
     return replace(analysis, probabilities=np.stack(curves))

@@ -65,7 +65,8 @@ def detect_files(
     Yields each file's `Analysis`, or the `InputError` that says why it has none.
     """
     options = options or Options()
-    inputs = find_inputs(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    names = [paths] if isinstance(paths, str | os.PathLike) else paths
+    inputs = find_inputs(os.fspath(name) for name in names)
     detector = open_detector(model, device, sum(map(file_size, inputs.files)))
     yield from map(InputError, inputs.problems)
     yield from analyse_files(detector, inputs.units(options.meeting), options)

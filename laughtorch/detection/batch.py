@@ -16,6 +16,8 @@ from laughtorch.detection.ranks import Ranks, join_ranks
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 
+ONE_MEETING = "files in different folders are one meeting if you name them, as in DIR/*/*.wav"
+
 
 @dataclass
 class Batch:
@@ -77,10 +79,16 @@ class Batch:
                     if isinstance(outcome, InputError):
                         self._report([outcome])
                         continue
+                    if self._lacks_company(unit, outcome):
+                        self.complain(f"{file}: is its meeting's only microphone; {ONE_MEETING}")
                     if journal and not recalled:
                         journal.record(key, outcome)
                     self._report(outcome.problems)
                     yield outcome
+
+    def _lacks_company(self, unit: Sequence[str], analysis: Analysis) -> bool:
+        mixed = self.options.channels == "mix"
+        return self.options.meeting and len(unit) == analysis.channels == 1 and not mixed
 
     def _report(self, problems: Sequence[object]) -> None:
         self.complaints += len(problems)

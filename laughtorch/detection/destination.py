@@ -32,6 +32,10 @@ class Destination:
     def plan(output: str | None, view: View, inputs: Inputs, overwrite: bool) -> "Destination":
         """Settle every name, and refuse what can be refused before any work is done."""
         path = None if output is None else Path(output)
+        if path is not None:
+            home = path if path.is_dir() else next(p for p in path.absolute().parents if p.exists())
+            if not (home.is_dir() and os.access(home, os.W_OK)):
+                raise InputError(f"{path}: cannot be written in {home}")
         if output is not None and path is not None and is_folder(output):
             if path.exists() and not path.is_dir():
                 raise InputError(f"{output}: a file, not a folder")

@@ -68,6 +68,8 @@ def analyse_files(
     among them, since small operations gain more from running side by side than from splitting.
     """
     detector.require_emissions()
+    # Once it has seen a large allocation freed, glibc stops handing memory back between blocks.
+    np.empty(31 << 20, np.uint8)
     job = _Job(detector, options, progress)
     groups = units if options.meeting else list(_groups(chain.from_iterable(units)))
     work = job.meeting if options.meeting else job.separately
@@ -132,6 +134,8 @@ class _Job:
         clips: dict[int, tuple[np.ndarray, list[str]]] = {}
         held = 0
         for index, path in enumerate(paths):
+            if self.stop.is_set():
+                raise CancelledError
             problems: list[str] = []
             try:
                 pieces = read_blocks(path, PIECE_SECONDS, problems.append)

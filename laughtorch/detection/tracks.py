@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from laughtorch.detector import Detector, Evidence
+from laughtorch.detector import Detector
+from laughtorch.evidence import Evidence
 from laughtorch.links import Chain, FrameLink
 from laughtorch.timeline import to_samples
 
@@ -66,17 +67,10 @@ def observe_clips(detector: Detector, clips: Sequence[np.ndarray], batch: int) -
 
 
 def _emit(detector: Detector, rows: Sequence[np.ndarray]) -> list[Tensor]:
-    """Each row's (frames, states) log-likelihoods. A batch too large for the GPU is halved."""
+    """Each row's (frames, states) log-likelihoods."""
     waveforms = pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True)
-    lengths = torch.tensor([len(row) for row in rows], device=detector.device)
-    try:
-        seen = detector.observe(waveforms.to(detector.device), lengths)
-        return [row[:n] for row, n in zip(seen.log_likelihood, seen.frames.tolist(), strict=True)]
-    except torch.OutOfMemoryError:
-        if len(rows) == 1:
-            raise
-    half = len(rows) // 2
-    return _emit(detector, rows[:half]) + _emit(detector, rows[half:])
+    seen = detector.observe(waveforms, torch.tensor([len(row) for row in rows]))
+    return [row[:n] for row, n in zip(seen.log_likelihood, seen.frames.tolist(), strict=True)]
 
 
 @torch.no_grad()

@@ -120,14 +120,14 @@ def test_batches_and_workers_give_what_each_file_gives_alone(detect, monkeypatch
 
 
 def test_what_a_gpu_cannot_hold_is_split(detect, monkeypatch):
-    for number, seconds in enumerate([2, 2, 3, 40]):
+    for number, seconds in enumerate([12, 12, 13, 70]):
         save(Path(f"{number}.wav"), scene(seconds, [(0.5, 1.5)], seed=number))
     expected = spans(detect(".").rows)
     link = type(toy_detector().features.links[0])
     forward = link.forward
 
     def cramped(self, waveforms, lengths):
-        if waveforms.numel() > 4 * RATE:
+        if waveforms.numel() > 20 * RATE:
             raise torch.OutOfMemoryError
         return forward(self, waveforms, lengths)
 
@@ -210,6 +210,7 @@ def test_in_a_meeting_a_laugh_goes_to_who_laughed(detect):
     rows = detect("both.wav", "--meeting").rows
     assert spans(rows) == near(first + second)
     assert [row["channel"] for row in rows] == ["0", "0", "1", "1"]
+    assert "only microphone" in detect("all/monday/ann.wav", "--meeting").err
 
 
 @pytest.mark.parametrize(

@@ -198,3 +198,12 @@ def test_an_interrupted_batch_carries_on(detect, monkeypatch, words):
     resumed = {name: Path("out", name).read_text() for name in tree("out")}
     assert detect("in", *words, "--overwrite").status == 0
     assert resumed == {name: Path("out", name).read_text() for name in tree("out")}
+
+
+def test_a_file_that_appears_meanwhile_is_kept(detect, monkeypatch):
+    read = files.read_blocks
+    monkeypatch.setattr(
+        files, "read_blocks", lambda *a: Path("a.csv").write_text("mine") and read(*a)
+    )
+    assert detect(save(Path("a.wav"), scene(1)), "-o", "a.csv").status == 1
+    assert Path("a.csv").read_text() == "mine" and tree() == ["a.csv", "a.wav"]

@@ -43,11 +43,11 @@ def test_detect_imports_nothing_heavy_but_torch(line):
 
 def test_a_terminal_gets_a_progress_bar_and_stdout_only_results(line):
     ours, theirs = os.openpty()
-    save(Path("a.wav"), scene(2, [(0.5, 1.5)]))
-    environment = os.environ | {"TERM": "xterm"}
-    ran = subprocess.run([*line, "a.wav"], stdout=subprocess.PIPE, stderr=theirs, env=environment)
+    save(Path("é.wav"), scene(2, [(0.5, 1.5)]))
+    environment = os.environ | {"TERM": "xterm", "PYTHONIOENCODING": "ascii"}
+    ran = subprocess.run([*line, "é.wav"], stdout=subprocess.PIPE, stderr=theirs, env=environment)
     assert b"100%" in os.read(ours, 1 << 16)
-    assert [row[:5] for row in ran.stdout.splitlines()] == [b"file,", b"a.wav"]
+    assert [row[:5] for row in ran.stdout.splitlines()] == [b"file,", "é.wa".encode()]
     os.close(ours)
     os.close(theirs)
 
@@ -86,7 +86,8 @@ def test_termination_leaves_only_the_journal(line):
     assert [path.suffix for path in Path("out").iterdir()] == [".progress"]
 
 
-def test_torchrun_does_each_file_once(line, detect):
+def test_torchrun_does_each_file_once(line, detect, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     for number in range(7):
         save(Path(f"in/{number}.wav"), scene(2 + number, [(0.5, 1 + number / 10)]))
     with socket.socket() as free:

@@ -29,13 +29,14 @@ def test_raw_pcm_gives_the_laughs_of_detect(stream, detect):
     assert [laugh["score"] for laugh in laughs] == pytest.approx(scores, abs=1e-5)
 
 
-@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("header", [None, 16, 32])
 def test_another_rate_and_interleaved_channels(stream, header):
     audio = np.stack([scene(6, rate=44_100), scene(6, LAUGHS, rate=44_100)])
     if header:
-        _, laughs = stream(save(Path("a.wav"), audio, 44_100).read_bytes())
+        ran, laughs = stream(save(Path("a.wav"), audio, 44_100, header).read_bytes() + b"LIST!")
     else:
-        _, laughs = stream(audio.T.tobytes(), "--rate=44100", "--channels=2", "--samples=f32le")
+        ran, laughs = stream(audio.T.tobytes(), "--rate=44100", "--channels=2", "--samples=f32le")
+    assert ran.status == 0
     assert spans(laughs) == pytest.approx([1, 2, 5, 6], abs=1.5 * HOP)
     assert {laugh["channel"] for laugh in laughs} == {1}
 
