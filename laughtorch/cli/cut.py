@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from laughtorch.io import editing
     from laughtorch.io.audio import probe, read_blocks
-    from laughtorch.io.encode import check_writable, write_audio
+    from laughtorch.io.encode import CODINGS, check_writable, write_audio
 
     info, stem = probe(args.file), Path(args.file).stem
     output = args.output or Path(stem + ENDINGS[args.mode])
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         output = output / (stem + ENDINGS[args.mode]) if output.is_dir() else output
         check_writable(output, info.channels)
         _check_free([output], args)
-    elif output.is_file():
+    elif output.is_file() or (output.suffix.lower() in CODINGS and not output.is_dir()):
         raise InputError(f"{output}: a file, but clips need a folder; or add --mute or --remove")
     laughs = _laughs(args, info.duration)
     problems: list[str] = []

@@ -1,6 +1,8 @@
 """`data=clips`: short recordings of one sound each, listed in a table or sorted into folders."""
 
+import os
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -67,11 +69,14 @@ def clips(
     by_path = defaultdict(list)
     for clip in listed:
         by_path[clip.path].append(clip)
-    sides = defaultdict(list)
     for path, parts in by_path.items():
         if len({part.side for part in parts}) > 1:
             raise InputError(f"{source}: {path.name} is listed both for training and for testing")
-        sides[parts[0].side].append(_recording(folder, parts))
+    sides = defaultdict(list)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        recordings = pool.map(partial(_recording, folder), by_path.values())
+        for parts, recording in zip(by_path.values(), recordings, strict=True):
+            sides[parts[0].side].append(recording)
     train, test = sides["train"], sides["test"]
     if test:
         # A clip with no split of its own follows its speaker.

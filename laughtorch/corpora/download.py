@@ -13,6 +13,7 @@ from rich.progress import DownloadColumn, Progress
 from laughtorch.errors import InputError
 
 TRIES = 3  # in a row that bring nothing new
+PAUSE = 2.0  # seconds before another try, for each that has failed
 TIMEOUT = 60.0  # seconds of silence from the server
 
 
@@ -28,14 +29,12 @@ def fetch(url: str, path: Path) -> None:
                     _append(url, part, path)
                     part.replace(path)
                 except (OSError, HTTPException) as error:
-                    failures, most = (
-                        0 if _size(part) > most else failures + 1,
-                        max(_size(part), most),
-                    )
+                    failures = 0 if _size(part) > most else failures + 1
+                    most = max(_size(part), most)
                     if failures == TRIES or (isinstance(error, HTTPError) and error.code < 500):
                         cause = f"{url} could not be fetched ({error}); run again to carry on"
                         raise InputError(f"{path}: {cause}") from error
-                    time.sleep(failures / 2)
+                    time.sleep(failures * PAUSE)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
 

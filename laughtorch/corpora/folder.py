@@ -20,7 +20,9 @@ from laughtorch.errors import InputError
 from laughtorch.io.audio import find_audio, probe
 from laughtorch.io.classes import ClassNames, disjoint
 from laughtorch.io.labels import find_labels, read_labels
-from laughtorch.timeline import SPEECH, Segment, difference
+from laughtorch.timeline import SPEECH, Seconds, Segment, difference
+
+SHORTEST_SPEECH: Seconds = 0.25
 
 
 def folder(
@@ -119,5 +121,6 @@ def _completed(recording: Recording) -> Recording:
     labels = recording.labels
     if all(segment.label != SPEECH for segment in labels):
         spoken = difference(sounding(recording.load()), [(s.start, s.end) for s in labels])
-        labels = [*labels, *(Segment(*span, SPEECH) for span in spoken)]
+        # A sliver beside a laugh is the laugh's own edge.
+        labels = labels + [Segment(a, b, SPEECH) for a, b in spoken if b - a >= SHORTEST_SPEECH]
     return replace(recording, labels=with_silence(labels, recording.duration))

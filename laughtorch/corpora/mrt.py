@@ -44,7 +44,7 @@ def read_mrt(path: Path) -> list[Microphone]:
         for segment in transcript.iter("Segment"):
             if microphone := worn.get(segment.get("Participant", "")):
                 _add(microphone, segment)
-    except (ElementTree.ParseError, KeyError, ValueError) as error:
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path}: not a whole MRT transcript: {error}") from error
     return list(microphones.values())
 

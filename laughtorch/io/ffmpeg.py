@@ -10,6 +10,7 @@ import numpy as np
 from av.container import InputContainer
 
 from laughtorch.errors import InputError
+from laughtorch.io.truncation import is_mp3_filler, is_partial_mp3_frame, mp3_states_length
 from laughtorch.timeline import SAMPLE_RATE, Seconds
 
 MAX_CHANNELS = 64  # in one track: the resampler's limit
@@ -18,10 +19,12 @@ JITTER: Seconds = 0.012  # timestamps are rounded; a lost packet is longer than 
 SHORTFALL: Seconds = 0.1  # stated lengths may count an encoder's padding
 BATCH = 1 << 16  # samples resampled at once: PyAV's cost is mostly per call
 
-# These formats have no stated length for FFmpeg to read, so it guesses one from the bit rate.
-GUESSED_LENGTH = {"aac", "ac3", "amr", "dts", "eac3", "mp3", "mpeg", "mpegts", "shn"}
+# Bare runs of packets, whose timestamps FFmpeg makes up.
+UNSTAMPED = {"aac", "ac3", "amr", "dts", "eac3", "mp3", "shn"}
 # In these, timestamps start afresh where two recordings were joined, and players carry on.
 RESTARTING = {"mpeg", "mpegts", "ogg"}
+# For these FFmpeg gives a track a length that is a guess, or is that of the whole file.
+UNMEASURED = UNSTAMPED | {"asf", "avi", "flv", "mpeg", "mpegts"}
 # Before version 19, PyAV refuses a file whose title or artist is not UTF-8 unless told otherwise.
 ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -156,10 +159,10 @@ def _timed(
     # Vorbis stamps a frame up to a quarter of its longest window away from where it sounds.
     jitter = max(JITTER, 1024 / track.rate) if track.codec_context.name == "vorbis" else JITTER
     longest = 10.0 if container.format.name in RESTARTING else MAX_GAP
-    clock = 0.0
+    stamped, clock = container.format.name not in UNSTAMPED, 0.0
     for frame in _frames(container, track, faults):
         length = frame.samples / frame.sample_rate
-        gap = 0.0 if frame.pts is None else frame.pts * tick - origin - clock
+        gap = frame.pts * tick - origin - clock if stamped and frame.pts is not None else 0.0
         if gap < -1.0 or gap > (longest if clock else MAX_GAP):
             origin += gap
         elif gap < -max(jitter, length / 2):
@@ -179,7 +182,7 @@ def _frames(
     container: InputContainer, track: av.AudioStream, faults: list[str]
 ) -> Iterator[av.AudioFrame]:
     """Every frame that decodes. Like a player, this carries on after a bad packet."""
-    clock, decoder = 0.0, track.codec_context
+    clock, decoder, last = 0.0, track.codec_context, None
     for other in container.streams:
         if other is not track:
             other.discard = av.stream.Discard.all
@@ -188,13 +191,21 @@ def _frames(
             try:
                 frames = decoder.decode(packet)
             except av.FFmpegError:
-                faults.append(f"damaged or cut short at {clock:.1f} s")
+                if not is_mp3_filler(bytes(packet)):
+                    faults.append(f"damaged or cut short at {clock:.1f} s")
                 continue
+            last = packet if packet.size else last
             for frame in frames:
                 clock += frame.samples / frame.sample_rate
                 yield frame
     except av.FFmpegError as error:
         faults.append(f"cannot be read past {clock:.1f} s: {error.strerror}")
+    if (
+        last is not None
+        and container.format.name == "mp3"
+        and is_partial_mp3_frame(bytes(last), track.rate)
+    ):
+        faults.append(f"ends early, after {clock:.1f} s")
 
 
 def _open(path: str | Path) -> InputContainer:
@@ -241,8 +252,8 @@ def _stated_end(container: InputContainer, track: av.AudioStream) -> Seconds | N
             return 3600 * int(hours) + 60 * int(minutes) + float(seconds) - origin
         alone = len(container.streams) == 1 and container.duration and not track.duration
         return container.duration / av.time_base - origin if alone and container.duration else None
-    # An mp3 starts after 0 only if it has the encoder's header, which also counts its frames.
-    guessed = name in GUESSED_LENGTH and not (name == "mp3" and track.start_time)
-    if guessed or not track.duration or not track.time_base or name in ("asf", "avi", "flv"):
+    counted = name == "mp3" and mp3_states_length(container.name.removeprefix("file:"))
+    guessed = name in UNMEASURED and not counted
+    if guessed or not track.duration or not track.time_base:
         return None
     return float((track.duration + (track.start_time or 0)) * track.time_base) - origin

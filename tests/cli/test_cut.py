@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from laughtorch.io.audio import probe
+from tests.io.media import load_wav, save, save_wav
+from tests.toy import scene
+
+RATE = 44_100
+LAUGHS = [(2, 3), (11, 12.5)]
+
+
+@pytest.fixture
+def cut(command, toy_model):
+    sound = scene(15, LAUGHS, rate=RATE)
+    save_wav(Path("a b.wav"), [sound, -sound / 2], RATE)
+    return lambda *words: command("cut", "--model", toy_model, *words)
+
+
+def test_clips_keep_the_rate_and_the_channels(cut):
+    ran = cut("a b.wav", "--pad", 0.25)
+    paths = sorted(Path("a b.laughs").iterdir())
+    assert (ran.status, ran.out.splitlines()) == (0, [str(path) for path in paths])
+    assert "2 laughs" in ran.err
+    for path, (start, end) in zip(paths, LAUGHS, strict=True):
+        clip, rate = load_wav(path)
+        assert (len(clip), rate) == (2, RATE)
+        assert clip.shape[1] / rate == pytest.approx(end - start + 0.5, abs=0.05)
+        assert float(path.stem[4:13]) == pytest.approx(start - 0.25, abs=0.03)
+
+
+def test_muting_changes_nothing_but_the_laughs(cut):
+    assert cut("a b.wav", "--mute", "--pad", 0.02).status == 0
+    before, after = load_wav("a b.wav")[0], load_wav("a b.muted.wav")[0]
+    assert np.abs(after).max() < 0.02
+    np.testing.assert_array_equal(after[:, 4 * RATE : 10 * RATE], before[:, 4 * RATE : 10 * RATE])
+    assert after.shape == before.shape
+
+
+def test_removing_from_a_video(cut):
+    save(Path("talk.mp4"), "aac", scene(15, LAUGHS, rate=48_000), video=15)
+    assert cut("talk.mp4", "--remove", "-o", "new/talk.mp3").status == 0
+    assert probe("new/talk.mp3").duration == pytest.approx(12.5, abs=0.1)
+    assert "0 laughs" in cut("new/talk.mp3").err
+
+
+def test_labels_take_the_place_of_a_model(cut):
+    Path("l.txt").write_text(
+        "0\t1\tlaugh\n5\t6\tspeech\n7\t8\tlaugh\n8.1\t9\tlaugh\n10\t10.1\tlaugh\n"
+    )
+    ran = cut("a b.wav", "--remove", "--labels", "l.txt", "--min-gap", 0.2, "--min-duration", 0.5)
+    assert (ran.status, load_wav("a b.cut.wav")[0].shape) == (0, (2, 12 * RATE))
+    Path("l.txt").write_text("7000\t8000\tlaugh\n")
+    assert "l.txt: a laugh starts at 7000 s" in cut("a b.wav", "--labels", "l.txt").err
+
+
+def test_nothing_is_replaced_unasked(cut):
+    original = Path("a b.wav").read_bytes()
+    Path("mine.wav").write_text("mine")
+    assert "--overwrite" in cut("a b.wav", "--mute", "-o", "mine.wav").err
+    assert "itself" in cut("a b.wav", "--mute", "-o", "a b.wav", "--overwrite").err
+    assert "must end in" in cut("a b.wav", "--mute", "-o", "x.mp4").err
+    assert "need a folder" in cut("a b.wav", "-o", "x.wav").err
+    assert (Path("mine.wav").read_text(), Path("a b.wav").read_bytes()) == ("mine", original)
+    assert [cut("a b.wav", *more).status for more in ([], [], ["--overwrite"])] == [0, 1, 0]
+
+
+@pytest.mark.parametrize("mode", ["--clips", "--mute"])
+def test_a_file_cut_short_is_reported(cut, mode):
+    Path("short.wav").write_bytes(Path("a b.wav").read_bytes()[:2_000_000])
+    ran = cut("short.wav", mode)
+    assert (ran.status, ran.err.count("ends early")) == (1, 1)

@@ -1,0 +1,87 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from laughtorch.corpora.clips import clips
+from laughtorch.corpora.rooms import read_rooms
+from laughtorch.errors import InputError
+from tests.corpora.test_folder import spans
+from tests.io.media import save_wav, tone
+
+CLIP = np.pad(tone(1), 8_000) + tone(2, hertz=3000) / 500
+
+
+def test_folders_of_classes_are_split_by_speaker(tmp_path):
+    for name in ("Laughs", "speech", "coughs", "unsure"):
+        for speaker in "abcde":
+            save_wav(tmp_path / name / speaker / "1.wav", CLIP)
+    corpus = clips(tmp_path)
+    assert (len(corpus.train), len(corpus.test)) == (12, 3)
+    assert not {r.speaker for r in corpus.train} & {r.speaker for r in corpus.test}
+    assert spans(corpus.test[0]) == [
+        (0, 0.5, "silence"),
+        (0.5, 1.5, "laughter"),
+        (1.5, 2, "silence"),
+    ]
+    assert (corpus.test[1].labels[1].label, corpus.test[1].kind) == ("other", "coughs")
+
+
+def test_without_speakers_each_class_is_on_both_sides(tmp_path):
+    for name in ("laughter/1", "laughter/2", "speech/1", "speech/2", "speech/3"):
+        save_wav(tmp_path / f"{name}.wav", CLIP)
+    corpus = clips(tmp_path)
+    assert [r.labels[1].label for r in corpus.test] == ["laughter", "speech"]
+    assert "no speakers named" in corpus.description
+
+
+def test_a_table_gives_the_split_and_the_sounding_part(tmp_path):
+    for name in "abcd":
+        save_wav(tmp_path / "x" / f"{name}.wav", CLIP)
+    (tmp_path / "t.csv").write_text(
+        "File;Label;Speaker;Split;Start;End;Kind\n"
+        "x\\a.wav;Laugh;Ann;TRAIN;0,2;1,8;\n"
+        "x/b.wav;other;Bo;dev;0;0,5;Cough\nx/b.wav;laugh;Bo;dev;1;2,01;\n"
+        "x/c.wav;speech;bo;;;;\nx/gone.wav;unsure;Cy;train;;;\n"
+    )
+    corpus = clips(tmp_path / "t.csv", rooms=tmp_path / "x")
+    assert [r.name for r in corpus.train] == ["x/a.wav"]
+    assert spans(corpus.train[0])[1] == (0.2, 1.8, "laughter")
+    excerpts, spoken = corpus.test
+    assert spans(excerpts) == [(0, 0.5, "other"), (1, 2, "laughter")]
+    assert (excerpts.unscored, excerpts.kind) == ([(0.5, 1)], "cough")
+    assert spans(spoken)[1] == (0.5, 1.5, "speech")
+    assert [room.shape for room in corpus.rooms] == [(32_000,)] * 4
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("b.wav,laugh,,,", "line 2: no such file: 'b.wav'"),
+        ("a.wav,,,,", "line 2: the clip has no label"),
+        ("a.wav,laugh,later,,", "line 2: the split 'later'"),
+        ("a.wav,laugh,,2,1", "line 2: the clip ends at 1 s"),
+        ("a.wav,laugh,train,,\na.wav,laugh,test,,", "both for training and for testing"),
+        ("", "holds no clips"),
+    ],
+)
+def test_mistakes_in_a_table(tmp_path, row, message):
+    save_wav(tmp_path / "a.wav", CLIP)
+    (tmp_path / "clips.csv").write_text(f"path,label,split,start,end\n{row}\n")
+    with pytest.raises(InputError, match=f"clips.csv: .*{message}"):
+        clips(tmp_path)
+
+
+def test_the_real_table(data, tmp_path):
+    header, *rows = (data / "sounds" / "clips.csv").read_text("utf-8").splitlines()
+    kept = [row for n, row in enumerate(rows) if ",laughter," in row or n % 20 == 0]
+    table = "\n".join([header, *(f"{data / 'sounds'}/{row}" for row in kept)])
+    (tmp_path / "clips.csv").write_text(table, "utf-8")
+    corpus = clips(tmp_path)
+    counts = [
+        Counter(s.label for r in side for s in r.labels) for side in (corpus.train, corpus.test)
+    ]
+    assert [count["laughter"] for count in counts] == [575, 115]
+    assert not {r.speaker for r in corpus.train} & {r.speaker for r in corpus.test}
+    assert all(len(r.load()) == round(r.duration * 16_000) for r in corpus.test[::5])
+    assert len(read_rooms(data / "sounds" / "rooms.csv")) == 115

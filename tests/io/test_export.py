@@ -1,0 +1,118 @@
+"""Each format is read back by something other than the library that wrote it."""
+
+import csv
+import json
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import av
+import parselmouth
+import pytest
+from parselmouth.praat import call
+
+from laughtorch.errors import InputError
+from laughtorch.io.export import FORMATS, Result, format_of, render, write_results
+from laughtorch.io.labels import read_labels
+from laughtorch.timeline import Segment
+
+LAUGHS = [
+    Segment(0.0, 1.248, "laughter", 0.75, 1.5),
+    Segment(1.248, 2.0, "laughter", 0.5, -0.25),
+    Segment(36_000.016, 36_001.5, "laughter", 0.99, 4.0),
+]
+RESULT = Result('my "é", <b>&.wav', 36_001.5, LAUGHS)
+
+
+def by_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return [(row["start"], row["end"], row["label"]) for row in csv.DictReader(file)]
+
+
+def by_json(path):
+    (recording,) = json.loads(path.read_bytes(), parse_constant=pytest.fail)
+    assert recording["file"] == RESULT.file
+    return [(s["start"], s["end"], s["label"]) for s in recording["segments"]]
+
+
+def by_praat(path):
+    grid = parselmouth.read(str(path))
+    queries = ("start time", "end time", "label")
+    numbers = range(1, call(grid, "Get number of intervals", 1) + 1)
+    rows = [[call(grid, f"Get {query} of interval", 1, n) for query in queries] for n in numbers]
+    assert [row[0] for row in rows[1:]] == [row[1] for row in rows[:-1]]
+    return [row for row in rows if row[2]]
+
+
+def by_xml(path):
+    root = ElementTree.parse(path).getroot()
+    assert root.find("HEADER/MEDIA_DESCRIPTOR").get("RELATIVE_MEDIA_URL").endswith(RESULT.file)
+    slots = {s.get("TIME_SLOT_ID"): int(s.get("TIME_VALUE")) for s in root.iter("TIME_SLOT")}
+    return [
+        (*(slots[a.get(f"TIME_SLOT_REF{n}")] / 1000 for n in (1, 2)), a.findtext("*"))
+        for a in root.iter("ALIGNABLE_ANNOTATION")
+    ]
+
+
+def by_tabs(path):
+    return [line.split("\t") for line in path.read_text().splitlines()]
+
+
+def by_fields(path):
+    rows = [line.split() for line in path.read_text("utf-8").splitlines()]
+    assert all(len(row) == 10 and row[0] == "SPEAKER" for row in rows)
+    return [(row[3], round(float(row[3]) + float(row[4]), 3), row[7]) for row in rows]
+
+
+def by_ffmpeg(path):
+    with av.open(str(path), format={".srt": "srt", ".vtt": "webvtt"}[path.suffix]) as container:
+        cues = [packet for packet in container.demux() if packet.size]
+    return [(p.pts / 1000, (p.pts + p.duration) / 1000, bytes(p).decode()[1:-1]) for p in cues]
+
+
+READERS = {
+    "csv": by_csv,
+    "json": by_json,
+    "textgrid": by_praat,
+    "eaf": by_xml,
+    "audacity": by_tabs,
+    "rttm": by_fields,
+    "srt": by_ffmpeg,
+    "vtt": by_ffmpeg,
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("result", [RESULT, replace(RESULT, duration=0.0, segments=[])])
+def test_an_independent_reader_finds_the_laughs(tmp_path, name, result):
+    path = tmp_path / f"out{FORMATS[name].suffix}"
+    for _ in range(2):
+        write_results(path, name, [result])
+    found = [(float(start), float(end), label) for start, end, label in READERS[name](path)]
+    assert found == [(s.start, s.end, s.label) for s in result.segments]
+    assert format_of(path) == name
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["csv", "json", "textgrid", "eaf", "audacity", "rttm"])
+def test_we_read_our_own_output_with_its_channels(tmp_path, name):
+    segments = [Segment(1.0, 3.0, "laughter", channel=0), Segment(2.0, 4.0, "speech", channel=2)]
+    path = tmp_path / f"out{FORMATS[name].suffix}"
+    write_results(path, name, [Result("=a.wav", 5.0, segments, 3)])
+    found = [(s.start, s.end, s.label, s.channel) for s in read_labels(path)]
+    assert found == [(1, 3, "laughter", 0), (2, 4, "speech", 2)]
+
+
+def test_csv_exactly():
+    assert render("csv", [Result("=a,b.wav", 9, LAUGHS[1:2])]) == (
+        'file,channel,start,end,label,score,llr\n"\'=a,b.wav",0,1.248,2.000,laughter,0.5,-0.25\n'
+    )
+
+
+def test_several_recordings():
+    results = [Result(f"{folder}/a.wav", 9, LAUGHS[:1]) for folder in "xy"]
+    assert [line.split()[1] for line in render("rttm", results).splitlines()] == [
+        "x/a.wav",
+        "y/a.wav",
+    ]
+    with pytest.raises(InputError, match="holds one recording"):
+        render("textgrid", results)
