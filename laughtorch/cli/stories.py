@@ -33,13 +33,13 @@ def run(args: argparse.Namespace) -> int:
     from laughtorch.stories.segmenter import Segmenter
 
     model = Segmenter.load(args.model)
+    stories = stories_of(words, model, args.audio, args.count)
     if model.scorer.uses_audio != bool(args.audio):
         complain(
             "this model was trained without audio, so --audio only sets where the last story ends"
             if args.audio
             else "this model also uses pitch and intensity; give it the recording with --audio"
         )
-    stories = stories_of(words, model, args.audio, args.count)
     if name == "youtube" and not youtube_accepts(stories):
         complain("YouTube shows chapters only if there are 3 or more, each 10 s long; see --count")
     content = FORMATS[name].render(stories).encode()

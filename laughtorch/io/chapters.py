@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple, dataclass, fields
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,13 +108,25 @@ def read_marks(path: Path, encoding: str | None = None) -> list[Seconds]:
             return sorted(parse_time(str(time)) for time in found)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: not a list of chapters with start times") from error
-    lines = [line.split() for line in read_text(path, encoding).splitlines()]
-    openings = [line[0].strip("[]();") for line in lines if line and line[0][0] != "#"]
-    if all(map(looks_like_time, openings)):
-        try:
-            return sorted(parse_time(opening) for opening in openings)
-        except ValueError as error:
-            raise InputError(f"{path}: {error}") from error
-    columns = {"start": (*START, "time", "boundary")}
-    rows = read_table(path, columns, ["start"], encoding, unnamed=("start", "end", "text"))
-    return sorted(time for row in rows if (time := row.time("start")) is not None)
+    lines = read_text(path, encoding).split("\n")
+    numbered = [(n, line.strip()) for n, line in enumerate(lines, 1) if line.strip(" \t,;")]
+    rows = [(number, line) for number, line in numbered if not line.startswith("#")]
+    above = list(takewhile(lambda row: not looks_like_time(_opening(row[1])), rows))
+    headings = {word for _, line in above for word in re.findall(r"[a-z]+", line.lower())}
+    if headings & {"start", "begin", "onset", "time"} or len(above) == len(rows):
+        table = read_table(path, {"start": (*START, "time", "boundary")}, ["start"], encoding)
+        return sorted(time for row in table if (time := row.time("start")) is not None)
+    times = []
+    for number, line in rows[len(above) :]:
+        if not looks_like_time(opening := _opening(line)):
+            raise InputError(f"{path}: line {number}: does not start with a time")
+        times.append(opening)
+    if any("." in time for time in times):  # then a comma separates, and is no decimal mark
+        times = [time.split(",")[0] for time in times]
+    return sorted(map(parse_time, times))
+
+
+def _opening(line: str) -> str:
+    """The line's first field, less any brackets; a comma stays only as a possible decimal mark."""
+    first = re.split(r"[\s;|]", line, maxsplit=1)[0]
+    return (first if re.fullmatch(r"[\d:]+,\d+", first) else first.split(",")[0]).strip('[]()"')

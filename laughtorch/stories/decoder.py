@@ -10,7 +10,7 @@ where z is a story's log length in standard deviations from the mean: a log-norm
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -34,6 +34,11 @@ class Decoder:
     radius: int  # words over which one boundary's probability is gathered
     threshold: float
     weight: float
+
+    def __post_init__(self) -> None:
+        positive = min(self.log_spread, self.threshold, self.radius) > 0
+        if not (positive and self.radius <= MAX_RADIUS and all(map(math.isfinite, astuple(self)))):
+            raise ValueError("the decoder's settings are out of range")
 
     @classmethod
     def fit(cls, programmes: Sequence[Programme], threshold: float, weight: float) -> "Decoder":

@@ -11,7 +11,7 @@ from laughtorch.features.voice import Voice
 from laughtorch.io.chapters import Story
 from laughtorch.io.model_file import read_model, write_model
 from laughtorch.io.word_times import Word, Words
-from laughtorch.stories.decoder import MAX_RADIUS, Decoder
+from laughtorch.stories.decoder import Decoder
 from laughtorch.stories.network import NetworkScorer
 from laughtorch.stories.voting import TreeScorer
 
@@ -77,8 +77,6 @@ class Segmenter:
                 raise ValueError("it holds numbers that are not finite")
             scorer = SCORERS[description["scorer"]].restore(description["settings"], arrays)
             model = cls(scorer, Decoder(**description["decoder"]))
-            if not 0 < model.decoder.radius <= MAX_RADIUS or not model.decoder.threshold > 0:
-                raise ValueError("its decoder's settings are out of range")
             # Parts that do not fit together should fail now, under the file's name.
             model(Words.of(Word("word", second, second + 1) for second in range(3)))
         except (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from hydra.utils import instantiate
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from laughtorch.corpora.ami import ami_topics
 from laughtorch.corpora.broadcast import synthetic_broadcast
@@ -30,13 +30,25 @@ VERSIONS: dict[str, Callable[[Programme], Programme]] = {
     "like Whisper's": as_dictated,
     "like subtitles": as_subtitled,
 }
+RANGES: dict[str, tuple[float, float]] = {
+    "folds": (0, 1000),
+    "decoder.threshold": (0.001, 1),
+    "decoder.weight": (0.0, 100),
+    "scorer.per_class": (1, 10**7),
+    "scorer.cues": (0, 1000),
+    "scorer.confidence": (0.001, 0.5),
+    "scorer.min_cases": (1, 10**7),
+    "scorer.hidden": (2, 4096),
+    "scorer.members": (1, 64),
+    "scorer.steps": (10, 10**8),
+    "scorer.batch_size": (1, 10**6),
+}
 
 Split = tuple[list[Programme], list[Programme]]
 
 
 def run(config: DictConfig, context: Context) -> None:
-    if config.model.init is not None:
-        raise InputError("model.init: story models are trained afresh")
+    _check_settings(config.model)
     corpus = load_corpus(config)
     boundaries = sum(len(programme.boundaries) for programme in corpus.train)
     context.say(f"Data: {corpus.description}; {boundaries} boundaries to train on.")
@@ -76,6 +88,15 @@ def run(config: DictConfig, context: Context) -> None:
     for table in story_tables(metrics):
         print_table(table)
     context.say(f"The model and report.html are in {context.folder}")
+
+
+def _check_settings(model: DictConfig) -> None:
+    if model.init is not None:
+        raise InputError("model.init: story models are trained afresh")
+    for key, (least, most) in RANGES.items():
+        value = OmegaConf.select(model, key, default=least)
+        if not isinstance(value, type(least) | int) or not least <= value <= most:
+            raise InputError(f"model.{key}: {value} is not between {least} and {most}")
 
 
 def load_corpus(config: DictConfig) -> StoryCorpus:

@@ -1,0 +1,103 @@
+import csv
+import json
+import wave
+from pathlib import Path
+
+import pytest
+
+from laughtorch.cli import main
+from laughtorch.io.words import read_words
+
+STORED = Path(__file__).parents[1] / "stories" / "stored"
+BULLETIN = STORED / "bulletin.ctm"
+
+
+@pytest.fixture
+def stories(capsys):
+    def run(*arguments):
+        status = main(["stories", *map(str, arguments)])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def silence(path, seconds):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(bytes(32000 * seconds))
+    return path
+
+
+@pytest.mark.parametrize("count", [1, 4, 30])
+def test_count_stories_follow_one_another_and_start_on_words(stories, count):
+    status, out, err = stories(BULLETIN, "--count", count)
+    rows, words = list(csv.DictReader(out.splitlines())), read_words(BULLETIN)
+    assert (status, err, len(rows)) == (0, "", count)
+    assert [row["end"] for row in rows[:-1]] == [row["start"] for row in rows[1:]]
+    for row in rows:
+        assert row["text"].startswith(words.text[words.start.tolist().index(float(row["start"]))])
+        assert 0 <= float(row["score"]) <= 1
+
+
+def test_a_model_file_is_used(stories):
+    _, out, _ = stories(BULLETIN, "--model", STORED / "trees.safetensors")
+    assert out == (STORED / "trees.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("csv", "start,end,score,text\n"), ("json", "[]\n"), ("ffmpeg", ";FFMETADATA1\n")],
+)
+def test_an_empty_transcript_gives_a_valid_empty_result(stories, tmp_path, name, expected):
+    (path := tmp_path / "quiet.json").write_text('{"segments": []}')
+    assert stories(path, "--format", name, "--count", 3) == (0, expected, "")
+
+
+def test_an_output_is_chosen_by_its_ending_and_not_replaced_unasked(stories, tmp_path):
+    output = tmp_path / "show.chapters.json"
+    assert stories(BULLETIN, "-o", output, "--count", 2) == (0, "", "")
+    status, _, err = stories(BULLETIN, "-o", output, "--count", 3)
+    assert status == 1 and "--overwrite" in err
+    assert len(json.loads(output.read_text("utf-8"))["chapters"]) == 2
+    stories(BULLETIN, "-o", output, "--count", 3, "--overwrite")
+    assert len(json.loads(output.read_text("utf-8"))["chapters"]) == 3
+
+
+def test_the_transcript_is_never_overwritten(stories, tmp_path):
+    (path := tmp_path / "talk.json").write_text("[]")
+    status, _, err = stories(path, "-o", path, "--overwrite")
+    assert status == 1 and "one of the inputs" in err
+
+
+def test_audio_sets_the_end_and_must_cover_the_words(stories, tmp_path):
+    _, out, err = stories(BULLETIN, "--audio", silence(tmp_path / "a.wav", 100), "--format", "json")
+    assert json.loads(out)[-1]["end"] == 100 and "trained without audio" in err
+    status, _, err = stories(BULLETIN, "--audio", silence(tmp_path / "b.wav", 1))
+    assert status == 1 and "b.wav: lasts 1 s, but the transcript goes on" in err
+
+
+def test_chapters_that_youtube_would_ignore_are_pointed_out(stories):
+    status, out, err = stories(BULLETIN, "--format", "youtube", "--count", 2)
+    assert status == 0 and out.startswith("0:00 ") and "3 or more" in err
+
+
+def test_another_encoding(stories, tmp_path):
+    (path := tmp_path / "gb.ctm").write_text(BULLETIN.read_text("utf-8"), "gb18030")
+    status, _, err = stories(path)
+    assert status == 1 and "--encoding" in err
+    assert stories(path, "--encoding", "gb18030") == stories(BULLETIN)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--count", 0], "not between 1 and"),
+        (["--count", 499], "words cannot make 499 stories"),
+        (["--model", BULLETIN], "not a laughtorch model"),
+        (["--audio", "absent.wav"], "absent.wav"),
+        (["-o", "chapters.xyz"], "--format"),
+    ],
+)
+def test_mistakes_get_one_line(stories, arguments, cause):
+    status, out, err = stories(BULLETIN, *arguments)
+    assert (status, out, err.count("\n")) == (1, "", 1) and cause in err
