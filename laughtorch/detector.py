@@ -15,7 +15,7 @@ from laughtorch import features as feature_links
 from laughtorch import models as model_links
 from laughtorch.errors import InputError
 from laughtorch.evidence import Evidence
-from laughtorch.feeding import SMALLEST, as_floats, delivered, piece_size, pieces, within_memory
+from laughtorch.feeding import as_floats, delivered, piece_size, pieces, within_memory
 from laughtorch.hmm.spans import Spans, runs, subdivide
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.io.model_file import read_model, write_model
@@ -141,7 +141,7 @@ class Detector(Link):
                     parts.append(Evidence(*self(block, ends), ends, energy))
             return Evidence.stacked(parts)
 
-        return within_memory(in_pieces, piece_size(waveforms, self.device), SMALLEST)
+        return within_memory(in_pieces, piece_size(waveforms, self.device), SAMPLE_RATE)
 
     @torch.no_grad()
     def observe_blocks(self, blocks: Iterable[Tensor], meeting: bool = False) -> Evidence:

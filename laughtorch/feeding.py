@@ -12,7 +12,6 @@ Result = TypeVar("Result")
 
 # Samples to a piece. A CPU gains from its cache, and a copy can only hide behind other pieces.
 ON_CPU, TO_GPU, ON_GPU = 1 << 22, 1 << 26, 1 << 31
-SMALLEST = 1 << 18
 
 
 def piece_size(waveforms: Tensor, device: torch.device) -> int:
@@ -42,7 +41,7 @@ def pieces(waveforms: Tensor, lengths: list[int], size: int) -> list[tuple[slice
         items = slice(first, first + together)
         group = waveforms[items]
         if len(group) == 1 or not _pinned(group):  # trimmed rows would need a copy on the host
-            group = group[:, : max(lengths[items], default=0)]
+            group = group[:, : max([*lengths[items], 1])]
         groups.append((items, list(group.split(size, dim=1))))
     return groups
 

@@ -64,15 +64,15 @@ class PLP(FrameLink):
             return plp(waveforms, lengths, self.window, weights, self.cosines, *constants), frames
         bands = band_powers(waveforms, lengths, self.window, HOP, weights)
         pieces = bands.flatten(0, 1).split(1 << 22 if bands.is_cuda else 1 << 13)
-        statics = torch.cat([self._statics(piece.T.contiguous()).T for piece in pieces])
-        return _with_deltas(statics.view(*bands.shape[:2], STATICS), frames), frames
+        statics = torch.cat([self.statics(piece.T.contiguous()).T for piece in pieces])
+        return with_deltas(statics.view(*bands.shape[:2], STATICS), frames), frames
 
     def cepstra(self, power: Tensor) -> Tensor:
         """(frames, 257) power spectra to the (frames, 13) liftered cepstra c0 to c12."""
         cepstra, error = self._all_pole((power @ self.filterbank).T)
         return torch.cat([error.log()[None], cepstra]).T
 
-    def _statics(self, bands: Tensor) -> Tensor:
+    def statics(self, bands: Tensor) -> Tensor:
         """(20, frames) band powers and energy to (13, frames) cepstra and log energy."""
         sounding = bands[BANDS] > math.exp(SILENT + 1)
         energy = torch.where(sounding, bands[BANDS], 1)
@@ -98,7 +98,7 @@ class PLP(FrameLink):
         return scaled.flip(0) * orders[:, None] ** (LIFTER - 1), error
 
 
-def _with_deltas(statics: Tensor, lengths: Tensor) -> Tensor:
+def with_deltas(statics: Tensor, lengths: Tensor) -> Tensor:
     """Append the regression slope over five frames; a silent or missing one counts as level."""
     sounding = (valid(lengths, statics.shape[1]) & (statics[..., ORDER] > SILENT))[..., None]
     deltas = torch.zeros_like(statics)

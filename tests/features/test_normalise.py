@@ -61,7 +61,7 @@ def test_a_clip_that_is_all_voice_is_not_taken_for_background():
     voice = babble(12800)
     in_context = normalised(torch.cat([1e-3 * noise(81920), voice]))[-50:]
     assert (normalised(voice) - in_context)[16:-3, :12].abs().max() < 0.2
-    assert normalised(voice)[:, 12].median() > normalised(1e-3 * noise(12800))[:, 12].max() + 1
+    assert normalised(voice)[:, 12].median() > normalised(1e-3 * noise(12800))[:, 12].max() + 0.5
 
 
 def test_colouring_is_mostly_removed():

@@ -1,0 +1,311 @@
+"""Check the numeric core against float64, and time it beside its peers on the hardware found.
+
+    python benchmarks/speed.py [MEETINGS] [--only check|cpu|gpu ...]
+
+MEETINGS is a folder of labelled recordings, such as the mixed meetings' `dev` (see
+render_meetings.py); without one the audio is synthetic. An hour of it trains 3 × 256 Gaussians and
+is the input. A peer that is not installed is named and passed over: docs/speed.md lists them.
+"""
+
+import argparse
+import copy
+import os
+import platform
+import statistics
+import sys
+import tempfile
+import time
+import wave
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import speed_peers as peers
+import torch
+from rich.console import Console
+from rich.table import Table
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+import laughtorch
+from laughtorch.corpora.assembly import with_silence
+from laughtorch.corpora.corpus import Recording
+from laughtorch.corpora.demo import demo
+from laughtorch.corpora.folder import read_folder
+from laughtorch.detector import Detector
+from laughtorch.errors import InputError
+from laughtorch.features.normalise import Normalise
+from laughtorch.features.plp import HOP, PLP
+from laughtorch.hmm.viterbi import Viterbi
+from laughtorch.links import Chain
+from laughtorch.models import em
+from laughtorch.models.gmm import DiagonalGMM
+from laughtorch.timeline import (
+    LAUGHTER,
+    OTHER,
+    SAMPLE_RATE,
+    SILENCE,
+    SPEECH,
+    Segment,
+    to_frames,
+    to_seconds,
+)
+
+HOUR, CHANNELS, COMPONENTS, EM_FRAMES = 3600 * SAMPLE_RATE, 27, 256, 300_000
+SUBUNITS = {
+    LAUGHTER: {"states": list("abcd")},
+    SPEECH: {"states": list("ab")},
+    OTHER: {"states": list("ab")},
+}
+Work = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An hour of audio, and two detectors fitted to it."""
+
+    samples: Tensor  # (1, samples) int16, on the host
+    plain: Detector
+    subunit: Detector
+
+
+def prepare(recordings: Sequence[Recording], device: torch.device) -> Setting:
+    audio, labels, at = [], [], 0
+    while at < HOUR:
+        recording = recordings[len(audio) % len(recordings)]
+        audio.append(torch.from_numpy(recording.load()))
+        offset, at = to_seconds(at), at + len(audio[-1])
+        own = with_silence(recording.labels, recording.duration)
+        labels += [Segment(offset + s.start, offset + s.end, s.label) for s in own]
+    samples = (torch.cat(audio)[None, :HOUR] * 32767).to(torch.int16)
+    plp, normalise = PLP().to(device), Normalise().to(device)
+    raw = plp(samples.to(device))
+    normalise.fit(normalise.statistics(*raw))
+    frames = normalise(*raw)[0][0]
+
+    def fitted(decoder: Viterbi, components: int) -> Detector:
+        """A class's frames are dealt to its states by loudness: rough, but enough for timing."""
+        shares: list[Tensor] = []
+        for name, size in zip(decoder.classes, decoder.sizes, strict=True):
+            edges = [
+                (to_frames(s.start, HOP), to_frames(s.end, HOP)) for s in labels if s.label == name
+            ]
+            own = torch.cat([frames[:0], *(frames[start:end] for start, end in edges)])
+            own = own[:: max(len(own) // 30_000, 1)]
+            shares += own[own[:, 12].argsort()].tensor_split(size)
+        gmm = DiagonalGMM(len(shares), components).to(device)
+        for size in em.schedule(components, per_size=1, final=4):
+            parts = [em.gather(gmm, share, state) for state, share in enumerate(shares)]
+            em.maximise(gmm, sum(parts[1:], parts[0]), size, min_frames=2)
+        decoder.fit_transitions([labels], HOP)
+        return Detector(Chain([plp, normalise]), gmm, decoder).to(device).eval()
+
+    subunit = Viterbi([LAUGHTER, SPEECH, SILENCE, OTHER], SUBUNITS, bonus=1, penalty=30)
+    return Setting(samples, fitted(Viterbi(), COMPONENTS), fitted(subunit, 16))
+
+
+def check(setting: Setting, device: torch.device) -> bool:
+    """Print how far float32 on `device` is from float64, and say whether that is near enough."""
+    ours, samples = copy.deepcopy(setting.plain).to(device), setting.samples.to(device)
+    exact = copy.deepcopy(ours).double()
+    features, _ = ours.features(samples, samples.new_tensor([HOUR], dtype=torch.int64))
+    scores, truth = ours.emissions(features)[0], exact.observe(samples).log_likelihood
+    scoring = (scores - exact.emissions(features.double())[0]).abs()
+    chain = (scores - truth).abs()
+    path, emitted = ours.decoder(scores)[0].cpu().numpy(), truth[0].cpu().numpy()
+    initial, arcs = (
+        x.cpu().numpy() for x in (exact.decoder.log_initial, exact.decoder.log_transitions)
+    )
+    best = initial + emitted[0]
+    for frame in emitted[1:]:
+        best = (best[:, None] + arcs).max(axis=0) + frame
+    along = (
+        initial[path[0]] + arcs[path[:-1], path[1:]].sum() + emitted[range(len(path)), path].sum()
+    )
+    print(
+        f"{device.type} against float64, {len(path):,} frames:\n"
+        f"  log-likelihoods from the same features: largest error {scoring.max():.1e}\n"
+        f"  from the samples: mean {chain.mean():.1e}, largest {chain.max():.1e}, "
+        f"{(chain > 1e-3).sum()} of {chain.numel():,} over 1e-3\n"
+        f"  decoded path: {best.max() - along:.1e} nats under the best, of {-best.max():.2e}"
+    )
+    return bool(scoring.max() < 1e-3 and best.max() - along < 1e-9 * abs(best.max()))
+
+
+def on_one_core(work: Work, repeats: int = 3) -> float:
+    """The least processor time of a few runs, child processes included, in seconds."""
+
+    def clock() -> float:
+        return time.process_time() + sum(os.times()[2:4])
+
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        times.append(clock() - start)
+    return min(times)
+
+
+def on_the_gpu(work: Work, repeats: int = 7) -> float:
+    """The median time from call to finished result, after two warm-ups, in seconds."""
+    times = []
+    for _ in range(repeats + 2):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        work()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[2:])
+
+
+def if_present(timer: Callable[[Work], float], make: Callable[..., Work], *inputs: object) -> float:
+    try:
+        return timer(make(*inputs))
+    except (ImportError, FileNotFoundError, InputError) as error:
+        print(f"passed over {make.__name__}: {error}", file=sys.stderr)
+        return np.nan
+
+
+def em_iteration(gmm: DiagonalGMM, frames: Tensor) -> Work:
+    single = DiagonalGMM(1, gmm.components).to(frames.device)
+    single.load_state_dict({name: value[1:2] for name, value in gmm.state_dict().items()})
+    return lambda: em.maximise(single, em.gather(single, frames, 0), min_frames=0)
+
+
+def tcn_on_a_file(wav: Path) -> Work:
+    detector = Detector.load("tcn")
+    return lambda: laughtorch.detect(wav, model=detector)
+
+
+def cpu_rows(setting: Setting, wav: Path) -> list[tuple[str, float, str, float]]:
+    plain, subunit = (copy.deepcopy(d).cpu() for d in (setting.plain, setting.subunit))
+    samples, gmm = setting.samples, plain.emissions
+    features, lengths = plain.features(samples, torch.tensor([HOUR]))
+    scores, evidence = gmm(features)[0], subunit.observe(samples)
+    frames = features[0].repeat(2, 1)[:EM_FRAMES]
+    steps = {
+        "PLP, normalised": (lambda: plain.features(samples, torch.tensor([HOUR])), "Kaldi"),
+        "GMM scores": (lambda: gmm(features), "scikit-learn"),
+        "Viterbi": (lambda: plain.decoder(scores, lengths), "hmmlearn"),
+    }
+    theirs = [
+        if_present(on_one_core, peers.kaldi_plp, wav),
+        if_present(on_one_core, peers.sklearn_scores, gmm, features[0].numpy()),
+        if_present(on_one_core, peers.hmmlearn_viterbi, plain.decoder, scores[0].numpy()),
+    ]
+    chain = on_one_core(lambda: plain.segment(samples))
+    decoding = f"hmm_subunit, decoding {len(subunit.decoder.states)} states"
+    return [
+        ("gmm_plp, samples to segments", chain, "the three below", sum(theirs)),
+        *(
+            (f"  {name}", on_one_core(work), peer, seconds)
+            for (name, (work, peer)), seconds in zip(steps.items(), theirs, strict=True)
+        ),
+        (
+            "EM iteration",
+            on_one_core(em_iteration(gmm, frames)),
+            "scikit-learn",
+            if_present(on_one_core, peers.sklearn_em, gmm, 1, frames.numpy()),
+        ),
+        (
+            "tcn, WAV to segments",
+            if_present(on_one_core, tcn_on_a_file, wav),
+            "scikit-learn's scores",
+            theirs[1],
+        ),
+        (decoding, on_one_core(lambda: subunit.decode(evidence, list)), "gmm_plp's chain", chain),
+    ]
+
+
+def gpu_rows(setting: Setting) -> list[tuple[str, float, str, float]]:
+    plain, subunit, gmm = setting.plain, setting.subunit, setting.plain.emissions
+    hour = setting.samples[0].cuda()
+    samples = torch.stack([hour.roll(1_000_003 * channel) for channel in range(CHANNELS)])
+    pinned = torch.empty_like(samples, device="cpu", pin_memory=True).copy_(samples)
+    del samples
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    from_host = on_the_gpu(lambda: plain.segment(pinned))
+    memory = torch.cuda.max_memory_reserved() / 1e9
+    samples, lengths = pinned.cuda(), torch.full((CHANNELS,), HOUR, device="cuda")
+    copying = on_the_gpu(lambda: samples.copy_(pinned, non_blocking=True))
+    features, counts = plain.features(samples, lengths)
+    scores, evidence = gmm(features)[0], subunit.observe(samples)
+    frames = features.flatten(0, 1)[:EM_FRAMES]
+    steps = {
+        "PLP, normalised": (lambda: plain.features(samples, lengths), "torch.compile"),
+        "GMM scores": (lambda: gmm(features), "torch.compile"),
+        "Viterbi": (lambda: plain.decoder(scores, counts), "torbi"),
+    }
+    theirs = [
+        if_present(on_the_gpu, peers.compiled_plp, plain.features.links[0], samples),
+        if_present(on_the_gpu, peers.compiled_gmm, gmm, features),
+        if_present(on_the_gpu, peers.torbi_viterbi, plain.decoder, scores),
+    ]
+    chain, found = on_the_gpu(lambda: plain.segment(samples)), plain.segment(samples)
+    decoding = f"hmm_subunit, decoding {len(subunit.decoder.states)} states"
+    return [
+        ("gmm_plp, samples to segments", chain, "the three below", sum(theirs)),
+        *(
+            (f"  {name}", on_the_gpu(work), peer, seconds)
+            for (name, (work, peer)), seconds in zip(steps.items(), theirs, strict=True)
+        ),
+        (
+            f"then all {sum(map(len, found)):,} as Python objects",
+            on_the_gpu(lambda: list(map(list, found))),
+            "",
+            np.nan,
+        ),
+        (f"from pinned memory, in {memory:.1f} GB", from_host, "the copy alone", copying),
+        (
+            "EM iteration",
+            on_the_gpu(em_iteration(gmm, frames)),
+            "torchgmm",
+            if_present(on_the_gpu, peers.torchgmm_em, gmm, 1, frames),
+        ),
+        (decoding, on_the_gpu(lambda: subunit.decode(evidence, list)), "gmm_plp's chain", chain),
+    ]
+
+
+def show(title: str, rows: list[tuple[str, float, str, float]]) -> None:
+    table = Table("work", "ms", "beside", "ms", "ratio", title=title)
+    for name, ours, peer, theirs in rows:
+        numbers = (
+            "" if np.isnan(x) else f"{x:,.1f}" for x in (1e3 * ours, 1e3 * theirs, theirs / ours)
+        )
+        table.add_row(name, next(numbers), peer, *numbers)
+    Console(width=100).print(table)
+
+
+@torch.no_grad()
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("meetings", nargs="?", type=Path)
+    parser.add_argument(
+        "--only", nargs="+", choices=["check", "cpu", "gpu"], default=["check", "cpu", "gpu"]
+    )
+    args = parser.parse_args()
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    print(f"torch {torch.__version__}; audio: {args.meetings or 'synthetic'}")
+    setting = prepare(read_folder(args.meetings) if args.meetings else demo().train, device)
+    right = "check" not in args.only or check(setting, device)
+    if "gpu" in args.only and device.type == "cuda":
+        show(f"{torch.cuda.get_device_name()}, {CHANNELS} channels of an hour", gpu_rows(setting))
+    if "cpu" in args.only:
+        torch.set_num_threads(1)
+        with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+            with wave.open(f"{folder}/hour.wav", "wb") as file:
+                file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+                file.writeframes(setting.samples.numpy().tobytes())
+            show(
+                f"One {platform.machine()} core, one hour",
+                cpu_rows(setting, Path(folder, "hour.wav")),
+            )
+    return 0 if right else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
