@@ -23,7 +23,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="the probability from which a segment is laughter (default: the model's own)",
     )
-    add("--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: a GPU for large jobs)")
+    add("--device", metavar="D", help="cpu, cuda or cuda:1 (default: a GPU for large jobs)")
 
 
 def add_detection_arguments(parser: argparse.ArgumentParser, channels: bool = True) -> None:
