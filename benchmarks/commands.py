@@ -17,7 +17,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +95,7 @@ class Bench:
             print(f"{name}: {wall:.2f} s, {wall / walls[0]:.2f} × (CPU {cpu / cpus[0]:.2f} ×)")
 
     def hours(self) -> None:
-        """One hour and ten. Both end with the same minute, whose laughs must keep their times."""
+        """One hour and ten. Both end with the same minutes, whose laughs must keep their times."""
         floor, costs, endings = measure(IMPORT_TORCH), [], []
         ending = list(islice(self.minutes(), 8))
         for hours in (1, 10):
@@ -146,15 +146,17 @@ class Bench:
         from laughtorch.corpora.folder import read_folder
         from laughtorch.metrics.evaluation import evaluate
 
-        for minutes in (3, 30):
+        for minutes in (2, 12):
             cost = measure(self.command("stream"), self.recording("live.wav", minutes))
             print(f"stream, {minutes} min: {cost}")
         detector, recordings = laughtorch.Detector.load(self.model), read_folder(self.meetings)
         offline, online = [], []
-        for recording in recordings:
-            audio, stream = recording.load(), laughtorch.Stream(SAMPLE_RATE, model=detector)
-            offline.append(laughtorch.detect(audio, SAMPLE_RATE, model=detector))
-            online.append(stream.push(audio) + stream.finish())
+        for _, group in groupby(recordings, lambda recording: recording.duration):
+            audio = np.stack([recording.load() for recording in group])
+            stream = laughtorch.Stream(SAMPLE_RATE, len(audio), model=detector)
+            live = stream.push(audio) + stream.finish()
+            online += [[s for s in live if s.channel == channel] for channel in range(len(audio))]
+            offline += [laughtorch.detect(row, SAMPLE_RATE, model=detector) for row in audio]
         references, scored = [r.labels for r in recordings], [[(0, r.duration)] for r in recordings]
         for name, found in (("offline", offline), (f"online, {stream.delay:.2f} s late", online)):
             print(

@@ -22,6 +22,7 @@ REPLICATES = 1000
 # Errors cluster by speaker, so whole channels are resampled; with too few, stretches of them are.
 FEWEST_CHANNELS = 10
 STRETCH: Seconds = 30.0
+FEWEST_LAUGHING = 4  # units with laughter; resampling fewer gives intervals that are far too narrow
 
 # What adds up over channels, in seconds and then in laughs.
 _TALLIES = ("scored", "true", "reported", "hit", "laughs", "found", "matched", "false")
@@ -84,7 +85,7 @@ def evaluate(
         "laughter_seconds": total["true"],
         "scored_seconds": total["scored"],
     }
-    draws = _draws(tally[:, 0] > 0, replicates)
+    draws = _draws(tally[:, 0] > 0, int((tally[:, 1] > 0).sum()), replicates)
     samples = _resampled_det(llr, laughter, other, unit.long(), draws)
     ratios = _ratios(np.array([draw @ tally for draw in draws]).reshape(-1, len(_TALLIES)).T)
     samples |= {name: ratios[name] for name in ("f1", "event_f1", "false_laughs_per_hour")}
@@ -108,7 +109,7 @@ def evaluate_trials(
         groups = range(len(llr))
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
     unit = torch.tensor([numbers[group] for group in groups], dtype=torch.int64)
-    draws = _draws(np.ones(len(numbers), dtype=bool), replicates)
+    draws = _draws(np.ones(len(numbers), dtype=bool), len(unit[laughter > 0].unique()), replicates)
     figures = {"eer": curve.eer, "min_dcf": curve.min_dcf}
     figures |= {"trials": len(llr), "laughs": int(laughter.sum())}
     samples = _resampled_det(values, laughter, 1 - laughter, unit, draws)
@@ -205,10 +206,12 @@ def _best_f1(curve: Curve, laughter: Seconds, other: Seconds) -> float:
     return float(f1[curve.thresholds > -math.inf].max())
 
 
-def _draws(scored: np.ndarray, replicates: int) -> np.ndarray:
+def _draws(scored: np.ndarray, laughing: int, replicates: int) -> np.ndarray:
     """(replicates, units): how often each unit is drawn. Always the same, for the same input."""
     count = int(scored.sum())
-    draws = np.zeros((replicates if count > 1 else 0, len(scored)), dtype=np.uint8)
+    draws = np.zeros(
+        (replicates if laughing >= FEWEST_LAUGHING else 0, len(scored)), dtype=np.uint8
+    )
     generator = np.random.default_rng(0)
     for draw in draws:
         draw[scored] = np.bincount(generator.integers(count, size=count), minlength=count)

@@ -101,7 +101,9 @@ def figures_table(conditions: Mapping[str, Evaluation]) -> Table:
         for name, (label, spec) in _FIGURES.items()
         if any(name in result.figures for result in conditions.values())
     ]
-    return Table("All figures", ["", *conditions], rows, "In brackets: 95% bootstrap intervals.")
+    bracketed = any(result.intervals for result in conditions.values())
+    note = "In brackets: 95% bootstrap intervals." if bracketed else "Too few laughs for intervals."
+    return Table("All figures", ["", *conditions], rows, note)
 
 
 @dataclass(frozen=True)

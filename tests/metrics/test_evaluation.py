@@ -27,7 +27,9 @@ def test_hand_worked_figures():
         laugh(50, 51, 0.5),
         laugh(89.9, 93, 4),  # mostly unscored, so not a false laugh
     ]
-    figures = evaluate([reference], [decoded], [[(0, 90)]]).figures
+    result = evaluate([reference], [decoded], [[(0, 90)]])
+    figures = result.figures
+    assert result.intervals == {}  # two laughs cannot be resampled
     expected = {
         "precision": 3.75 / 5.85,
         "recall": 3.75 / 6,
@@ -56,7 +58,7 @@ def random_channel(random):
     return reference, decoded, [(5.0, 40.0), (55.0, 100.0)]
 
 
-@pytest.mark.parametrize("channels", [1, 3, 12])
+@pytest.mark.parametrize("channels", [2, 3, 12])
 def test_equals_counting_on_a_grid(channels):
     random = np.random.default_rng(channels)
     references, decoded, scored = zip(
