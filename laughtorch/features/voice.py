@@ -24,10 +24,12 @@ class Voice:
     @classmethod
     def of(cls, blocks: Iterable[np.ndarray]) -> "Voice":
         """Measure one or more consecutive (samples,) blocks of a recording at 16 kHz."""
-        pitch, intensity, samples = [], [], 0
+        pitch: list[Track] = []
+        intensity: list[Track] = []
+        samples = 0
         for block in blocks:
             for tracks, track in ((pitch, pitch_track(block)), (intensity, intensity_track(block))):
-                tracks.append((track.times + to_seconds(samples), median_filter(track.values)))
+                tracks.append(Track(track.times + to_seconds(samples), median_filter(track.values)))
             samples += len(block)
         return cls(Track(*np.hstack(pitch)), Track(*np.hstack(intensity)), to_seconds(samples))
 

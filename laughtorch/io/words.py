@@ -12,7 +12,7 @@ from laughtorch.errors import InputError
 from laughtorch.io.numbers import parse_time
 from laughtorch.io.tables import DURATION, END, START, read_json, read_table, read_text
 from laughtorch.io.tiers import read_textgrid
-from laughtorch.io.word_times import Words
+from laughtorch.io.word_times import Words, term_of
 from laughtorch.io.word_timing import Entry, timed_words, with_punctuation_joined
 from laughtorch.timeline import Seconds
 
@@ -124,7 +124,9 @@ def _ctm_entries(path: str | Path, encoding: str | None, recording: str | None) 
         return next(iter(recordings.values()), [])
     if recording not in recordings:
         names = ", ".join(list(recordings)[:5]) + (", ..." if len(recordings) > 5 else "")
-        raise InputError(f"{path}: holds the recordings {names}; choose one with --recording")
+        raise InputError(
+            f"{path}: holds the recordings {names}; choose one with --recording, or split it"
+        )
     return recordings[recording]
 
 
@@ -159,7 +161,7 @@ def _table_entries(path: str | Path, encoding: str | None) -> list[Entry]:
             end = None if duration is None else round(start + duration, 9)
         if start is not None and end is not None and end < start:
             raise row.error(f"ends at {end:g} s, before it starts at {start:g} s")
-        entries.append(Entry(row.text("word"), start, end, row.text("speaker")))
+        entries.append(Entry(row.text("word"), start, end, term_of(row.text("speaker"))))
     # Whisper's TSV is in milliseconds and does not say so. No word takes twenty seconds.
     paces = [(e.end - (e.start or 0)) / len(e.text.split()) for e in entries if e.end and e.text]
     if paces and median(paces) > 20:

@@ -100,6 +100,11 @@ def test_chinese_words_stay_as_the_transcript_gives_them(read):
     assert (words.text.tolist(), words.joined()) == (["美国之音", "报道"], "美国之音报道")
 
 
+def test_a_speaker_is_the_same_however_the_name_is_typed(read):
+    words = read(".csv", "word,start,speaker\na,0,Ann\nb,1,ANN.\nc,2,Bo\n")
+    assert words.speaker.tolist() == [0, 0, 1]
+
+
 def test_rolling_captions_are_read_once(read):
     vtt = (
         "WEBVTT\n\n00:00.000 --> 00:02.000\n \nso<00:00:01.000><c> today</c>\n\n"

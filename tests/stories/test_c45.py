@@ -75,10 +75,10 @@ def test_gives_j48s_probabilities_for_new_cases_with_missing_values(tmp_path):
     assert grow_tree(*train).probability(test[0]) == pytest.approx(expected, abs=0.0006)
 
 
-def test_pessimistic_errors_are_those_of_quinlans_book():
-    # C4.5: Programs for Machine Learning, chapter 4: U(0, 6), U(0, 9) and U(0, 1) at 25%.
-    rates = [pessimistic_errors(np.array([size, 0.0]), 0.25) / size for size in (6, 9, 1)]
-    assert rates == pytest.approx([0.206, 0.143, 0.750], abs=0.001)
+@pytest.mark.parametrize("size", [1, 6, 9])
+def test_a_flawless_leaf_is_charged_the_rate_at_which_that_has_a_chance_of_a_quarter(size):
+    rate = pessimistic_errors(np.array([size, 0.0]), 0.25) / size
+    assert (1 - rate) ** size == pytest.approx(0.25)
 
 
 def test_a_missing_value_is_shared_between_the_branches():
