@@ -27,3 +27,24 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     return torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def small_whisper(tmp_path_factory):
+    """The folder of an untrained Whisper model with two narrow layers."""
+    transformers = pytest.importorskip("transformers")
+    import torch
+
+    sizes = {
+        "d_model": 16,
+        "encoder_ffn_dim": 32,
+        "decoder_ffn_dim": 8,
+        "max_source_positions": 500,
+    }
+    layers = {"encoder_layers": 2, "decoder_layers": 1}
+    heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2}
+    folder = tmp_path_factory.mktemp("whisper")
+    torch.manual_seed(0)
+    config = transformers.WhisperConfig(**sizes, **layers, **heads, init_std=0.2)
+    transformers.WhisperModel(config).save_pretrained(folder)
+    return str(folder)

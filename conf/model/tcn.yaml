@@ -1,6 +1,5 @@
-# A small convolutional network, taught by the shipped Whisper model. These steps want a GPU.
-set_aside: 0.1
-
+# A small convolutional network. This budget suits a CPU, and adapting the shipped weights
+# (model.init=tcn); tcn_full is how those were made.
 detector:
   _target_: laughtorch.detector.Detector
   features:
@@ -26,17 +25,12 @@ detector:
 fit:
   network:
     _target_: laughtorch.training.network.fit_network
-    steps: 2800
-    scenes: 192
-    learning_rate: 0.003
-    weight_decay: 0.2
-    muon: true
-    masking: 0.3
-    teacher: {model: whisper, share: 0.33, imitation: 3.0}
-    mixer:
-      emphasis: {cough: 4, sneeze: 3, sniff: 2, sadness: 1.5}
+    steps: 400
+    scenes: 8
+    learning_rate: 0.002
+    weight_decay: 0.1
 
 calibration:
   _target_: laughtorch.training.network.calibrate_on_scenes
-  minutes: 240
+  minutes: 60
   mixer: {laughter: 0.05, other: 0.15} # nearer to a conversation than the training mix is

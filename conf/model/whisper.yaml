@@ -1,6 +1,5 @@
-# Whisper's encoder with small adapters. Long training would wear away what it already knows.
-set_aside: 0.1
-
+# Whisper's encoder with small adapters. This budget suits a CPU, and adapting the shipped weights
+# (model.init=whisper); whisper_full is how those were made.
 detector:
   _target_: laughtorch.detector.Detector
   features: {_target_: laughtorch.features.logmel.LogMel, window: 400, hop: 160, bands: 80}
@@ -19,14 +18,12 @@ detector:
 fit:
   network:
     _target_: laughtorch.training.network.fit_network
-    steps: 2500
-    scenes: 64
+    steps: 100
+    scenes: 2
     learning_rate: 0.0015
     weight_decay: 0.1
-    mixer:
-      emphasis: {cough: 4, sneeze: 3, sniff: 2, sadness: 1.5}
 
 calibration:
   _target_: laughtorch.training.network.calibrate_on_scenes
-  minutes: 240
+  minutes: 15
   mixer: {laughter: 0.05, other: 0.15} # nearer to a conversation than the training mix is

@@ -10,7 +10,8 @@ from laughtorch.timeline import frame_count, to_frames
 SILENT_DB = -150.0
 ACTIVE_DB = 6.0  # over its noise floor, a microphone hears something
 DISTINCT_DB = 14.0  # the least that sound loses going from one worn microphone to another and back
-FLOOR_QUANTILE, LOUD_QUANTILE, ALONE_QUANTILE = 0.1, 0.85, 0.05
+SURE = 5.0  # nats a frame; no laugh is surer than another that reaches this
+FLOOR_QUANTILE, LOUD_QUANTILE, ALONE_QUANTILE = 0.1, 0.85, 0.15
 
 
 class FrameEnergy(FrameLink):
@@ -34,11 +35,22 @@ class Crosstalk(Link):
     so gains and seating do not matter. A channel's laughter stands where its level is `margin` dB
     over the leakage, which holds for both of two people who laugh at once; under that it loses
     `steepness` nats a dB. Levels are averaged over `smoothing` seconds.
+
+    A neighbour's laugh under the wearer's own speech passes that test, but sounds less like
+    laughter than at its source. So a channel also loses what a surer one leads it by, up to
+    `caution` nats.
     """
 
-    def __init__(self, margin: float = 9.0, steepness: float = 2.0, smoothing: float = 0.6) -> None:
-        super().__init__(margin=margin, steepness=steepness, smoothing=smoothing)
-        self.margin, self.steepness, self.smoothing = margin, steepness, smoothing
+    def __init__(
+        self,
+        margin: float = 9.0,
+        steepness: float = 2.0,
+        smoothing: float = 0.7,
+        caution: float = 2.0,
+    ) -> None:
+        super().__init__(margin=margin, steepness=steepness, smoothing=smoothing, caution=caution)
+        self.margin, self.steepness = margin, steepness
+        self.smoothing, self.caution = smoothing, caution
 
     def forward(
         self, log_likelihood: Tensor, energy: Tensor, lengths: Tensor, laughing: Tensor, hop: int
@@ -62,7 +74,12 @@ class Crosstalk(Link):
             heard = level[source].masked_fill(level[source] < floor[source] + ACTIVE_DB, -torch.inf)
             leakage = torch.maximum(leakage, heard + reaches[:, None])
         shortfall = (leakage + self.margin - level).relu()
-        return log_likelihood - self.steepness * shortfall[..., None] * laughing
+        penalty = self.steepness * shortfall
+        ratio = log_likelihood[..., laughing].amax(2) - log_likelihood[..., ~laughing].amax(2)
+        own = ((ratio - penalty) * sounding).clamp(0, SURE)
+        own = functional.avg_pool1d(own, 2 * reach + 1, 1, reach)
+        surer = (own.amax(dim=0) - own).clamp(max=self.caution)
+        return log_likelihood - (penalty + surer)[..., None] * laughing
 
 
 def _quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:

@@ -14,11 +14,11 @@ from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.links import valid
 from laughtorch.timeline import LAUGHTER, to_frames, to_seconds
-from laughtorch.training.calibration import fit_scorer
+from laughtorch.training.calibration import ADAPTING, FRESH, calibrate, fit_scorer
 from laughtorch.training.context import Context
 from laughtorch.training.descent import Descent, half_precision
 from laughtorch.training.lesson import Lesson
-from laughtorch.training.scenes.bank import CLASSES, HOP, UNLABELLED
+from laughtorch.training.scenes.bank import CLASSES, HOP, UNLABELLED, has_passages
 from laughtorch.training.scenes.mixer import Mixer
 from laughtorch.training.scenes.plan import Plan
 
@@ -35,6 +35,8 @@ def fit_network(
     weight_decay: float = 0.0,
     muon: bool = False,
     batches: int = 1,
+    restart: int = 0,
+    adapting: float = 0.1,
     masking: float = 0.0,
     teacher: Mapping[str, Any] | None = None,
     mixer: Mapping[str, Any] | None = None,
@@ -42,22 +44,25 @@ def fit_network(
     """A stage: `steps` steps of `batches` batches of `scenes` scenes, shared among the ranks.
 
     `masking` is the share of the features' bands hidden at most. `teacher` and `mixer` hold the
-    settings of `Lesson` and `Mixer`.
+    settings of `Lesson` and `Mixer`. Each `restart` has scenes of its own. `adapting` scales the
+    learning rate for weights that came trained, so that a few recordings do not undo them.
     """
     if tuple(detector.decoder.classes) != CLASSES or len(detector.decoder.state_class) != 4:
         raise InputError(f"model: a network needs one state for each of {', '.join(CLASSES)}")
-    scene_mixer = Mixer(recordings, context.rooms, context.seed, **(mixer or {}))
+    scene_mixer = Mixer(recordings, context.rooms, context.seed + restart, **(mixer or {}))
     scene_mixer.to(context.device)
     torch.manual_seed(context.seed)
     lesson = Lesson(detector, context.device, **teacher) if teacher else None
-    descent = Descent(steps, learning_rate, weight_decay, muon)
+    rate = learning_rate * (adapting if context.adapting else 1)
+    descent = Descent(steps, rate, weight_decay, muon)
     module = NetworkTraining(detector, scene_mixer, lesson, descent, masking)
     per_rank = math.ceil(batches / context.world_size)
 
     def plans(first_step: int) -> Iterable[tuple[int, Plan]]:
         per_step = per_rank * context.world_size
         numbers = range(first_step * per_step + context.rank, steps * per_step, context.world_size)
-        return scene_mixer.plans(numbers, scenes)
+        # Told how many are left, a resumed Trainer would count off the earlier ones too.
+        yield from scene_mixer.plans(numbers, scenes)
 
     context.fit(
         module,
@@ -77,18 +82,22 @@ def calibrate_on_scenes(
     minutes: float,
     mixer: Mapping[str, Any] | None = None,
 ) -> None:
-    """A stage: fit the scorer to the segments decoded in scenes of speakers not trained on.
+    """A stage: fit the scorer to whole recordings or, given only clips, to scenes of them.
 
     Clean clips would set a threshold that only clean recordings reach.
     """
+    if any(map(has_passages, recordings)):
+        calibrate(detector, recordings, context)
+        return
     if context.rank:
         return
     scene_mixer = Mixer(recordings, context.rooms, context.seed + 1, **(mixer or {}))
     scene_mixer.to(context.device)
-    batches = math.ceil(minutes * 60 / to_seconds(CALIBRATION_SCENES * scene_mixer.frames * HOP))
+    scenes = math.ceil(minutes * 60 / to_seconds(scene_mixer.frames * HOP))
+    batches = math.ceil(scenes / CALIBRATION_SCENES)
     rows = []
     with context.progress(context.stage, batches) as advance:
-        for batch in scene_mixer.plans(range(batches), CALIBRATION_SCENES):
+        for batch in scene_mixer.plans(range(batches), min(scenes, CALIBRATION_SCENES)):
             waveforms, lengths, targets = scene_mixer.render(*batch)
             decoded = detector.segment(waveforms, lengths)
             for segments, frames in zip(decoded, targets.cpu().numpy(), strict=True):
@@ -98,7 +107,8 @@ def calibrate_on_scenes(
                     rows.append((segment.llr, laughter, (inside != UNLABELLED).sum() - laughter))
             advance()
     llr, laughter, other = torch.tensor(rows, dtype=torch.float64).T
-    fit_scorer(detector.scorer, llr, laughter * to_seconds(HOP), other * to_seconds(HOP))
+    seconds, stiffness = to_seconds(HOP), ADAPTING if context.adapting else FRESH
+    fit_scorer(detector.scorer, llr, laughter * seconds, other * seconds, stiffness)
 
 
 class NetworkTraining(LightningModule):

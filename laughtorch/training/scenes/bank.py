@@ -77,6 +77,11 @@ class Bank:
         return random.choices(self.sounds[label], cum_weights=self._odds[label])[0]
 
 
+def has_passages(recording: Recording) -> bool:
+    """Whether a recording is more than a clip of one sound."""
+    return sum(label.label != SILENCE for label in recording.labels) > 1
+
+
 def _odds(sounds: list[Sound], emphasis: Mapping[str, float]) -> list[float]:
     """Cumulative weights. A kind's share grows as the root of its count, so rare ones are heard."""
     counts = Counter(sound.kind for sound in sounds)
@@ -88,7 +93,7 @@ def _candidates(recording: Recording) -> Iterator[Segment]:
     for label in recording.labels:
         for start in np.arange(label.start, label.end - SHORTEST_SOUND, LONGEST_SOUND).tolist():
             yield Segment(start, min(start + LONGEST_SOUND, label.end), label.label)
-    if sum(label.label != SILENCE for label in recording.labels) > 1:
+    if has_passages(recording):
         for start in np.arange(0, recording.duration - PASSAGE / 4, PASSAGE).tolist():
             yield Segment(start, min(start + PASSAGE, recording.duration), AS_RECORDED)
 

@@ -1,0 +1,40 @@
+"""Imports point one way, from the commands down to the time line."""
+
+import ast
+from pathlib import Path
+
+import laughtorch
+
+PACKAGE = Path(laughtorch.__file__).parent
+# A part may import from the layers after its own, and from the parts after it in its own.
+LAYERS = [
+    ["__init__", "__main__", "cli"],
+    ["training", "report"],
+    ["detection", "stories", "detector", "feeding", "evidence", "segments", "corpora"],
+    ["models", "features", "metrics", "hmm", "io"],
+    ["kernels", "links", "timeline", "errors"],
+]
+ORDER = [part for layer in LAYERS for part in layer]
+NUMERIC = {"models", "features", "metrics", "hmm", "kernels"}
+
+
+def imports():
+    """(file, its part of the package, a module that it imports), at any depth of the file."""
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((path.name, part, (prefix + a.name).split(".")) for a in node.names)
+
+
+def test_no_part_imports_one_above_it():
+    ours = [(file, part, name[1]) for file, part, name in imports() if name[0] == "laughtorch"]
+    assert len(ours) > 100
+    assert [row for row in ours if ORDER.index(row[2]) < ORDER.index(row[1])] == []
+    assert [row for row in ours if row[1] in NUMERIC and row[2] == "io"] == []
+
+
+def test_only_training_imports_lightning_or_hydra():
+    heavy = {"pytorch_lightning", "lightning_fabric", "hydra", "omegaconf"}
+    assert {part for _, part, name in imports() if name[0] in heavy} == {"training"}
