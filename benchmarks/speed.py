@@ -23,6 +23,7 @@ from pathlib import Path
 import numpy as np
 import speed_peers as peers
 import torch
+import yaml
 from rich.console import Console
 from rich.table import Table
 from threadpoolctl import threadpool_limits
@@ -43,21 +44,13 @@ from laughtorch.models import em
 from laughtorch.models.gmm import DiagonalGMM
 from laughtorch.timeline import (
     LAUGHTER,
-    OTHER,
     SAMPLE_RATE,
-    SILENCE,
-    SPEECH,
     Segment,
     to_frames,
     to_seconds,
 )
 
 HOUR, CHANNELS, COMPONENTS, EM_FRAMES = 3600 * SAMPLE_RATE, 27, 256, 300_000
-SUBUNITS = {
-    LAUGHTER: {"states": list("abcd")},
-    SPEECH: {"states": list("ab")},
-    OTHER: {"states": list("ab")},
-}
 Work = Callable[[], object]
 
 
@@ -101,7 +94,9 @@ def prepare(recordings: Sequence[Recording], device: torch.device) -> Setting:
         decoder.fit_transitions([labels], HOP)
         return Detector(Chain([plp, normalise]), gmm, decoder).to(device).eval()
 
-    subunit = Viterbi([LAUGHTER, SPEECH, SILENCE, OTHER], SUBUNITS, bonus=1, penalty=30)
+    recipe = yaml.safe_load((Path(__file__).parents[1] / "conf/model/hmm_subunit.yaml").read_text())
+    topologies = {LAUGHTER: recipe["laughs"][recipe["voicing"]]["topology"]}
+    subunit = Viterbi(recipe["classes"], topologies, recipe["bonus"], recipe["penalty"])
     return Setting(samples, fitted(Viterbi(), COMPONENTS), fitted(subunit, 16))
 
 

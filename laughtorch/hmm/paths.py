@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.hmm.sweep import best, finite, slabs
+from laughtorch.kernels.choice import fused
 from laughtorch.links import valid
 
 
@@ -35,6 +36,10 @@ def best_path(
 
 def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
     """(batch, frames, states) uint8: a frame's best state, for each state of the next frame."""
+    if fused(scores):
+        from laughtorch.kernels.sweep import backpointers as kernel
+
+        return kernel(scores, transitions)
     by_state = scores.permute(2, 0, 1).flatten(1).contiguous()
     pointers = torch.zeros_like(by_state, dtype=torch.uint8)
     arcs = transitions[..., None]

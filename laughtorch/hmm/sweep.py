@@ -92,7 +92,7 @@ def _sweep(
     steps = padded.reshape(batch * chunks, span, states).permute(1, 2, 0)
     steps = steps.to(torch.float64, memory_format=torch.contiguous_format, copy=True)
     scores = None
-    if states > (16 if emitted.is_cuda else 3) and span >= 64:
+    if states > 3 and span >= 64:
         scores = _by_repair(entering, transitions, steps, (lengths + span - 1) // span, total)
     if scores is None:
         scores = torch.empty_like(steps)

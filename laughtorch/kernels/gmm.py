@@ -56,10 +56,13 @@ def moments(
 def _pack(centre: Tensor, coefficients: Tensor) -> Packed:
     _, components, size = coefficients.shape
     spare, terms = -components % 128, max(triton.next_power_of_2(size), 32)
-    base_two = coefficients * LOG2_E.value
-    weights = functional.pad(base_two[..., :-1], (0, terms - size + 1, 0, spare))
-    units = (weights.abs().amax(dim=(0, 1)) / TOP.value).float().clamp(min=1e-30)
-    constants = functional.pad(base_two[..., -1].float(), (0, spare), value=NOTHING.value)
+    weights, constant = (coefficients * LOG2_E.value).split([size - 1, 1], dim=2)
+    # An unused component may hold anything, and must not set the units.
+    weights = functional.pad(
+        weights * (constant > NOTHING.value / 2), (0, terms - size + 1, 0, spare)
+    )
+    units = (weights.abs().amax(dim=(0, 1)) / TOP.value).float().clamp_(min=1e-30)
+    constants = functional.pad(constant[..., 0].float(), (0, spare), value=NOTHING.value)
     return Packed(centre, units, halves(weights / units), constants)
 
 

@@ -15,7 +15,14 @@ from torch import Tensor
 from laughtorch.kernels.halves import TOP, halves, product, split
 from laughtorch.timeline import frame_count
 
-TILE = {"FRAMES": 64, "TAPS": 32, "BINS": 128, "num_warps": 4, "num_stages": 2}
+TILE = {
+    "FRAMES": 64,
+    "TAPS": 32,
+    "INTERIOR": True,
+    "PRECISION": "tf32x3",
+    "num_warps": 4,
+    "num_stages": 2,
+}
 
 
 def plp(
@@ -65,60 +72,79 @@ def _waves(device: torch.device) -> Tensor:
 
 
 @triton.jit
-def _heard(origin, offsets, first, last, centre):
-    """Samples less their frame's centre one; an item's edge samples go on beyond it."""
-    return tl.load(origin + tl.minimum(tl.maximum(offsets, first), last)).to(tl.float32) - centre
+def _heard(origin, offsets, first, last, EDGE: tl.constexpr):
+    """Samples as floats. An item's edge samples go on beyond it."""
+    if EDGE:
+        offsets = tl.minimum(tl.maximum(offsets, first), last)
+    # Told that rows are contiguous, Triton lays threads along them even where they run backwards,
+    # which is four times as fast. It widens no load, as it knows nothing of `origin`'s alignment.
+    places = tl.max_contiguous(origin + offsets, [1, offsets.shape[1]])
+    return tl.load(places).to(tl.float32)
 
 
-@triton.jit(do_not_specialize=["waveforms", "lengths", "stride", "frames", "total"])
+@triton.jit
+def _tile(
+    origin, first, last, window, waves, weights, unit,
+    FRAMES: tl.constexpr, TAPS: tl.constexpr, EDGE: tl.constexpr, PRECISION: tl.constexpr,
+):  # fmt: skip
+    """The (FRAMES, 32) band powers of the frames whose first window begins at `origin`."""
+    at, taps = tl.arange(0, FRAMES)[:, None] * 256, tl.arange(0, TAPS)
+    bins = tl.arange(0, 128)
+    centre = _heard(origin, at + 256, first, last, EDGE)
+    peaks = tl.zeros((FRAMES, TAPS), tl.float32)
+    for tap in range(0, 512, TAPS):
+        heard = _heard(origin, at + tap + taps, first, last, EDGE)
+        peaks = tl.maximum(peaks, tl.abs(heard - centre))
+    peak = tl.maximum(tl.max(peaks, axis=1), 1e-20)
+    scale = (1 / peak * TOP)[:, None]
+    powers = tl.zeros((FRAMES, 32), tl.float32)
+    for even in range(2):
+        real = tl.zeros((FRAMES, 128), tl.float32)
+        imaginary = tl.zeros((FRAMES, 128), tl.float32)
+        for tap in range(0, 128, TAPS):
+            n = tap + taps[None, :]
+            inner, outer = tl.load(window + 256 + n), tl.load(window + n) * (2.0 * even - 1.0)
+            after = (_heard(origin, at + 256 + n, first, last, EDGE) - centre) * inner
+            before = (_heard(origin, at + 255 - n, first, last, EDGE) - centre) * inner
+            late = (_heard(origin, at + 511 - n, first, last, EDGE) - centre) * outer
+            early = (_heard(origin, at + n, first, last, EDGE) - centre) * outer
+            cosine = waves + even * 65536 + bins[None, :] * 128 + tap + taps[:, None]
+            high, low = split(((after + before) + (late + early)) * scale)
+            real = product(high, low, tl.load(cosine), tl.load(cosine + 16384), real)
+            sine = cosine + 32768
+            high, low = split(((after - before) - (late - early)) * scale)
+            imaginary = product(high, low, tl.load(sine), tl.load(sine + 16384), imaginary)
+        weight = tl.load(weights + (even * 128 + bins[:, None]) * 32 + tl.arange(0, 32))
+        powers += tl.dot(real * real + imaginary * imaginary, weight, input_precision=PRECISION)
+    size = (peak * (unit / (TOP * TOP)))[:, None]
+    return powers * size * size
+
+
+@triton.jit(do_not_specialize=["waveforms", "lengths", "window", "stride", "frames", "total"])
 def _bands(
     waveforms, lengths, window, waves, weights, bands,
     stride: tl.int64, frames: tl.int64, total: tl.int64, unit,
-    COLUMNS: tl.constexpr, FRAMES: tl.constexpr, TAPS: tl.constexpr, BINS: tl.constexpr,
+    COLUMNS: tl.constexpr, FRAMES: tl.constexpr, TAPS: tl.constexpr, INTERIOR: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
     tiles = tl.cdiv(frames, FRAMES)
     item, opening = tl.program_id(0) // tiles, tl.program_id(0) % tiles * FRAMES
     length, start = tl.load(lengths + item), opening * 256 - 128
-    rows, taps, bins = tl.arange(0, FRAMES), tl.arange(0, TAPS), tl.arange(0, BINS)
-    columns = tl.arange(0, 32)
+    # Offsets count from the tile's first sample, so that they fit in 32 bits.
+    origin = waveforms + item * stride + start
+    first = tl.maximum(-start, 0).to(tl.int32)
+    last = tl.minimum(length - 1 - start, FRAMES * 256 + 256).to(tl.int32)
     powers = tl.zeros((FRAMES, 32), tl.float32)
-    if opening * 256 < length:
-        # Offsets count from the tile's first sample, so that they fit in 32 bits.
-        origin = waveforms + item * stride + start
-        first = tl.maximum(-start, 0).to(tl.int32)
-        last = tl.minimum(length - 1 - start, FRAMES * 256 + 256).to(tl.int32)
-        at = rows[:, None] * 256
-        centre = _heard(origin, at + 256, first, last, 0.0)
-        peaks = tl.zeros((FRAMES, TAPS), tl.float32)
-        for tap in range(0, 512, TAPS):
-            peaks = tl.maximum(peaks, tl.abs(_heard(origin, at + tap + taps, first, last, centre)))
-        peak = tl.maximum(tl.max(peaks, axis=1), 1e-20)[:, None]
-        scale = TOP / peak
-        for group in range(256 // BINS):
-            even, bin = group * BINS // 128, group * BINS % 128 + bins
-            sign = 2.0 * even - 1.0
-            real = tl.zeros((FRAMES, BINS), tl.float32)
-            imaginary = tl.zeros((FRAMES, BINS), tl.float32)
-            for tap in range(0, 128, TAPS):
-                n = tap + taps[None, :]
-                inner, outer = tl.load(window + 256 + n), tl.load(window + n) * sign
-                after = _heard(origin, at + 256 + n, first, last, centre) * inner
-                before = _heard(origin, at + 255 - n, first, last, centre) * inner
-                late = _heard(origin, at + 511 - n, first, last, centre) * outer
-                early = _heard(origin, at + n, first, last, centre) * outer
-                wave = waves + even * 65536 + bin[None, :] * 128 + tap + taps[:, None]
-                high, low = split(((after + before) + (late + early)) * scale)
-                real = product(high, low, tl.load(wave), tl.load(wave + 16384), real)
-                high, low = split(((after - before) - (late - early)) * scale)
-                wave += 32768
-                imaginary = product(high, low, tl.load(wave), tl.load(wave + 16384), imaginary)
-            weight = tl.load(weights + (even * 128 + bin[:, None]) * 32 + columns)
-            power = real * real + imaginary * imaginary
-            powers += tl.dot(power, weight, input_precision="tf32x3")
-        size = peak * (unit / (TOP * TOP))
-        powers = powers * size * size
-    places = bands + columns[None, :] * total + (item * frames + opening + rows)[:, None]
-    tl.store(places, powers, (opening + rows < frames)[:, None] & (columns < COLUMNS))
+    if INTERIOR and ((first == 0) & (last == FRAMES * 256 + 256)):
+        powers = _tile(
+            origin, first, last, window, waves, weights, unit, FRAMES, TAPS, False, PRECISION
+        )
+    elif opening * 256 < length:
+        powers = _tile(
+            origin, first, last, window, waves, weights, unit, FRAMES, TAPS, True, PRECISION
+        )
+    frame, columns = opening + tl.arange(0, FRAMES)[:, None], tl.arange(0, 32)[None, :]
+    places = bands + columns * total + item * frames + frame
+    tl.store(places, powers, (frame < frames) & (columns < COLUMNS))
 
 
 @triton.jit(do_not_specialize=["total"])
@@ -134,16 +160,15 @@ def _statics(
     level = tl.log(tl.maximum(energy, 1e-30))
     sounding = level > SILENT + 1
     energy = tl.where(sounding, energy, 1.0)
-    loudness = ()
-    for band in tl.static_range(BANDS):
-        share = tl.load(bands + band * total + frame, inside, other=1.0) / energy
-        loudness = loudness + (tl.exp(tl.log(share + FLOOR) * COMPRESSION),)
     lags = ()
-    for order in tl.static_range(ORDER + 1):
-        lag = tl.zeros_like(energy)
-        for band in tl.static_range(BANDS):
-            lag += loudness[band] * tl.load(cosines + order * BANDS + band)
-        lags = lags + (lag,)
+    for _ in tl.static_range(ORDER + 1):
+        lags = lags + (tl.zeros_like(energy),)
+    for band in range(BANDS):
+        share = tl.load(bands + band * total + frame, inside, other=1.0) / energy
+        loudness, added = tl.exp(tl.log(share + FLOOR) * COMPRESSION), ()
+        for order in tl.static_range(ORDER + 1):
+            added = added + (lags[order] + loudness * tl.load(cosines + order * BANDS + band),)
+        lags = added
     error, poles = lags[0], ()
     for order in tl.static_range(1, ORDER + 1):
         overlap = lags[order]

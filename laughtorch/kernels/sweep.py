@@ -25,6 +25,35 @@ def run(
     return scores
 
 
+def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
+    """From (batch, frames, states) float64 scores, each state's best predecessor as uint8."""
+    states = scores.shape[2]
+    pointers = torch.empty(scores.shape, dtype=torch.uint8, device=scores.device)
+    side, cells = triton.next_power_of_2(states), scores.numel()
+    with torch.cuda.device_of(scores):
+        _backpointers[(triton.cdiv(cells // states, 1024 // side),)](
+            scores.contiguous(), transitions.contiguous(), pointers, cells // states, states,
+            side, 1024 // side,
+        )  # fmt: skip
+    return pointers
+
+
+@triton.jit(do_not_specialize=["scores", "frames", "states"])
+def _backpointers(
+    scores, transitions, pointers, frames, states, SIDE: tl.constexpr, FRAMES: tl.constexpr
+):
+    frame = tl.program_id(0) * FRAMES + tl.arange(0, FRAMES)[:, None]
+    state = tl.arange(0, SIDE)[None, :]
+    highest = tl.full((FRAMES, SIDE), ABSENT, tl.float64)
+    chosen = tl.zeros((FRAMES, SIDE), tl.uint8)
+    for earlier in range(states):
+        offered = tl.load(scores + frame * states + earlier, frame < frames, other=0.0)
+        offered += tl.load(transitions + earlier * states + state, state < states, other=0.0)
+        chosen = tl.where(offered > highest, earlier, chosen).to(tl.uint8)
+        highest = tl.maximum(highest, offered)
+    tl.store(pointers + frame * states + state, chosen, (frame < frames) & (state < states))
+
+
 @triton.jit(do_not_specialize=["span", "states", "lanes"])
 def _run(
     scores, transitions, steps, kept, span, states, lanes,

@@ -20,6 +20,7 @@ from laughtorch.models.gmm import (
     in_bits,
 )
 
+PART = 1 << 22  # frames on the model's device at a time
 SPLIT_DISTANCE = 0.2  # standard deviations that each half moves, in every dimension
 
 
@@ -53,21 +54,20 @@ def gather(
 
     The frames may be on any device; they go to the model's a part at a time.
     """
-    total = Statistics.zeros(gmm)
     centre, coefficients = gmm.quadratic()
-    for first in range(0, len(frames), 1 << 22):
-        part = slice(first, first + (1 << 22))
-        shares = None if weights is None else weights[part].to(centre)
-        moments, log_likelihood = _sums(
-            frames[part].to(centre), shares, centre, coefficients[state]
-        )
-        total.moments[state] += moments
-        total.log_likelihood[state] += log_likelihood
+    parts = frames.split(PART)
+    shares = [None] * len(parts) if weights is None else weights.to(centre).split(PART)
+    total = Statistics.zeros(gmm)
+    own, log_likelihood = total.moments[state], total.log_likelihood[state]
+    for part, share in zip(parts, shares, strict=True):
+        found = _sums(part.to(centre), share, centre, coefficients[state])
+        own += found[0]
+        log_likelihood += found[1]
     # The sums are about the centre, which moves with the model; statistics are about zero.
-    first_order, second_order, count = total.moments[state].split([gmm.dims, gmm.dims, 1], dim=1)
-    shift = count * centre
-    second_order += (2 * first_order + shift) * centre
-    first_order += shift
+    first_order, second_order, count = own.split([gmm.dims, gmm.dims, 1], dim=1)
+    second_order.addcmul_(first_order, centre)
+    first_order.addcmul_(count, centre)
+    second_order.addcmul_(first_order, centre)
     return total
 
 
@@ -95,36 +95,30 @@ def maximise(
     `min_frames` is dropped and replaced by a split, and none is split into halves that light, so
     a state with few frames stays small. A state with no frames is left as it is.
     """
-    first_order, second_order, count = statistics.moments.split([gmm.dims, gmm.dims, 1], dim=2)
-    pooled = statistics.moments.sum(dim=(0, 1))
-    pooled = pooled / pooled[-1].clamp(min=1e-30)
-    overall = pooled[gmm.dims : -1] - pooled[: gmm.dims].square()
-    count = count.clamp(min=1e-30)
-    means = first_order / count
-    variances = second_order / count - means.square()
-    variances = variances.clamp(min=(variance_floor * overall).clamp(min=1e-10))
-    count = count[..., 0]
-    seen = count.sum(dim=1, keepdim=True) > 1e-10
-    kept = (count >= min_frames) | (count == count.amax(dim=1, keepdim=True))
-    count = count * kept
-    wanted = gmm.used.sum(dim=1).clamp(min=min(grow_to, gmm.components))
-    missing = (wanted - kept.sum(dim=1)) * seen[:, 0]
-    if missing.any():
-        generator = torch.Generator().manual_seed(seed)
-        for state, number in enumerate(missing.tolist()):
-            _split(count[state], means[state], variances[state], number, min_frames, generator)
-    used = count > 0
-    logits = torch.where(used, (count / count.sum(dim=1, keepdim=True)).log(), UNUSED)
-    gmm.logits.copy_(torch.where(seen, logits, gmm.logits))
-    changed = (used & seen)[..., None]
-    gmm.means.copy_(torch.where(changed, means, gmm.means))
-    gmm.log_variances.copy_(torch.where(changed, variances.log(), gmm.log_variances))
+    moments = statistics.moments
+    means, variances = _mean_and_variance(moments)
+    _, overall = _mean_and_variance(moments.sum(dim=(0, 1)))
+    variances.clamp_(min=overall.mul_(variance_floor).clamp_(min=1e-10))
+    count = moments[..., -1]
+    count = count * (count >= count.amax(dim=1, keepdim=True).clamp_(max=min_frames))
+    used, kept = torch.stack([gmm.used, count > 0]).sum(dim=2).tolist()
+    generator = torch.Generator().manual_seed(seed)
+    for state in (state for state in range(gmm.states) if kept[state]):
+        missing = max(used[state], min(grow_to, gmm.components)) - kept[state]
+        _split(count[state], means[state], variances[state], missing, min_frames, generator)
+        gmm.logits[state] = (count[state] / count[state].sum()).log_().clamp_(min=UNUSED)
+        gmm.means[state], gmm.log_variances[state] = means[state], variances[state].log()
 
 
 def schedule(components: int, per_size: int = 2, final: int = 8) -> list[int]:
     """`grow_to` for each iteration: doubling every `per_size`, then `final` at the full size."""
     sizes = [min(2**step, components) for step in range(1, math.ceil(math.log2(components)) + 1)]
     return [size for size in sizes[:-1] for _ in range(per_size)] + [components] * (final + 1)
+
+
+def _mean_and_variance(moments: Tensor) -> tuple[Tensor, Tensor]:
+    mean, square = (moments[..., :-1] / moments[..., -1:].clamp(min=1e-300)).chunk(2, dim=-1)
+    return mean, square.addcmul(mean, mean, value=-1)
 
 
 def _sums(

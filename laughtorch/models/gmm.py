@@ -77,7 +77,7 @@ class DiagonalGMM(FrameLink):
 def expand(frames: Tensor, centre: Tensor) -> Tensor:
     """(frames, dims) to (frames, 2 dims + 1): x, x² and 1, with x measured from `centre`."""
     centred = frames - centre
-    return torch.cat([centred, centred.square(), torch.ones_like(centred[:, :1])], dim=1)
+    return torch.cat([centred, centred * centred, centred.new_ones(len(frames), 1)], dim=1)
 
 
 def in_bits(coefficients: Tensor, dtype: torch.dtype) -> Tensor:
@@ -87,7 +87,7 @@ def in_bits(coefficients: Tensor, dtype: torch.dtype) -> Tensor:
 
 def block_size(frames: Tensor, matrix: Tensor) -> int:
     """How many frames to score at a time: on a CPU, so that their scores stay in the cache."""
-    return max((1 << 26 if frames.is_cuda else 1 << 18) // matrix.shape[1], 32)
+    return max((1 << 26 if frames.is_cuda else 1 << 19) // matrix.shape[1], 32)
 
 
 def densities(scores: Tensor) -> tuple[Tensor, Tensor]:

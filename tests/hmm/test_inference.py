@@ -80,7 +80,7 @@ def test_many_states_whether_or_not_the_past_is_soon_forgotten(contrast, device)
     assert_equals_hmmlearn(*model, torch.tensor([9000, 4321], device=device))
 
 
-def test_more_states_than_a_gpu_takes_by_matrices(device):
+def test_a_large_topology(device):
     assert_equals_hmmlearn(*random_hmm(19, 1, 6000, 1, device), torch.tensor([6000], device=device))
 
 

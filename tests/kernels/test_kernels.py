@@ -31,16 +31,16 @@ def assert_equals_module(with_kernels, link, inputs, lengths, atol, rtol=0):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int16])
 def test_plp(dtype, with_kernels, device):
-    waveforms = torch.stack([babble(20001, seed) for seed in range(4)])
+    waveforms = torch.stack([babble(40001, seed) for seed in range(4)])
     waveforms[0, 5000:9000] = 0
     waveforms[0] += 0.1
     if dtype == torch.int16:
         waveforms = (waveforms * 32768).to(dtype)
     else:
-        waveforms[3] *= torch.logspace(-5, 4, 20001)
+        waveforms[3] *= torch.logspace(-5, 4, 40001)
     plp = PLP(trainable=True)
     plp.log_gain.copy_(0.3 * noise(257, 19))
-    lengths = torch.tensor([20000, 0, 1, 16385], device=device)
+    lengths = torch.tensor([40000, 0, 1, 32896], device=device)
     assert_equals_module(with_kernels, plp.to(device), waveforms.to(device)[:, 1:], lengths, 1e-4)
 
 
@@ -58,6 +58,7 @@ def test_normalisation(whole, with_kernels, device):
 def test_gmm_scores(shape, with_kernels, device):
     gmm, frames = random_gmm(*shape).to(device), noise(2, 99, shape[2]).to(device)
     gmm.logits[0, : shape[1] * 2 // 3] = UNUSED
+    gmm.log_variances[~gmm.used] = -23
     frames[0, 0] *= 1e4  # far past float16
     frames[0, 1] = gmm.quadratic()[0]
     lengths = torch.tensor([99, 50], device=device)
