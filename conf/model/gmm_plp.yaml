@@ -1,8 +1,10 @@
 # Truong & van Leeuwen 2007: a mixture of Gaussians on PLP frames for each class, and Viterbi.
-components: 128
+components: 128 # Gaussians a state, at most
 classes: [laughter, speech, silence]
-topologies: null
-bonus: 0.0 # nats a frame for laughter while decoding
+topologies: null # one state a class
+bonus: 0.0 # nats a frame for laughter, while decoding
+penalty: 0.0 # nats for each change of class, while decoding
+whole_channel: false # normalise by the whole channel, which rules out streaming
 needs: [laughter, speech, silence]
 
 detector:
@@ -23,14 +25,14 @@ detector:
     classes: ${model.classes}
     topologies: ${model.topologies}
     bonus: ${model.bonus}
-whole_channel: false # normalise by the whole channel, which rules out streaming
+    penalty: ${model.penalty}
 
 fit:
   em:
     _target_: laughtorch.training.em.fit_em
-    per_size: 2
-    final: 8
-    variance_floor: 0.01
-    min_frames: 10
+    per_size: 2 # iterations before each doubling of the mixtures
+    final: 8 # iterations at full size
+    variance_floor: 0.01 # of the variance of all frames
+    min_frames: 10 # a Gaussian with fewer is replaced
   transitions:
     _target_: laughtorch.training.em.fit_transitions

@@ -12,12 +12,13 @@ from torch import Tensor
 
 from laughtorch.corpora.corpus import Recording
 from laughtorch.errors import InputError
+from laughtorch.features.plp import ORDER
 from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.timeline import to_seconds
 from laughtorch.training.frames import Example
 from laughtorch.training.loading import decoded
 
-CUES = ("voiced", "unvoiced", "opening", "middle", "closing", "sung", "breathed")
+CUES = ("voiced", "unvoiced", "opening", "middle", "closing", "loud", "quiet", "sung", "breathed")
 EDGE = 2  # frames that open and close a segment at the least
 SUNG_SHARE = 0.2  # of its frames that are voiced, from which a segment is sung and not breathed
 DOUBT = 1e-3  # every state gets a little of every frame, so that none starts with nothing
@@ -45,7 +46,7 @@ def first_guess(
     guesses = []
     for number, segment in enumerate(segments):
         frames = len(segment.features)
-        holds = _holding(voicing[number]) if voicing else {}
+        holds = _holding(voicing[number], segment.features[:, ORDER]) if voicing else {}
         turn = torch.arange(frames) * len(uncued) // frames
         columns = [
             turn == uncued.index(state)
@@ -58,15 +59,16 @@ def first_guess(
     return guesses
 
 
-def _holding(voiced: Tensor) -> dict[str, Tensor]:
-    """Each cue's (frames,) truth in a segment, from its (frames,) voicing."""
+def _holding(voiced: Tensor, energy: Tensor) -> dict[str, Tensor]:
+    """Each cue's (frames,) truth in a segment, from its (frames,) voicing and log energy."""
     frames = torch.arange(len(voiced))
     opening, closing = frames < EDGE, frames >= len(voiced) - EDGE
     if voiced.any():  # up to the first voiced frame, and from the last
         opening |= frames < frames[voiced][0]
         closing |= frames > frames[voiced][-1]
     sung = (voiced.float().mean() >= SUNG_SHARE).expand(len(voiced))
-    truths = (voiced, ~voiced, opening, ~(opening | closing), closing, sung, ~sung)
+    loud = energy >= energy.median()
+    truths = (voiced, ~voiced, opening, ~(opening | closing), closing, loud, ~loud, sung, ~sung)
     return dict(zip(CUES, truths, strict=True))
 
 

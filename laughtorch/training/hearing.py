@@ -1,22 +1,20 @@
-"""One pass of a detector over recordings, in bounded memory."""
+"""One pass of a detector over recordings, in bounded memory and by the steps of `detect`."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from laughtorch.corpora.corpus import Recording
-from laughtorch.detector import Detector, Evidence, Listen
-from laughtorch.timeline import LAUGHTER, SPEECH, Interval, Segment, difference, to_samples
+from laughtorch.detection.analysis import SILENT_LLR, Observed, conclude
+from laughtorch.detection.options import Options
+from laughtorch.detection.tracks import Track, observe_clips, observe_recording, stacked
+from laughtorch.detector import Detector
+from laughtorch.timeline import LAUGHTER, SILENCE, SPEECH, Interval, Segment, difference, to_samples
 from laughtorch.training.context import Context
-from laughtorch.training.loading import BATCH, audio_of, batched, padded
-
-BLOCK = to_samples(300.0)  # of a channel that is too long to go through at once
+from laughtorch.training.loading import BATCH, audio_of, batched
 
 
 @dataclass
@@ -47,67 +45,53 @@ def hear(
     plan = {meeting: batched(group, detector.device) for meeting, group in groups.items()}
     stream = audio_of([batch for batches in plan.values() for batch in batches])
     heard = {id(recording): Heard(recording, [], []) for recording in recordings}
-
-    def decode(evidence: Evidence, channels: list[Recording], listen: Listen) -> None:
-        for recording, segments in zip(channels, detector.decode(evidence, listen), strict=True):
-            heard[id(recording)].decoded = segments
-
     with context.progress(task, len(recordings)) as advance:
         for meeting, batches in plan.items():
-            waiting = []
+            options = Options(meeting=meeting is not None)
+            waiting: dict[int, Observed] = {}
             for batch, audio in zip(batches, stream, strict=False):
-                evidence = None
-                if detector.can_detect:
-                    evidence = _observe(detector, audio, meeting is not None)
-                given = [[(s.start, s.end) for s in trials(recording)] for recording in batch]
-                scored = detector.score_evidence(evidence, _listen_to(audio), given)
-                for recording, segments in zip(batch, scored, strict=True):
-                    heard[id(recording)].given = segments
-                if evidence and meeting is None:
-                    decode(evidence, batch, _listen_to(audio))
-                elif evidence:
-                    waiting.append(evidence)
+                tracks = _observe(detector, audio, options.meeting) if detector.can_detect else []
+                for r, given in zip(batch, _score(detector, batch, audio, tracks), strict=True):
+                    heard[id(r)].given = given
+                for r, samples, track in zip(batch, audio, tracks, strict=False):
+                    # Of a whole meeting only the evidence is held, never the audio.
+                    load = r.load if options.meeting else samples.view
+                    waiting[id(r)] = Observed(r.name, [track], partial(_as_blocks, load))
+                if waiting and (not options.meeting or batch is batches[-1]):
+                    analyses = conclude(detector, list(waiting.values()), options)
+                    for key, analysis in zip(waiting, analyses, strict=True):
+                        heard[key].decoded = list(analysis.segments)
+                    waiting = {}
                 advance(len(batch))
-            if waiting:  # only a meeting's evidence is held at once, never all its audio
-                channels = list(itertools.chain(*batches))
-                decode(_stacked(waiting), channels, _listen_again(channels))
     return list(heard.values())
 
 
-def _observe(detector: Detector, audio: Sequence[np.ndarray], meeting: bool) -> Evidence:
-    """The evidence of a batch, taken in parts if the device cannot hold it."""
-    if len(audio) > 1 or len(audio[0]) <= to_samples(BATCH[detector.device.type]):
-        try:
-            return detector.observe(*padded(audio, detector.device), meeting)
-        except torch.OutOfMemoryError:
-            pass  # parts are tried outside this block, which keeps the failed tensors alive
-    if len(audio) == 1:
-        return detector.observe_blocks(torch.from_numpy(audio[0])[None].split(BLOCK, 1), meeting)
-    halves = audio[: len(audio) // 2], audio[len(audio) // 2 :]
-    return _stacked([_observe(detector, half, meeting) for half in halves])
+def _observe(detector: Detector, audio: Sequence[np.ndarray], meeting: bool) -> list[Track]:
+    size = to_samples(BATCH[detector.device.type])
+    if meeting or len(audio[-1]) > size:
+        blocks = (np.split(row[None], range(size, len(row), size), axis=1) for row in audio)
+        return [observe_recording(detector, pieces, meeting)[0] for pieces in blocks]
+    return [track for (track,) in observe_clips(detector, [row[None] for row in audio], size)]
 
 
-def _stacked(parts: Sequence[Evidence]) -> Evidence:
-    def rows(batches: list[Tensor]) -> Tensor:
-        return pad_sequence([row for batch in batches for row in batch], batch_first=True)
+def _score(
+    detector: Detector, batch: Sequence[Recording], audio: Sequence[np.ndarray], tracks: list[Track]
+) -> list[list[Segment]]:
+    """Each recording's trials. Digital silence leaves no evidence, and scores nothing."""
+    given = [[(s.start, s.end) for s in trials(recording)] for recording in batch]
+    scored = [[Segment(*span, SILENCE, 0.0, SILENT_LLR) for span in spans] for spans in given]
+    rows = [n for n, spans in enumerate(given) if spans]
+    rows = [n for n in rows if not tracks or tracks[n].log_likelihood is not None]
+    if rows:
+        results = detector.score_evidence(
+            stacked([tracks[n] for n in rows]) if tracks else None,
+            lambda places: (audio[rows[item]][start:end] for item, start, end in places),
+            [given[n] for n in rows],
+        )
+        for n, segments in zip(rows, results, strict=True):
+            scored[n] = [replace(segment, channel=0) for segment in segments]
+    return scored
 
-    energies = [part.energy for part in parts if part.energy is not None]
-    return Evidence(
-        rows([part.log_likelihood for part in parts]),
-        torch.cat([part.frames for part in parts]),
-        torch.cat([part.samples for part in parts]),
-        rows(energies) if energies else None,
-    )
 
-
-def _listen_to(audio: Sequence[np.ndarray]) -> Listen:
-    return lambda places: (audio[item][start:end] for item, start, end in places)
-
-
-def _listen_again(recordings: Sequence[Recording]) -> Listen:
-    def listen(places: list[tuple[int, int, int]]) -> Iterator[np.ndarray]:
-        for item, spans in itertools.groupby(places, key=lambda place: place[0]):
-            samples = recordings[item].load()
-            yield from (samples[start:end] for _, start, end in spans)
-
-    return listen
+def _as_blocks(load: Callable[[], np.ndarray]) -> list[np.ndarray]:
+    return [load()[None]]

@@ -1,5 +1,6 @@
 """Start a run: in this process, or in one process for each device."""
 
+import inspect
 import logging
 import warnings
 from pathlib import Path
@@ -10,6 +11,7 @@ from hydra.utils import get_method
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
 from omegaconf import DictConfig, OmegaConf
+from pytorch_lightning import Trainer
 from torch.multiprocessing import ProcessRaisedException
 
 from laughtorch.errors import InputError
@@ -23,6 +25,10 @@ def train(config: DictConfig, folder: Path) -> None:
     config = config.copy()
     OmegaConf.resolve(config)
     trainer = config.trainer
+    if not (isinstance(config.seed, int) and 0 <= config.seed < 2**32):
+        raise InputError(f"seed: {config.seed} is not a whole number from 0 to {2**32 - 1}")
+    if unknown := set(trainer) - set(inspect.signature(Trainer).parameters):
+        raise InputError(f"trainer.{unknown.pop()!s}: not an argument of Lightning's Trainer")
     if trainer.accelerator == "auto":  # Lightning would also pick Apple's GPU, which lacks float64
         trainer.accelerator = "cuda" if torch.cuda.is_available() else "cpu"
     if (trainer.accelerator, trainer.strategy, trainer.devices) == ("cpu", "ddp", "auto"):
@@ -69,8 +75,6 @@ def _run(fabric: Fabric, config: DictConfig, folder: Path) -> None:
 
 def _quieten_lightning() -> None:
     """Its notices are about choices made here, which a user cannot act on."""
-    import pytorch_lightning
-
-    for package in (pytorch_lightning.__name__, "lightning_fabric"):
+    for package in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(package).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module=package)

@@ -7,7 +7,7 @@ import torch
 from laughtorch.corpora.corpus import Recording
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.models.lda import LDA, prosody_of
+from laughtorch.models.lda import PraatLDA, prosody_of
 from laughtorch.timeline import LAUGHTER, to_samples
 from laughtorch.training.context import Context
 from laughtorch.training.frames import shard
@@ -17,9 +17,8 @@ from laughtorch.training.loading import decoded
 
 def fit_lda(detector: Detector, recordings: Sequence[Recording], context: Context) -> None:
     """A stage: laughter against speech. An LDA that came trained is left as it is."""
-    lda = getattr(detector.scorer, "lda", None)
-    if not isinstance(lda, LDA):
-        raise InputError("model: its scorer has no LDA to fit")
+    if not isinstance(detector.scorer, PraatLDA):
+        raise InputError("model: fit_lda needs a PraatLDA scorer")
     if context.adapting:
         return
     mine = [index for index in shard(recordings, context) if trials(recordings[index])]
@@ -32,4 +31,4 @@ def fit_lda(detector: Detector, recordings: Sequence[Recording], context: Contex
             advance()
     measured = sorted(context.gather(measured), key=lambda row: row[0])
     laughing = torch.tensor([truth for _, _, truths in measured for truth in truths])
-    lda.fit(torch.cat([features for _, features, _ in measured]), laughing)
+    detector.scorer.lda.fit(torch.cat([features for _, features, _ in measured]), laughing)

@@ -10,7 +10,9 @@ from laughtorch.detector import Detector
 from laughtorch.features.prosody import UTTERANCE_FEATURES
 from laughtorch.io.atomic import whole_file
 from laughtorch.io.export import Result, write_results
-from laughtorch.models.lda import LDA
+from laughtorch.models.fusion import Fusion
+from laughtorch.models.lda import PraatLDA
+from laughtorch.models.scorer import RatioScorer
 from laughtorch.report.page import Table, print_table
 from laughtorch.report.results import Channel, figures_table, write_report
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
@@ -62,11 +64,17 @@ def error_table(name: str, outcome: Outcome, description: str) -> Table:
     return Table("Table 2: equal error rates", ["", *HEADINGS.values()], rows, note)
 
 
-def coefficients_table(lda: LDA) -> Table:
-    weights = zip(UTTERANCE_FEATURES, lda.coefficients.tolist(), strict=True)
-    rows = [[feature, f"{weight:+.2f}"] for feature, weight in weights]
-    note = "A positive coefficient speaks for laughter."
-    return Table("Standardised discriminant coefficients", ["", "coefficient"], rows, note)
+def prosody_tables(scorer: RatioScorer) -> list[Table]:
+    """The weight of each Praat feature, if the scorer has any."""
+    if isinstance(scorer, PraatLDA):
+        title, weights = "Standardised discriminant coefficients", scorer.lda.coefficients
+    elif isinstance(scorer, Fusion):
+        title, weights = "Fusion: nats a frame for each standard deviation", scorer.weights
+    else:
+        return []
+    pairs = zip(UTTERANCE_FEATURES, weights.tolist(), strict=True)
+    rows = [[feature, f"{weight:+.2f}"] for feature, weight in pairs]
+    return [Table(title, ["", "weight"], rows, "A positive weight speaks for laughter.")]
 
 
 def write_results_of(
@@ -84,7 +92,7 @@ def write_results_of(
     write_results(context.folder / "segments.csv", "csv", results)
 
     errors = error_table(config.model_name, outcome, corpus.description)
-    coefficients = [coefficients_table(lda) for lda in detector.modules() if isinstance(lda, LDA)]
+    coefficients = prosody_tables(detector.scorer)
     channels = [
         Channel(h.recording.name, h.recording.labels, h.decoded, scored_time(h.recording))
         for h in outcome.heard

@@ -1,11 +1,11 @@
 """Setting training data aside for calibration."""
 
 import math
-import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from laughtorch.corpora.assembly import hold_out
 from laughtorch.corpora.corpus import Recording
 from laughtorch.errors import InputError
 from laughtorch.timeline import LAUGHTER, Seconds, to_samples
@@ -41,23 +41,14 @@ def _laughs(recordings: Sequence[Recording]) -> int:
 
 
 def _by_speaker(recordings: Sequence[Recording], share: float, seed: int) -> Split:
-    """Speakers are drawn evenly from those with each mix of classes."""
-    meetings = {r.meeting for r in recordings}
+    speakers, meetings = {r.speaker for r in recordings}, {r.meeting for r in recordings}
+    if len(speakers) < FEWEST_SPEAKERS:
+        return list(recordings), []
     # Crosstalk needs all of a meeting's microphones, so meetings stay whole where speakers allow.
     seats = {(r.speaker, r.meeting) for r in recordings}
-    whole = None not in meetings and len(seats) == len({r.speaker for r in recordings})
-    whole = whole and len(meetings) >= FEWEST_SPEAKERS
-    units = defaultdict(list)
-    for recording in recordings:
-        units[recording.meeting if whole else recording.speaker].append(recording)
-    if len(units) < FEWEST_SPEAKERS:
-        return list(recordings), []
-    order = list(units.values())
-    random.Random(seed).shuffle(order)
-    order.sort(key=lambda unit: sorted(classes_of(unit)))
-    drawn = (unit for n, unit in enumerate(order) if int((n + 1) * share) > int(n * share))
-    aside = {id(recording) for unit in drawn for recording in unit}
-    return [r for r in recordings if id(r) not in aside], [r for r in recordings if id(r) in aside]
+    if None not in meetings and len(meetings) >= FEWEST_SPEAKERS and len(seats) == len(speakers):
+        return hold_out(recordings, lambda r: str(r.meeting), share, seed)
+    return hold_out(recordings, lambda r: r.speaker, share, seed)
 
 
 def _by_time(recordings: Sequence[Recording], share: float) -> Split:

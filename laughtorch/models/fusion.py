@@ -1,0 +1,45 @@
+"""Fusion: the emissions' ratio, corrected by a segment's Praat features."""
+
+import torch
+from torch import Tensor
+
+from laughtorch.features.prosody import UTTERANCE_FEATURES
+from laughtorch.models.lda import prosody_of
+from laughtorch.models.scorer import Excerpts, RatioScorer
+
+HOPELESS = -2.5  # nats a frame; Praat is slow, and most of a meeting scores below this
+OUTLIER = 3.0  # standard deviations; a feature counts as no further out than this
+
+
+class Fusion(RatioScorer):
+    """`llr` is the ratio plus a weighted sum of the six standardised features, in nats a frame.
+
+    A segment whose ratio is `HOPELESS` keeps it, unheard. A missing feature adds nothing.
+    """
+
+    centre: Tensor
+    spread: Tensor
+    weights: Tensor
+    shift: Tensor  # makes the correction zero on average, so that unheard segments rank fairly
+
+    def __init__(self) -> None:
+        super().__init__()
+        zeros = torch.zeros(len(UTTERANCE_FEATURES), dtype=torch.float64)
+        buffers = {"centre": zeros, "spread": zeros + 1, "weights": zeros, "shift": zeros[0]}
+        for name, value in buffers.items():
+            self.register_buffer(name, value.clone())
+
+    def forward(self, ratio: Tensor, durations: Tensor, excerpts: Excerpts) -> Tensor:
+        if not self.weights.any():
+            return ratio
+        (heard,) = (ratio > HOPELESS).nonzero(as_tuple=True)
+        prosody = prosody_of(excerpts(heard.tolist()), ratio.device)
+        return ratio.double().index_add(0, heard, self.correction(prosody))
+
+    def standardise(self, prosody: Tensor) -> Tensor:
+        """(segments, 6) Praat features in standard deviations."""
+        return ((prosody - self.centre) / self.spread).nan_to_num(0.0).clamp(-OUTLIER, OUTLIER)
+
+    def correction(self, prosody: Tensor) -> Tensor:
+        """(segments,) nats a frame."""
+        return self.standardise(prosody) @ self.weights - self.shift

@@ -1,0 +1,73 @@
+"""Fitting the fusion's weights, on speakers that the emissions have not been trained on."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from laughtorch.corpora.corpus import Recording
+from laughtorch.detector import Detector
+from laughtorch.errors import InputError
+from laughtorch.models.fusion import HOPELESS, Fusion
+from laughtorch.models.lda import prosody_of
+from laughtorch.timeline import to_samples
+from laughtorch.training.calibration import (
+    calibrate,
+    decoded_rows,
+    fit_scorer,
+    given_rows,
+    logistic_regression,
+)
+from laughtorch.training.context import Context
+from laughtorch.training.hearing import hear
+from laughtorch.training.loading import decoded
+
+STIFFNESS = 1.0  # with little data the weights stay near those of the ratio alone
+LEAST_TRUST = 0.05  # in the ratio, which the other weights are measured against
+
+
+def calibrate_fusion(detector: Detector, recordings: Sequence[Recording], context: Context) -> None:
+    """A stage: one logistic regression over decoded and given segments, and then calibration.
+
+    A given segment weighs as much as a second of a decoded one. Trained weights are kept.
+    """
+    scorer = detector.scorer
+    if not isinstance(scorer, Fusion):
+        raise InputError("model.calibration: calibrate_fusion needs a Fusion scorer")
+    if context.adapting or context.rank:
+        calibrate(detector, recordings, context)
+        return
+    heard = hear(detector, recordings, context, context.stage)
+    of_decoded: list[Tensor] = []
+    of_given: list[Tensor] = []
+    with context.progress("prosody", len(heard)) as advance:
+        for h, audio in zip(heard, decoded(recordings), strict=True):
+            for parts, segments in ((of_decoded, h.decoded), (of_given, h.given)):
+                hopeful = (s for s in segments if s.llr > HOPELESS)
+                parts.append(
+                    prosody_of(audio[to_samples(s.start) : to_samples(s.end)] for s in hopeful)
+                )
+            advance()
+    prosody = torch.cat(of_decoded + of_given)
+    timeline, trials = decoded_rows(heard), given_rows(heard)
+    rows = torch.cat([timeline, trials], dim=1)
+    rows = torch.vstack([rows, torch.arange(rows.shape[1]) >= timeline.shape[1]])
+    ratio, laughter, other, is_given = rows[:, rows[0] > HOPELESS]
+
+    centre = prosody.nanmean(dim=0).nan_to_num(0.0)
+    spread = (prosody - centre).square().nanmean(dim=0).sqrt()
+    scorer.centre.copy_(centre)
+    scorer.spread.copy_(torch.where(spread > 0, spread, 1.0))
+    features = scorer.standardise(prosody.to(context.device)).cpu()
+    # Laughter is far commoner among given segments, so they get an offset of their own.
+    inputs = torch.column_stack([ratio, is_given, features])
+    start = torch.eye(inputs.shape[1] + 1)[0]
+    fitted = logistic_regression(inputs, laughter, other, start, STIFFNESS)
+    weights = fitted[2:-1] / fitted[0].clamp(min=LEAST_TRUST)
+    seconds = (laughter + other) * (1 - is_given)
+    scorer.weights.copy_(weights)
+    scorer.shift.copy_(seconds @ features @ weights / seconds.sum().clamp(min=1e-9))
+
+    corrections = scorer.correction(torch.cat(of_decoded).to(context.device)).cpu()
+    timeline[0, timeline[0] > HOPELESS] += corrections
+    fit_scorer(scorer, *timeline)
