@@ -26,6 +26,7 @@ import torch
 import yaml
 from rich.console import Console
 from rich.table import Table
+from speed_peers import Work
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
@@ -51,7 +52,7 @@ from laughtorch.timeline import (
 )
 
 HOUR, CHANNELS, COMPONENTS, EM_FRAMES = 3600 * SAMPLE_RATE, 27, 256, 300_000
-Work = Callable[[], object]
+Row = tuple[str, float, str, float]  # our work and its seconds, the peer and its seconds
 
 
 @dataclass(frozen=True)
@@ -173,97 +174,85 @@ def tcn_on_a_file(wav: Path) -> Work:
     return lambda: laughtorch.detect(wav, model=detector)
 
 
-def cpu_rows(setting: Setting, wav: Path) -> list[tuple[str, float, str, float]]:
+def decoding(detector: Detector, samples: Tensor) -> tuple[str, Work]:
+    """The best path, and the scores of classes with several states."""
+    decoder, evidence = detector.decoder, detector.observe(samples)
+    inputs = (evidence.log_likelihood, evidence.frames)
+    name = f"hmm_subunit, decoding {len(decoder.states)} states"
+    return name, lambda: (decoder(*inputs), decoder.class_log_likelihood(*inputs))
+
+
+def cpu_rows(setting: Setting, wav: Path) -> list[Row]:
     plain, subunit = (copy.deepcopy(d).cpu() for d in (setting.plain, setting.subunit))
-    samples, gmm = setting.samples, plain.emissions
+    samples, gmm, timed = setting.samples, plain.emissions, on_one_core
     features, lengths = plain.features(samples, torch.tensor([HOUR]))
-    scores, evidence = gmm(features)[0], subunit.observe(samples)
-    frames = features[0].repeat(2, 1)[:EM_FRAMES]
-    steps = {
-        "PLP, normalised": (lambda: plain.features(samples, torch.tensor([HOUR])), "Kaldi"),
-        "GMM scores": (lambda: gmm(features), "scikit-learn"),
-        "Viterbi": (lambda: plain.decoder(scores, lengths), "hmmlearn"),
-    }
-    theirs = [
-        if_present(on_one_core, peers.kaldi_plp, wav),
-        if_present(on_one_core, peers.sklearn_scores, gmm, features[0].numpy()),
-        if_present(on_one_core, peers.hmmlearn_viterbi, plain.decoder, scores[0].numpy()),
-    ]
-    chain = on_one_core(lambda: plain.segment(samples))
-    decoding = f"hmm_subunit, decoding {len(subunit.decoder.states)} states"
-    return [
-        ("gmm_plp, samples to segments", chain, "the three below", sum(theirs)),
-        *(
-            (f"  {name}", on_one_core(work), peer, seconds)
-            for (name, (work, peer)), seconds in zip(steps.items(), theirs, strict=True)
-        ),
+    scores, frames = gmm(features)[0], features[0].repeat(2, 1)[:EM_FRAMES]
+    kaldi = if_present(timed, peers.kaldi_plp, wav)
+    hmmlearn = if_present(timed, peers.hmmlearn_viterbi, plain.decoder, scores[0].numpy())
+    chain, scoring = timed(lambda: plain.segment(samples)), timed(lambda: gmm(features))
+    iteration = timed(em_iteration(gmm, frames))
+    tcn = if_present(timed, tcn_on_a_file, wav)
+    rows: list[Row] = [
         (
-            "EM iteration",
-            on_one_core(em_iteration(gmm, frames)),
-            "scikit-learn",
-            if_present(on_one_core, peers.sklearn_em, gmm, 1, frames.numpy()),
+            "PLP, normalised",
+            timed(lambda: plain.features(samples, torch.tensor([HOUR]))),
+            "Kaldi",
+            kaldi,
         ),
-        (
-            "tcn, WAV to segments",
-            if_present(on_one_core, tcn_on_a_file, wav),
-            "scikit-learn's scores",
-            theirs[1],
-        ),
-        (decoding, on_one_core(lambda: subunit.decode(evidence, list)), "gmm_plp's chain", chain),
+        ("Viterbi", timed(lambda: plain.decoder(scores, lengths)), "hmmlearn", hmmlearn),
     ]
+    for kind in ("float64", "float32"):
+        peer = f"scikit-learn, {kind}"
+        theirs = if_present(timed, peers.sklearn_scores, gmm, features[0].numpy().astype(kind))
+        their_em = if_present(timed, peers.sklearn_em, gmm, 1, frames.numpy().astype(kind))
+        rows += [
+            ("GMM scores", scoring, peer, theirs),
+            (
+                "gmm_plp, samples to segments",
+                chain,
+                f"all three, {kind}",
+                kaldi + theirs + hmmlearn,
+            ),
+            ("tcn, WAV to segments", tcn, f"their scores, {kind}", theirs),
+            ("EM iteration", iteration, peer, their_em),
+        ]
+    name, work = decoding(subunit, samples)
+    return [*rows, (name, timed(work), "gmm_plp's chain", chain)]
 
 
-def gpu_rows(setting: Setting) -> list[tuple[str, float, str, float]]:
-    plain, subunit, gmm = setting.plain, setting.subunit, setting.plain.emissions
-    hour = setting.samples[0].cuda()
-    samples = torch.stack([hour.roll(1_000_003 * channel) for channel in range(CHANNELS)])
-    pinned = torch.empty_like(samples, device="cpu", pin_memory=True).copy_(samples)
-    del samples
+def gpu_rows(setting: Setting) -> list[Row]:
+    plain, gmm, timed = setting.plain, setting.plain.emissions, on_the_gpu
+    pinned = torch.empty(CHANNELS, HOUR, dtype=torch.int16, pin_memory=True)
+    for channel, row in enumerate(pinned):
+        row.copy_(setting.samples[0].cuda().roll(1_000_003 * channel))
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
-    from_host = on_the_gpu(lambda: plain.segment(pinned))
+    from_host = timed(lambda: plain.segment(pinned))
     memory = torch.cuda.max_memory_reserved() / 1e9
     samples, lengths = pinned.cuda(), torch.full((CHANNELS,), HOUR, device="cuda")
-    copying = on_the_gpu(lambda: samples.copy_(pinned, non_blocking=True))
+    copying = timed(lambda: samples.copy_(pinned, non_blocking=True))
     features, counts = plain.features(samples, lengths)
-    scores, evidence = gmm(features)[0], subunit.observe(samples)
-    frames = features.flatten(0, 1)[:EM_FRAMES]
-    steps = {
-        "PLP, normalised": (lambda: plain.features(samples, lengths), "torch.compile"),
-        "GMM scores": (lambda: gmm(features), "torch.compile"),
-        "Viterbi": (lambda: plain.decoder(scores, counts), "torbi"),
-    }
-    theirs = [
-        if_present(on_the_gpu, peers.compiled_plp, plain.features.links[0], samples),
-        if_present(on_the_gpu, peers.compiled_gmm, gmm, features),
-        if_present(on_the_gpu, peers.torbi_viterbi, plain.decoder, scores),
-    ]
-    chain, found = on_the_gpu(lambda: plain.segment(samples)), plain.segment(samples)
-    decoding = f"hmm_subunit, decoding {len(subunit.decoder.states)} states"
+    scores, frames = gmm(features)[0], features.flatten(0, 1)[:EM_FRAMES]
+    chain, found = timed(lambda: plain.segment(samples)), plain.segment(samples)
+    objects = f"then {sum(map(len, found)):,} Segment objects"
+    plp = if_present(timed, peers.compiled_plp, plain.features.links[0], samples)
+    scoring = if_present(timed, peers.compiled_gmm, gmm, features)
+    torbi = if_present(timed, peers.torbi_viterbi, plain.decoder, scores)
+    torchgmm = if_present(timed, peers.torchgmm_em, gmm, 1, frames)
+    name, work = decoding(setting.subunit, samples)
     return [
-        ("gmm_plp, samples to segments", chain, "the three below", sum(theirs)),
-        *(
-            (f"  {name}", on_the_gpu(work), peer, seconds)
-            for (name, (work, peer)), seconds in zip(steps.items(), theirs, strict=True)
-        ),
-        (
-            f"then all {sum(map(len, found)):,} as Python objects",
-            on_the_gpu(lambda: list(map(list, found))),
-            "",
-            np.nan,
-        ),
+        ("PLP, normalised", timed(lambda: plain.features(samples, lengths)), "torch.compile", plp),
+        ("GMM scores", timed(lambda: gmm(features)), "torch.compile", scoring),
+        ("Viterbi", timed(lambda: plain.decoder(scores, counts)), "torbi", torbi),
+        ("gmm_plp, samples to segments", chain, "all three", plp + scoring + torbi),
+        (objects, timed(lambda: [list(row) for row in found]), "", np.nan),
         (f"from pinned memory, in {memory:.1f} GB", from_host, "the copy alone", copying),
-        (
-            "EM iteration",
-            on_the_gpu(em_iteration(gmm, frames)),
-            "torchgmm",
-            if_present(on_the_gpu, peers.torchgmm_em, gmm, 1, frames),
-        ),
-        (decoding, on_the_gpu(lambda: subunit.decode(evidence, list)), "gmm_plp's chain", chain),
+        ("EM iteration", timed(em_iteration(gmm, frames)), "torchgmm", torchgmm),
+        (name, timed(work), "gmm_plp's chain", chain),
     ]
 
 
-def show(title: str, rows: list[tuple[str, float, str, float]]) -> None:
+def show(title: str, rows: list[Row]) -> None:
     table = Table("work", "ms", "beside", "ms", "ratio", title=title)
     for name, ours, peer, theirs in rows:
         numbers = (

@@ -34,24 +34,25 @@ def kaldi_plp(wav: Path) -> Work:
     )
 
 
-def _sklearn_mixture(gmm: DiagonalGMM, state: int, **options: object):
+def _sklearn_mixture(gmm: DiagonalGMM, state: int, dtype: np.dtype):
     from sklearn.mixture import GaussianMixture
 
-    weights, means = gmm.logits[state].softmax(0).numpy(), gmm.means[state].detach().numpy()
-    precisions = (-gmm.log_variances[state]).exp().numpy()
-    mixture = GaussianMixture(gmm.components, covariance_type="diag", **options)
-    mixture.weights_, mixture.means_, mixture.precisions_cholesky_ = weights, means, precisions**0.5
+    mixture = GaussianMixture(gmm.components, covariance_type="diag", reg_covar=1e-3)
+    fitted = (gmm.logits.softmax(1), gmm.means, (-gmm.log_variances / 2).exp())
+    mixture.weights_, mixture.means_, mixture.precisions_cholesky_ = (
+        value[state].detach().numpy().astype(dtype) for value in fitted
+    )
     return mixture
 
 
 def sklearn_scores(gmm: DiagonalGMM, frames: np.ndarray) -> Work:
-    mixtures = [_sklearn_mixture(gmm, state) for state in range(gmm.states)]
+    mixtures = [_sklearn_mixture(gmm, state, frames.dtype) for state in range(gmm.states)]
     return lambda: [mixture.score_samples(frames) for mixture in mixtures]
 
 
 def sklearn_em(gmm: DiagonalGMM, state: int, frames: np.ndarray) -> Work:
     """Its two steps alone: `fit` would add a start and a closing E-step."""
-    mixture = _sklearn_mixture(gmm, state, reg_covar=1e-3)
+    mixture = _sklearn_mixture(gmm, state, frames.dtype)
     return lambda: mixture._m_step(frames, mixture._e_step(frames)[1])
 
 

@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from importlib import import_module
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +15,21 @@ from laughtorch import features as feature_links
 from laughtorch import models as model_links
 from laughtorch.errors import InputError
 from laughtorch.evidence import Evidence
-from laughtorch.feeding import as_floats, delivered, piece_size, pieces, within_memory
+from laughtorch.feeding import (
+    as_floats,
+    checked_lengths,
+    delivered,
+    piece_size,
+    pieces,
+    within_memory,
+)
 from laughtorch.hmm.spans import Spans, runs, subdivide
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.io.model_file import read_model, write_model
 from laughtorch.links import FrameLink, Link, describe, full_lengths, rebuild
 from laughtorch.models.crosstalk import Crosstalk, FrameEnergy
 from laughtorch.models.scorer import RatioScorer
-from laughtorch.segments import Segments
+from laughtorch.segments import Segments, by_channel
 from laughtorch.timeline import (
     LAUGHTER,
     SAMPLE_RATE,
@@ -125,7 +132,7 @@ class Detector(Link):
         From the host to a GPU, pinned int16 is the quickest.
         """
         self.require_emissions()
-        sizes = _checked_lengths(waveforms, lengths)
+        sizes = checked_lengths(waveforms, lengths)
         samples = torch.tensor(sizes, dtype=torch.int64, device=self.device)
 
         def in_pieces(size: int) -> Evidence:
@@ -311,29 +318,10 @@ class Detector(Link):
             ratio, durations, lambda chosen: listen(list(map(tuple, rows[list(chosen)].tolist())))
         )
         judged = torch.stack([self.scorer.probability(llr), llr.double(), rival.double()]).detach()
-        order = rows[:, 0].argsort(kind="stable")
-        (item, start, end), (score, value, other) = rows[order].T, judged.cpu().numpy()[:, order]
+        score, value, other = judged.cpu().numpy()
         laughter = score >= (self.threshold if threshold is None else threshold)
         labels = np.array([*names, LAUGHTER], object)[np.where(laughter, -1, other.astype(int))]
-        columns = (start / SAMPLE_RATE, end / SAMPLE_RATE, labels, score, value)
-        edges = item.searchsorted(range(channels + 1)).tolist()
-        return [
-            Segments(channel, *(column[first:last] for column in columns))
-            for channel, (first, last) in enumerate(pairwise(edges))
-        ]
-
-
-def _checked_lengths(waveforms: Tensor, lengths: Tensor | None) -> list[int]:
-    if waveforms.dim() != 2 or not (
-        waveforms.is_floating_point() or waveforms.dtype == torch.int16
-    ):
-        found = f"{tuple(waveforms.shape)} of {waveforms.dtype}"
-        raise InputError(f"waveforms: must be (batch, samples) of floats or int16, not {found}")
-    batch, samples = waveforms.shape
-    sizes = [samples] * batch if lengths is None else lengths.tolist()
-    if len(sizes) != batch or not all(0 <= size <= samples for size in sizes):
-        raise InputError(f"lengths: must be {batch} counts of samples, from 0 to {samples}")
-    return sizes
+        return by_channel(rows, labels, score, value, channels)
 
 
 def _listen_to(waveforms: Tensor) -> Listen:

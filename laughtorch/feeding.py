@@ -8,10 +8,26 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from laughtorch.errors import InputError
+
 Result = TypeVar("Result")
 
 # Samples to a piece. A CPU gains from its cache, and a copy can only hide behind other pieces.
 ON_CPU, TO_GPU, ON_GPU = 1 << 22, 1 << 26, 1 << 31
+
+
+def checked_lengths(waveforms: Tensor, lengths: Tensor | None) -> list[int]:
+    """Each item's samples, once the batch is known to be well formed."""
+    if waveforms.dim() != 2 or not (
+        waveforms.is_floating_point() or waveforms.dtype == torch.int16
+    ):
+        found = f"{tuple(waveforms.shape)} of {waveforms.dtype}"
+        raise InputError(f"waveforms: must be (batch, samples) of floats or int16, not {found}")
+    batch, samples = waveforms.shape
+    sizes = [samples] * batch if lengths is None else lengths.tolist()
+    if len(sizes) != batch or not all(0 <= size <= samples for size in sizes):
+        raise InputError(f"lengths: must be {batch} counts of samples, from 0 to {samples}")
+    return sizes
 
 
 def piece_size(waveforms: Tensor, device: torch.device) -> int:

@@ -1,13 +1,18 @@
 """What every link of a detector shares: a description for model files, and block-wise running."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from laughtorch.timeline import frame_count
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 UNBOUNDED = 2**62  # the reach of a link that needs the whole channel
 
@@ -61,6 +66,19 @@ def valid(lengths: Tensor, steps: int) -> Tensor:
 def full_lengths(batch: Tensor) -> Tensor:
     """(batch,) int64: the lengths of a (batch, steps, ...) tensor that has no padding."""
     return torch.full((len(batch),), batch.shape[1], device=batch.device)
+
+
+def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Keep a function out of autocast: its matrix products are useless in 16 bits."""
+
+    @wraps(function)
+    def unchanged(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with ExitStack() as stack:
+            for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+                stack.enter_context(torch.autocast(device, enabled=False))
+            return function(*arguments, **options)
+
+    return unchanged
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import overload
 
 import numpy as np
 
-from laughtorch.timeline import Segment
+from laughtorch.timeline import SAMPLE_RATE, Segment
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,3 +47,17 @@ class Segments(Sequence[Segment]):
     def _rows(self, chosen: slice | list[int]) -> Iterator[Segment]:
         columns = (self.start, self.end, self.label, self.score, self.llr)
         return map(Segment, *(column[chosen].tolist() for column in columns), repeat(self.channel))
+
+
+def by_channel(
+    places: np.ndarray, label: np.ndarray, score: np.ndarray, llr: np.ndarray, channels: int
+) -> list[Segments]:
+    """Sort segments into channels. `places` is (segments, 3): channel, first and end sample."""
+    order = places[:, 0].argsort(kind="stable")
+    channel, start, end = places[order].T
+    columns = (start / SAMPLE_RATE, end / SAMPLE_RATE, label[order], score[order], llr[order])
+    edges = pairwise(channel.searchsorted(range(channels + 1)).tolist())
+    return [
+        Segments(number, *(column[first:last] for column in columns))
+        for number, (first, last) in enumerate(edges)
+    ]

@@ -68,6 +68,18 @@ def test_running_out_of_memory_leads_to_smaller_pieces(detector, batch):
         detector.segment(batch, LENGTHS)
 
 
+def test_autocast_changes_nothing(detector, batch, device):
+    expected, _ = detector(batch.to(device))
+    with torch.autocast(device.type, torch.bfloat16):
+        assert torch.equal(detector(batch.to(device))[0], expected)
+
+
+def test_a_sample_that_is_no_number_spoils_only_its_own_frames(detector):
+    waveform = babble(40000)[None]
+    waveform[0, 9000] = torch.nan
+    assert detector.observe(waveform).log_likelihood.isfinite().all()
+
+
 def test_segments_read_as_a_list_and_as_arrays(detector, batch):
     found = detector.segment(batch, LENGTHS)
     assert found == detector.decode(detector.observe(batch, LENGTHS), None)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from laughtorch.features.spectra import band_powers
 from laughtorch.kernels.choice import fused
-from laughtorch.links import FrameLink, full_lengths, valid
+from laughtorch.links import FrameLink, full_lengths, full_precision, valid
 from laughtorch.timeline import SAMPLE_RATE, frame_count
 
 WINDOW, HOP = 512, 256  # samples
@@ -52,6 +52,7 @@ class PLP(FrameLink):
         """(257 bins, 19 bands): the critical bands, weighted for equal loudness."""
         return self.bark if self.log_gain is None else self.bark * self.log_gain.exp()
 
+    @full_precision
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         lengths = full_lengths(waveforms) if lengths is None else lengths
         frames = frame_count(lengths, HOP)
@@ -77,7 +78,9 @@ class PLP(FrameLink):
         sounding = bands[BANDS] > math.exp(SILENT + 1)
         energy = torch.where(sounding, bands[BANDS], 1)
         cepstra, _ = self._all_pole(bands[:BANDS] / energy + BAND_FLOOR)
-        return torch.cat([cepstra * sounding, torch.where(sounding, energy.log(), SILENT)[None]])
+        return torch.cat(
+            [cepstra.where(sounding, 0), torch.where(sounding, energy.log(), SILENT)[None]]
+        )
 
     def _all_pole(self, bands: Tensor) -> tuple[Tensor, Tensor]:
         """(19, frames) band powers to c1 to c12, (12, frames), and the prediction error."""

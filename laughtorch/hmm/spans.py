@@ -19,13 +19,18 @@ class Spans:
 
     def mean(self, values: Tensor) -> Tensor:
         """Average (batch, frames, size) over each span, giving (spans, size) in the same dtype."""
+        batch, frames, _ = values.shape
+        together = max((1 << 25 if values.is_cuda else 1 << 21) // max(batch * frames, 1), 1)
+        sums = torch.cat([self._sums(part) for part in values.split(together, dim=2)], dim=1)
+        return (sums / (self.end - self.start).clamp(min=1)[:, None]).to(values.dtype)
+
+    def _sums(self, values: Tensor) -> Tensor:
         batch, frames, size = values.shape
         # Scanning along the last axis is far quicker on a GPU; float64 keeps hours of sums exact.
         totals = values.new_zeros(batch, size, frames + 1, dtype=torch.float64)
         totals[:, :, 1:] = values.transpose(1, 2)
         totals.cumsum_(dim=2)
-        sums = totals[self.item, :, self.end] - totals[self.item, :, self.start]
-        return (sums / (self.end - self.start).clamp(min=1)[:, None]).to(values.dtype)
+        return totals[self.item, :, self.end] - totals[self.item, :, self.start]
 
 
 def runs(labels: Tensor, lengths: Tensor) -> Spans:

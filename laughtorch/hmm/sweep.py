@@ -24,6 +24,7 @@ Total: TypeAlias = Callable[[Tensor], Tensor]  # reduces the first axis, and may
 MASKED = -1e6  # stands for an emission of -inf
 FORBIDDEN = -1e12  # stands for a transition of -inf: a path would sooner break a mask
 SLAB_CPU, SLAB_GPU = 1 << 20, 1 << 25  # scores held at a time
+FORGETS = 64  # frames: the shortest lane worth starting from a guess
 REPAIRS = 5
 
 
@@ -86,18 +87,25 @@ def _sweep(
     entering: Tensor, transitions: Tensor, emitted: Tensor, lengths: Tensor, total: Total
 ) -> Tensor:
     batch, frames, states = emitted.shape
-    span = min(max(math.isqrt(batch * frames * states) // 5, 4), 256, frames)
+    span = _span(batch, frames, states)
     chunks = -(-frames // span)
     padded = functional.pad(emitted, (0, 0, 0, chunks * span - frames))
     steps = padded.reshape(batch * chunks, span, states).permute(1, 2, 0)
     steps = steps.to(torch.float64, memory_format=torch.contiguous_format, copy=True)
     scores = None
-    if states > 3 and span >= 64:
+    if states > 3 and span >= FORGETS and chunks > 1:
         scores = _by_repair(entering, transitions, steps, (lengths + span - 1) // span, total)
     if scores is None:
         scores = torch.empty_like(steps)
         _run(_by_transfer(entering, transitions, steps, total), transitions, steps, total, scores)
     return scores.permute(2, 0, 1).reshape(batch, -1, states)[:, :frames]
+
+
+def _span(batch: int, frames: int, states: int) -> int:
+    """Frames to a lane, which weighs the overhead of each step against the work of joining lanes."""
+    span = min(max(math.isqrt(batch * frames * states) // 5, 4), 256)
+    busy_enough = span < FORGETS and batch * states**3 > 4000
+    return frames if busy_enough or frames < 24 else min(span, frames)
 
 
 def _run(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from laughtorch.links import full_precision
 from laughtorch.models.gmm import (
     UNUSED,
     DiagonalGMM,
@@ -121,6 +122,7 @@ def _mean_and_variance(moments: Tensor) -> tuple[Tensor, Tensor]:
     return mean, square.addcmul(mean, mean, value=-1)
 
 
+@full_precision
 def _sums(
     frames: Tensor, weights: Tensor | None, centre: Tensor, coefficients: Tensor
 ) -> tuple[Tensor, Tensor]:
