@@ -10,7 +10,7 @@ from laughtorch.cli import complain
 from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
 from laughtorch.errors import InputError
 
-MAX_HOURS = 12  # a page of 160 MB
+MAX_HOURS = 12  # at about 14 MB an hour
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -81,7 +81,8 @@ class _Voice:
     size: float  # scales the formants
 
     def take_turns(self, length: int) -> tuple[np.ndarray, list[Segment]]:
-        track, labels, at = np.zeros(length, np.float32), [], 0
+        track, at = np.zeros(length, np.float32), 0
+        labels: list[Segment] = []
         sounds = {SPEECH: self.speak, LAUGHTER: self.laugh, OTHER: self.sigh_or_cough}
         while True:
             label = TURNS[len(labels) % len(TURNS)]

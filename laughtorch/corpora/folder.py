@@ -1,7 +1,8 @@
 """`data=folder`: recordings with a label file of the same stem beside each."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from laughtorch.corpora.energy import sounding
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
 from laughtorch.io.audio import find_audio, probe
-from laughtorch.io.classes import ClassNames, disjoint
+from laughtorch.io.classes import NAMES, ClassNames, disjoint
 from laughtorch.io.labels import find_labels, read_labels
 from laughtorch.timeline import SPEECH, Seconds, Segment, difference
 
@@ -38,22 +39,24 @@ def folder(
     """The corpus of one or two folders. Without `test`, whole recordings or meetings go aside."""
     if train is None:
         raise InputError("data.train: needs a folder of labelled recordings, as in data.train=DIR")
-    testing, tested = [], set()
+    reader, testing, tested = _Reader(meetings, classes, encoding), [], set()
     if test is not None:
-        testing = read_folder(test, meetings, classes, encoding)
-        tested = {path.resolve() for path in _audio_in(test)[1]}
+        root, paths = _audio_in(test)
+        testing, tested = reader.read(root, paths), {path.resolve() for path in paths}
     root, paths = _audio_in(train)
     # A test folder inside the training folder is not trained on.
     unseen = [path for path in paths if path.resolve() not in tested]
-    training = [
-        r for path in unseen or paths for r in _recordings(root, path, meetings, classes, encoding)
-    ]
+    training = reader.read(root, unseen or paths)
     if test is None:
         training, testing = hold_out(training, lambda r: r.meeting or r.speaker, test_share, seed)
-        description = f"{train}, with {len(testing)} of its recordings set aside for testing"
+        aside = f", with {len(testing)} of its recordings set aside for testing"
+        description = f"{train}{aside if testing else ''}"
     else:
         leak = "" if unseen else ", which was trained on: the figures flatter"
         description = f"{train}, tested on {test}{leak}"
+    if reader.unknown:  # a misspelt or foreign name for laughter would otherwise pass unseen
+        names = ", ".join(repr(name[:20]) for name, _ in reader.unknown.most_common(5))
+        description += f" (labels such as {names} count as other; see data.classes)"
     training, testing = ([_completed(r) for r in side] for side in (training, testing))
     return Corpus(description, training, testing, read_rooms(rooms, encoding))
 
@@ -68,8 +71,7 @@ def read_folder(
 
     A file's channels are mixed down, unless its labels name channels: then each is a recording.
     """
-    root, paths = _audio_in(source)
-    return [r for path in paths for r in _recordings(root, path, meetings, classes, encoding)]
+    return _Reader(meetings, classes, encoding).read(*_audio_in(source))
 
 
 def _audio_in(source: str | Path) -> tuple[Path, list[Path]]:
@@ -82,38 +84,47 @@ def _audio_in(source: str | Path) -> tuple[Path, list[Path]]:
     return root, paths
 
 
-def _recordings(
-    root: Path, path: Path, meetings: bool, classes: ClassNames | None, encoding: str | None
-) -> Iterator[Recording]:
-    label_file = find_labels(path)
-    if label_file is None:
-        wanted = f"{path.stem}.csv, .txt, .TextGrid, .eaf or .rttm"
-        raise InputError(f"{path}: has no labels; put {wanted} beside it (empty if none apply)")
-    labels, info = read_labels(label_file, classes, encoding), probe(path)
-    if labels and labels[-1].start > info.duration + OVERHANG:
-        raise InputError(
-            f"{label_file}: a label starts at {labels[-1].start:g} s, but {path.name} lasts "
-            f"{info.duration:.1f} s; are the times in seconds, and for this recording?"
-        )
-    highest = max((segment.channel for segment in labels), default=0)
-    # A single microphone's labels may carry the number that it had among others.
-    apart = highest > 0 and info.channels > 1
-    if apart and highest >= info.channels:
-        have = f"{path.name} has channels 0 to {info.channels - 1}"
-        raise InputError(f"{label_file}: a label is on channel {highest}, but {have}")
-    name = path.relative_to(root)
-    whole_room = apart and path.parent == root
-    meeting = (path if whole_room else path.parent).as_posix() if meetings else None
-    for channel in range(info.channels) if apart else [None]:
-        own = [segment for segment in labels if channel in (None, segment.channel)]
-        yield Recording(
-            name=name.as_posix() + ("" if channel is None else f", channel {channel}"),
-            load=partial(load_channel, path, info.duration, channel),
-            duration=info.duration,
-            labels=within(disjoint(own), info.duration),
-            speaker=name.with_suffix("").as_posix(),
-            meeting=meeting,
-        )
+@dataclass
+class _Reader:
+    meetings: bool
+    classes: ClassNames | None
+    encoding: str | None
+    unknown: Counter[str] = field(default_factory=Counter)  # label names that are of no class
+
+    def read(self, root: Path, paths: list[Path]) -> list[Recording]:
+        return [recording for path in paths for recording in self.channels(root, path)]
+
+    def channels(self, root: Path, path: Path) -> Iterator[Recording]:
+        label_file = find_labels(path, self.encoding)
+        if label_file is None:
+            wanted = f"{path.stem}.csv, .txt, .TextGrid, .eaf or .rttm"
+            raise InputError(f"{path}: has no labels; put {wanted} beside it")
+        labels, info = read_labels(label_file, self.classes, self.encoding), probe(path)
+        self.unknown.update(s.label for s in labels if s.label not in NAMES)
+        if labels and labels[-1].start > info.duration + OVERHANG:
+            raise InputError(
+                f"{label_file}: a label starts at {labels[-1].start:g} s, but {path.name} lasts "
+                f"{info.duration:.1f} s; are the times in seconds, and for this recording?"
+            )
+        highest = max((segment.channel for segment in labels), default=0)
+        # A single microphone's labels may carry the number that it had among others.
+        apart = highest > 0 and info.channels > 1
+        if apart and highest >= info.channels:
+            have = f"{path.name} has channels 0 to {info.channels - 1}"
+            raise InputError(f"{label_file}: a label is on channel {highest}, but {have}")
+        name = path.relative_to(root)
+        whole_room = apart and path.parent == root
+        meeting = (path if whole_room else path.parent).as_posix() if self.meetings else None
+        for channel in range(info.channels) if apart else [None]:
+            own = [segment for segment in labels if channel in (None, segment.channel)]
+            yield Recording(
+                name=name.as_posix() + ("" if channel is None else f", channel {channel}"),
+                load=partial(load_channel, path, info.duration, channel),
+                duration=info.duration,
+                labels=within(disjoint(own), info.duration),
+                speaker=name.with_suffix("").as_posix(),
+                meeting=meeting,
+            )
 
 
 def _completed(recording: Recording) -> Recording:

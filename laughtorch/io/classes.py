@@ -1,6 +1,7 @@
 """From the names that people give their labels to our four classes."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
@@ -79,4 +80,5 @@ def disjoint(segments: Iterable[Segment]) -> list[Segment]:
 
 @lru_cache(maxsize=4096)
 def _bare(name: str) -> str:
+    name = unicodedata.normalize("NFKC", name)
     return re.sub(r"[\W_]+", "", name.casefold()) or re.sub(r"(.)\1+", r"\1", name.strip())

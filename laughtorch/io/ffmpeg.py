@@ -215,8 +215,10 @@ def _open(path: str | Path) -> InputContainer:
             raise InputError(f"{path}: {cause}")
         if not Path(path).stat().st_size:
             raise InputError(f"{path}: the file is empty")
+        # FFmpeg would spend 30 ms on each wav file, searching its samples for a hidden codec.
+        options = {"max_probe_packets": "1"} if Path(path).suffix.lower() == ".wav" else {}
         # The prefix keeps a name with a colon from being taken for a URL.
-        return av.open(f"file:{os.fspath(path)}", **ANY_TAGS)
+        return av.open(f"file:{os.fspath(path)}", options=options, **ANY_TAGS)
     except PermissionError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     except (av.FFmpegError, OSError) as error:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from laughtorch.errors import InputError
-from laughtorch.io.classes import Classes, ClassNames, disjoint
+from laughtorch.io.classes import Classes, ClassNames
 from laughtorch.io.numbers import MISSING, parse_number, parse_time
 from laughtorch.io.tables import (
     DURATION,
@@ -25,8 +25,6 @@ from laughtorch.io.tables import (
 )
 from laughtorch.io.tiers import Tier, read_eaf, read_textgrid
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH, Segment
-
-__all__ = ["LABEL_SUFFIXES", "disjoint", "find_labels", "read_labels", "read_labels_by_file"]
 
 LABEL_SUFFIXES = (".csv", ".tsv", ".textgrid", ".eaf", ".rttm", ".lab", ".txt", ".json")
 COLUMNS = {
@@ -45,16 +43,34 @@ COLUMNS = {
 Entry = tuple[str, str, Segment | None]
 
 
-def find_labels(audio: str | Path) -> Path | None:
-    """The label file beside a recording: `talk.csv` or `talk.wav.csv` for `talk.wav`."""
+def find_labels(audio: str | Path, encoding: str | None = None) -> Path | None:
+    """The label file beside a recording: `talk.csv` or `talk.wav.csv` for `talk.wav`.
+
+    Several must agree, or a model's output might be taken for its owner's corrections.
+    """
     audio = Path(audio)
-    for suffix in LABEL_SUFFIXES:
-        spellings = {suffix, suffix.upper(), suffix.replace("textgrid", "TextGrid")}
-        for stem in (audio.stem, audio.name):
-            for path in sorted(audio.with_name(stem + spelling) for spelling in spellings):
-                if path.is_file():
-                    return path
-    return None
+    found = [
+        path
+        for suffix in LABEL_SUFFIXES
+        for spelling in sorted({suffix, suffix.upper(), suffix.replace("textgrid", "TextGrid")})
+        for stem in (audio.stem, audio.name)
+        if (path := audio.with_name(stem + spelling)).is_file()
+    ]
+    versions: dict[tuple[object, ...], Path] = {}
+    for path in found if len(found) > 1 else ():
+        try:
+            labels = read_labels(path, encoding=encoding)
+        except InputError:
+            if path.suffix.lower() in (".lab", ".txt", ".json"):  # these may be transcripts
+                continue
+            raise
+        versions.setdefault(
+            tuple((round(s.start, 2), round(s.end, 2), s.label) for s in labels), path
+        )
+    if len(versions) > 1:
+        names = " and ".join(path.name for path in versions.values())
+        raise InputError(f"{audio}: {names} label it differently; keep just one beside it")
+    return next(iter(versions.values() or found), None)
 
 
 def read_labels(
@@ -65,17 +81,18 @@ def read_labels(
 ) -> list[Segment]:
     """One recording's labels, in order of time.
 
-    From a file that covers several, those of `recording`, or else of the file's own stem.
+    Where the file names recordings, those of `recording`, or else of the file's own stem.
     """
     by_file = read_labels_by_file(path, classes, encoding)
-    if len(by_file) <= 1:
+    if set(by_file) <= {""} or (len(by_file) == 1 and recording is None):
         return next(iter(by_file.values()), [])
     wanted = Path(recording or path)
+    stems = {wanted.stem, wanted.stem.replace(" ", "_")}  # RTTM has no room for a space
     own = [name for name in by_file if Path(name) == wanted]
-    own = own or [name for name in by_file if wanted.stem in (name, Path(name).stem)]
+    own = own or [name for name in by_file if stems & {name, Path(name).stem}]
     if len(own) != 1:
-        many = f"holds the labels of {len(by_file)} recordings"
-        raise InputError(f"{path}: {many}, and {len(own)} of them are named {wanted.stem}")
+        count = f"{len(own) or 'none'} of the {len(by_file)} recordings"
+        raise InputError(f"{path}: {count} that it labels are named {wanted.stem}")
     return by_file[own[0]]
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from laughtorch.timeline import Seconds
@@ -57,7 +58,7 @@ def parse_time(text: str, marks: frozenset[str] = frozenset(), unit: Seconds = 1
 
     A bare number counts in `unit`.
     """
-    text = text.strip()
+    text = unicodedata.normalize("NFKC", text).strip()  # full-width digits, fixed spaces
     if not _PLAIN.fullmatch(text):
         if (parts := _CLOCK.fullmatch(text) or _UNITS.fullmatch(text)) and text:
             amounts = [float(part.replace(",", ".")) for part in parts.groups("0")]

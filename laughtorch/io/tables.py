@@ -20,6 +20,7 @@ from laughtorch.timeline import Seconds
 MAX_BYTES = 512 << 20
 HEADER_WITHIN = 50  # lines of title and notes that may stand above a header
 SEPARATORS = ("\t", ";", ",", "|", " ")
+TIMES = ("start", "end", "duration", "time")  # the columns that show a table's decimal mark
 
 START = ("start", "start time", "begin", "begin time", "onset", "from", "tmin", "xmin", "in")
 END = ("end", "end time", "stop", "stop time", "offset", "to", "tmax", "xmax", "out", "finish")
@@ -76,12 +77,11 @@ class _Table:
     path: str | Path
     index: dict[str, int]
     scale: dict[str, float]  # seconds in a column's unit
-    numeric: list[str]  # the columns whose cells show which decimal mark the file uses
     cells: list[list[str]] = field(default_factory=list)
 
     @cached_property
     def marks(self) -> frozenset[str]:
-        columns = [self.index[name] for name in self.numeric if name in self.index]
+        columns = [self.index[name] for name in TIMES if name in self.index]
         return decimal_marks(row[i] for row in self.cells for i in columns if i < len(row))
 
 
@@ -144,25 +144,34 @@ def read_table(
     """
     lines = read_text(path, encoding).split("\n")
     spellings = {name: [_key(s) for s in (name, *others)] for name, others in columns.items()}
-    numeric = ["start", "end", "duration", "time"]
+    missing = InputError(f"{path}: found no header with the columns {', '.join(required)}")
     for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
         splits = [(separator, _split(line, separator)) for separator in SEPARATORS]
         for separator, cells in sorted(splits[:-1], key=lambda s: -len(s[1])) + splits[-1:]:
             index, scale = _match_header(cells, spellings)
             # Split at spaces, a title is easily taken for a header, so most words must be known.
-            if all(name in index for name in required) and (
-                separator != " " or 2 * len(index) > len(cells)
-            ):
-                table = _Table(path, index, scale, numeric)
+            plausible = separator != " " or 2 * len(index) > len(cells)
+            if plausible and all(name in index for name in required):
+                units = _split(lines[number], separator) if number < len(lines) else []
+                if any(units) and all(map(_is_unit, filter(None, units))):
+                    headings = [f"{cell} {unit}" for cell, unit in zip(cells, units, strict=False)]
+                    scale, number = scale | _match_header(headings, spellings)[1], number + 1
+                table = _Table(path, index, scale)
                 return list(_headed_rows(table, lines, number, separator, cells))
-        for separator, cells in splits if unnamed else ():
+        for separator, cells in splits:
             if unnamed and len(cells) > 1 and all(map(looks_like_time, cells[:2])):
+                above = [_split(line, separator) for line in lines[: number - 1]]
+                # What stands above may be headings in another order, or a row with a mistake.
+                if separator != " " and any(
+                    sum(map(bool, row)) > 1 and len(row) == len(cells) for row in above
+                ):
+                    raise InputError(f"{missing}, and the lines above line {number} are not times")
                 index = {name: column for column, name in enumerate(unnamed)}
-                table = _Table(path, index, dict.fromkeys(index, 1.0), numeric)
+                table = _Table(path, index, dict.fromkeys(index, 1.0))
                 return list(_bare_rows(table, lines, number, separator))
-    if not any(map(str.strip, lines)):
-        return []
-    raise InputError(f"{path}: found no header with the columns {', '.join(required)}")
+    if any(map(str.strip, lines)):
+        raise missing
+    return []
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
@@ -191,6 +200,10 @@ def _cell(value: object) -> object:
 
 def _key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(_UNIT.match(f" {cell.lower().lstrip('([')}", 1))
 
 
 def _split(line: str, separator: str) -> list[str]:

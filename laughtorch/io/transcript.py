@@ -183,7 +183,7 @@ def _by_words(text: str, words: list[dict[str, Any]], laughs: list[Interval]) ->
     """For each laugh an offset in the text; None if the words are not the text's."""
     places = [len(text) - len(text.lstrip())]
     for word in words:
-        spelling = word.get("word", word.get("text")).strip()
+        spelling = word["word" if "word" in word else "text"].strip()
         if (found := text.find(spelling, places[-1])) < 0:
             return None
         places.append(found + len(spelling))

@@ -31,6 +31,7 @@ def test_names_become_classes_and_the_rest_is_silence(tmp_path):
     ]
     assert (recording.load().shape, recording.meeting, corpus.test) == ((96_000,), None, [])
     assert spans(folder(tmp_path, classes={"speech": ["Door"]}).train[0])[4] == (4, 5, "speech")
+    assert "'door' count as other" in corpus.description
     assert len(read_folder(tmp_path / "a.wav")[0].labels) == 3
 
 

@@ -99,8 +99,10 @@ def test_one_recording_is_picked_from_many(tmp_path):
     assert spans(path, text, recording="y/a.wav") == [(3, 4, "laughter")]
     assert spans(path, recording="/far/b.mp3") == [(5, 6, "laughter")]
     assert list(read_labels_by_file(path)) == ["x/a.wav", "y/a.wav", "b.wav"]
-    with pytest.raises(InputError, match="labels of 3 recordings"):
+    with pytest.raises(InputError, match="none of the 3 recordings"):
         read_labels(path)
+    with pytest.raises(InputError, match="none of the 1 .* named a"):
+        spans(path, "file,start,end\nb.wav,5,6\n", recording="a.wav")
 
 
 @pytest.mark.parametrize(
@@ -125,9 +127,12 @@ def test_mistakes_name_the_file_and_the_cause(tmp_path, name, text, message):
 
 
 def test_labels_are_found_beside_their_audio(tmp_path):
-    for name in ("a.v2.TextGrid", "a.v2.txt", "b.wav.csv"):
-        (tmp_path / name).touch()
-    assert find_labels(tmp_path / "a.v2.mp3").name.lower() == "a.v2.textgrid"
+    files = {"a.v2.CSV": "1,2,laugh", "a.v2.txt": "A transcript.", "b.wav.csv": ""}
+    for name, text in (files | {"c.csv": "1,2,laugh", "c.txt": "1\t3\tlaugh"}).items():
+        (tmp_path / name).write_text(text)
+    assert find_labels(tmp_path / "a.v2.mp3").name.lower() == "a.v2.csv"
+    with pytest.raises(InputError, match="c.csv and c.txt label it differently"):
+        find_labels(tmp_path / "c.wav")
     assert find_labels(tmp_path / "b.wav") == tmp_path / "b.wav.csv"
     assert find_labels(tmp_path / "a.wav") is None
 

@@ -40,6 +40,7 @@ def path(tmp_path_factory):
         'start,end,label\n# checked\n1.5,2.25,ha\nstart,end,label\n75.125,"3,601.00",two words\n',
         "1.500000\t2.250000\tha\n\\\t100\t900\n75,125000\t3601,000000\ttwo words\n",
         "Labels\n1.5  2.25 ha\n75.125 3601 two words\n",
+        "start,end,label\n(ms),s,\n1500,２．２５,ha\n75125,3601,two words\n",
         "1,5;2,25;ha\n75,125;3601;two words\n",
     ],
 )
@@ -57,6 +58,8 @@ def test_a_table_as_people_save_it(path, text):
         ("start,end\n\n00:00:01:12,3\n", "line 3: start '00:00:01:12' is not a time"),
         ("start,end\n1,1e999\n", "too large"),
         ('start,end,label\n1,2,"ha\n3,4,ha\n', "line 2: a quotation mark is never closed"),
+        ("nr,Anfang,Ende\n1,5,6\n", "no header with the columns start, end"),
+        ("about 1\t2\tha\n3\t4\tha\n", "above line 2 are not times"),
         ("when,what\n1,ha\n", "no header with the columns start, end"),
     ],
 )
