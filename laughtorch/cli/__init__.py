@@ -19,10 +19,7 @@ COMMANDS = ("detect", "review", "cut", "evaluate", "stream", "stories", "train")
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line; returns 0, 1 when some input was unusable, or 130 after an interrupt."""
     if argv is None:  # the process is ours
-        # Importing torch makes a great many objects that live for ever. Searching them for garbage,
-        # meanwhile and at exit, takes a fifth of a short command's time.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+        atexit.register(gc.freeze)  # spares the exit a search of torch's objects for garbage
         if isinstance(sys.stdout, io.TextIOWrapper):  # `> out.csv` gets the bytes of `-o out.csv`
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     words = list(sys.argv[1:] if argv is None else argv)
@@ -55,6 +52,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 def complain(message: object) -> None:
     """One line on stderr."""
     print("laughtorch:", " ".join(str(message).splitlines()), file=sys.stderr)
+
+
+def import_torch() -> None:
+    """Import torch a tenth faster, by never searching the objects that it makes for garbage.
+
+    Collection has to go on afterwards: each of PyAV's resamplers is a cycle that holds 300 kB.
+    """
+    if "torch" not in sys.modules:
+        gc.disable()
+        import_module("torch")
+        gc.freeze()
+        gc.enable()
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from laughtorch.cli import complain
+from laughtorch.cli import complain, import_torch
 from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
 from laughtorch.errors import InputError
 from laughtorch.io.export import FORMATS, format_of
@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = options_from(args)
+    import_torch()
 
     from laughtorch.detection.batch import Batch
     from laughtorch.detection.destination import Destination
