@@ -1,7 +1,9 @@
 """What a training stage is given besides the detector and the recordings."""
 
 import itertools
+import logging
 import shutil
+import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +24,13 @@ from laughtorch.training.checkpoints import Stepper, WholeCheckpoints
 
 RESULTS = ("model.safetensors", "det.png", "segments.csv", "report.html", "metrics.json")
 STDERR = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+def quieten_lightning() -> None:
+    """Its notices are about choices made here, which a user cannot act on."""
+    for package in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(package).setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", module=package)
 
 
 def digest(parts: Iterable[Tensor | np.ndarray | str]) -> int:
@@ -97,6 +106,7 @@ class Context:
 
     def trainer(self, **options: Any) -> Trainer:
         """A Trainer on this run's devices. The user's `trainer` settings outrank `options`."""
+        quieten_lightning()
         silent = dict.fromkeys(
             ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
         )
@@ -141,7 +151,9 @@ class Context:
                 **options,
             )
             resumed = path if first else None
-            trainer.fit(module.train(), batches(first), ckpt_path=resumed, weights_only=True)
+            # Lightning would end a resumed run early if it could see how many batches remain.
+            remaining = (batch for batch in batches(first))
+            trainer.fit(module.train(), remaining, ckpt_path=resumed, weights_only=True)
         self.curves[self.stage] = stepper.curve
         module.to(self.device).eval()  # Lightning leaves it on the CPU
 

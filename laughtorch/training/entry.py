@@ -25,6 +25,16 @@ def main(arguments: Sequence[str]) -> None:
     """Run what `laughtorch train ARGUMENTS` asks for."""
     for argument in arguments:
         _check_syntax(argument, sweep=bool({"-m", "--multirun"} & set(arguments)))
+    refusals = []
+
+    def job(config: DictConfig) -> None:
+        try:
+            _job(config)
+        except InputError as error:  # kept from Hydra, which would add a line of its own
+            refusals.append(error)
+        except OmegaConfBaseException as error:
+            refusals.append(_refusal(error))
+
     with (
         patch.object(sys, "argv", ["laughtorch train", *arguments]),
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),  # errors come here, not to Hydra's printer
@@ -32,15 +42,20 @@ def main(arguments: Sequence[str]) -> None:
         patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True),
     ):
         try:
-            hydra.main(str(CONF), "config", version_base="1.3")(_job)()
+            hydra.main(str(CONF), "config", version_base="1.3")(job)()
         except MissingConfigException as error:
             choices = f"; choose from {', '.join(error.options)}" if error.options else ""
             raise InputError(f"{error.missing_cfg_file}: no such option{choices}") from error
         except OmegaConfBaseException as error:
-            refusal = str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2]
-            raise InputError(refusal) from error
+            raise _refusal(error) from error
         except CompactHydraException as error:
             raise InputError(" ".join(str(error).split())) from error
+    if refusals:
+        raise InputError("; ".join(dict.fromkeys(map(str, refusals))))
+
+
+def _refusal(error: OmegaConfBaseException) -> InputError:
+    return InputError(str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2])
 
 
 def _count_states(decoder: DictConfig) -> int:

@@ -1,8 +1,6 @@
 """Start a run: in this process, or in one process for each device."""
 
 import inspect
-import logging
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from pytorch_lightning import Trainer
 from torch.multiprocessing import ProcessRaisedException
 
 from laughtorch.errors import InputError
-from laughtorch.training.context import Context, digest
+from laughtorch.training.context import Context, digest, quieten_lightning
 
 CPU_RANKS = 2  # for trainer=ddp without a GPU
 
@@ -33,7 +31,7 @@ def train(config: DictConfig, folder: Path) -> None:
         trainer.accelerator = "cuda" if torch.cuda.is_available() else "cpu"
     if (trainer.accelerator, trainer.strategy, trainer.devices) == ("cpu", "ddp", "auto"):
         trainer.devices = CPU_RANKS
-    _quieten_lightning()
+    quieten_lightning()
     fabric = _fabric(trainer, "auto")
     ranks = getattr(fabric.strategy, "num_processes", 1) * trainer.num_nodes
     if ranks == 1:
@@ -64,17 +62,9 @@ def _fabric(trainer: DictConfig, strategy: str) -> Fabric:
 
 
 def _run(fabric: Fabric, config: DictConfig, folder: Path) -> None:
-    _quieten_lightning()
     settings: Any = OmegaConf.to_container(config)
     trainer = settings.pop("trainer")
     torch.manual_seed(config.seed)
     context = Context(folder, config.seed, fabric, trainer, fingerprint=digest([repr(settings)]))
     get_method(config.model.experiment)(config, context)
     context.discard_checkpoints()
-
-
-def _quieten_lightning() -> None:
-    """Its notices are about choices made here, which a user cannot act on."""
-    for package in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(package).setLevel(logging.ERROR)
-        warnings.filterwarnings("ignore", module=package)

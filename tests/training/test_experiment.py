@@ -1,0 +1,146 @@
+import csv
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from laughtorch.cli import main
+from laughtorch.corpora.demo import demo
+from laughtorch.detector import Detector
+from laughtorch.training import hearing, loading
+from laughtorch.training.conditions import chains
+from laughtorch.training.context import RESULTS, Context
+
+MODELS = ["gmm_plp", "lda_praat", "fusion", "hmm_subunit", "gmm_mmi"]
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_learns_the_demo_and_leaves_a_run_folder(trained, model, device):
+    folder = trained(model, *["trainer.accelerator=cuda"] * (device.type == "cuda"))
+    assert {path.name for path in folder.iterdir()} == {*RESULTS, ".hydra"}
+    figures = metrics(folder)
+    assert figures["world_size"] == 1
+    assert "synthetic" in figures["data"]
+    assert figures["discrimination"]["eer"] < 0.15
+    page = (folder / "report.html").read_text()
+    assert "the paper on ICSI" in page
+    assert ("fraction of unvoiced frames" in page) == (model in ("lda_praat", "fusion"))
+    if model == "lda_praat":
+        assert not {"concatenated", "meetings"} & set(figures)
+    else:
+        assert figures["meetings"]["eer"] < 0.15
+        assert figures["meetings"]["f1"] > 0.6
+        assert 0 <= figures["concatenated"]["min_dcf"] < 0.4
+
+
+@pytest.mark.parametrize(
+    ("model", "meetings"), [("gmm_plp", False), ("fusion", False), ("hmm_subunit", True)]
+)
+def test_detect_gives_the_scores_that_were_measured(
+    train, save_recordings, tmp_path, capsys, model, meetings
+):
+    corpus = demo(train_meetings=2, test_meetings=1, channels=3, seconds=20, meetings=meetings)
+    training = save_recordings(tmp_path / "train", corpus.train)
+    test = save_recordings(tmp_path / "test", corpus.test)
+    data = [f"data.train={training}", f"data.test={test}", f"data.meetings={meetings}"]
+    run = train(tmp_path / "run", model, "data=folder", *data)
+    assert "Table 1" in capsys.readouterr().out
+    files = sorted(map(str, test.rglob("*.wav")))
+    options = ["--model", str(run / "model.safetensors"), "--all-segments"]
+    assert main(["detect", *files, *options, *["--meeting"] * meetings]) == 0
+    detected, measured = rows(capsys.readouterr().out), rows((run / "segments.csv").read_text())
+    assert len(detected) == len(measured) > 10
+    for found, kept in zip(detected, measured, strict=True):
+        assert found["file"].endswith(kept["file"])
+        for key in ("channel", "start", "end", "label"):
+            assert found[key] == kept[key]
+        for key in ("score", "llr"):
+            assert float(found[key]) == pytest.approx(float(kept[key]), abs=1e-4)
+
+
+def test_the_size_of_batches_changes_no_score(trained, corpus, tmp_path, monkeypatch, device):
+    detector = Detector.load(trained("gmm_plp") / "model.safetensors", device)
+    uneven = [
+        replace(r, load=r.load()[: 16_000 * (15 - n)].view, duration=15 - n, labels=r.labels[:3])
+        for n, r in enumerate(corpus.test)
+    ]
+    together = hearing.hear(detector, uneven, Context(tmp_path), "testing")
+    monkeypatch.setitem(loading.BATCH, device.type, 4.0)
+    apart = hearing.hear(detector, uneven, Context(tmp_path), "testing")
+    for whole, parts in zip(together, apart, strict=True):
+        expected = [
+            (s.start, s.end, pytest.approx(s.llr, abs=1e-3)) for s in whole.given + whole.decoded
+        ]
+        assert [(s.start, s.end, s.llr) for s in parts.given + parts.decoded] == expected
+
+
+def test_a_channel_of_digital_silence_is_no_laughter(trained, corpus, tmp_path):
+    detector = Detector.load(trained("gmm_plp") / "model.safetensors")
+    mute = replace(corpus.test[0], load=np.zeros_like(corpus.test[0].load()).view)
+    silent, sounding = hearing.hear(detector, [mute, corpus.test[1]], Context(tmp_path), "testing")
+    assert len(silent.given) == len(hearing.trials(mute))
+    assert {s.score for s in silent.given + silent.decoded} == {0}
+    assert any(s.label == "laughter" for s in sounding.decoded)
+
+
+def test_chains_hold_each_trial_once_with_its_label(corpus, monkeypatch):
+    def pieces(recordings):
+        return [
+            (s.label, r.load()[round(s.start * 16_000) : round(s.end * 16_000)].tobytes())
+            for r in recordings
+            for s in r.labels
+            if s.label in ("laughter", "speech")
+        ]
+
+    monkeypatch.setattr("laughtorch.training.conditions.CHAIN", 15.0)
+    joined = list(chains(corpus.test, seed=0))
+    assert len(joined) > 1
+    assert pieces(joined) != pieces(corpus.test)
+    assert sorted(pieces(joined)) == sorted(pieces(corpus.test))
+
+
+def test_a_second_run_in_a_folder_keeps_the_first_ones_results(train, tmp_path):
+    first = (train(tmp_path, "lda_praat") / "model.safetensors").read_bytes()
+    second = (train(tmp_path, "lda_praat", "seed=1") / "model.safetensors").read_bytes()
+    assert first != second
+    assert (tmp_path / "earlier/1/model.safetensors").read_bytes() == first
+
+
+def test_a_sweep_runs_each_model(arguments, tmp_path):
+    words = arguments(tmp_path, "lda_praat", "model=lda_praat,gmm_plp", "data.channels=2")
+    words.remove("model=lda_praat")
+    assert main(["train", "-m", *words[1:], f"hydra.sweep.dir={tmp_path}"]) == 0
+    assert [metrics(tmp_path / job)["model"] for job in "01"] == ["lda_praat", "gmm_plp"]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_adapting_to_a_recording_or_two_raises_their_likelihood(
+    trained, train, save_recordings, corpus, tmp_path, count
+):
+    start = trained("gmm_plp") / "model.safetensors"
+    # Muffled, and with only the laughs marked.
+    own = [
+        replace(r, load=np.convolve(r.load(), np.ones(6, np.float32) / 6, "same").view)
+        for r in corpus.train[:count]
+    ]
+    folder = save_recordings(tmp_path / "own", own, labels=["laughter"])
+    run = train(
+        tmp_path / "run", "gmm_plp", f"model.init={start}", "data=folder", f"data.train={folder}"
+    )
+    before, after = Detector.load(start), Detector.load(run / "model.safetensors")
+    waveforms = torch.from_numpy(np.stack([r.load() for r in own]))
+    assert after(waveforms)[0].amax(dim=2).mean() > before(waveforms)[0].amax(dim=2).mean() + 0.5
+    assert after.threshold == before.threshold  # too few laughs to calibrate anew
+    assert torch.equal(after.emissions.used, before.emissions.used)
+    assert ("meetings" in metrics(run)) == (count == 2)

@@ -1,0 +1,54 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+from laughtorch.detector import Detector
+
+
+def on_two_ranks(words):
+    command = [sys.executable, "-m", "laughtorch", *words, "trainer=ddp"]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize("count", [3, 1], ids=["uneven shards", "an empty shard"])
+def test_two_ranks_equal_one(arguments, train, save_recordings, corpus, tmp_path, count):
+    """Through Baum-Welch and then gradient steps."""
+    recordings = [
+        replace(
+            r,
+            load=r.load()[: 16_000 * (15 - 2 * n)].view,
+            labels=[s for s in r.labels if s.end < 15 - 2 * n],
+        )
+        for n, r in enumerate(corpus.train[:count])
+    ]
+    folder = save_recordings(tmp_path / "data", recordings)
+    words = ["gmm_mmi", "data=folder", f"data.train={folder}", "data.test_share=0"]
+    words += ["model.topologies={laughter:{states:[early,late]}}", "model.components=2"]
+    one = Detector.load(train(tmp_path / "one", *words) / "model.safetensors")
+    finished = on_two_ranks(arguments(tmp_path / "two", *words))
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.count("Table 1") == 1
+    assert json.loads((tmp_path / "two/metrics.json").read_text())["world_size"] == 2
+    two = Detector.load(tmp_path / "two/model.safetensors")
+    torch.testing.assert_close(two.state_dict(), one.state_dict(), atol=1e-3, rtol=1e-3)
+
+
+def test_a_fault_in_one_ranks_shard_is_one_line(arguments, save_recordings, corpus, tmp_path):
+    folder = save_recordings(tmp_path / "data", corpus.train[:2])
+    path = folder / "channel1.wav"
+    path.write_bytes(path.read_bytes()[:-9000])
+    words = [
+        "gmm_plp",
+        "data=folder",
+        f"data.train={folder}",
+        "data.test_share=0",
+        "model.set_aside=0",
+    ]
+    finished = on_two_ranks(arguments(tmp_path / "run", *words))
+    assert finished.returncode == 1
+    assert "Traceback" not in finished.stderr
+    assert "channel1.wav" in finished.stderr.splitlines()[-1]

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from laughtorch.cli import main
+
+
+@pytest.fixture
+def refusal(arguments, tmp_path, capsys):
+    """The one line that a run is refused with, before any training."""
+
+    def run(*overrides, model="gmm_plp"):
+        capsys.readouterr()
+        assert main(arguments(tmp_path / "run", model, *overrides)) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert not (tmp_path / "run/checkpoints").exists()
+        return line
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("model=gmm", "choose from"),
+        ("model.component=3", "model.component"),
+        ("model.components=0", "at least 1"),
+        ("model.components=many", "model"),
+        ("model.set_aside=1.5", "model.set_aside"),
+        ("model.init=nowhere", "nowhere"),
+        ("model.classes=[speech,silence]", "laughter"),
+        ("model.topologies={laughter:{states:[a],exits:[b]}}", "'b' is not one of its states"),
+        ("+model.fit.em.rounds=3", "rounds"),
+        ("trainer.accelerator=abacus", "abacus"),
+        ("+trainer.speed=3", "speed"),
+        ("seed=-1", "seed"),
+        ("data=folder", "data.train"),
+    ],
+)
+def test_a_wrong_setting(refusal, override, cause):
+    assert cause in refusal(override)
+
+
+@pytest.mark.parametrize("name", ["take (2)", "a,b", "café", "it's", "x=y", "R&D #1"])
+def test_the_quoting_shown_for_a_path_works(refusal, tmp_path, name):
+    advice = refusal("data=folder", f"data.train={tmp_path / name}").split('"')[1]
+    assert f"{tmp_path / name}: no such folder" in refusal("data=folder", advice)
+
+
+def test_a_class_with_no_data(refusal, save_recordings, corpus, tmp_path):
+    whole = save_recordings(tmp_path / "whole", corpus.train[:2])
+    solemn = save_recordings(tmp_path / "solemn", corpus.test[:2], labels=["speech"])
+    line = refusal("data=folder", f"data.train={solemn}", f"data.test={whole}")
+    assert "solemn" in line and "training recordings have no laughter" in line
+    line = refusal("data=folder", f"data.train={whole}", f"data.test={solemn}")
+    assert "solemn" in line and "test recordings have no laughter" in line
+
+
+def test_a_test_recording_cut_short(refusal, save_recordings, corpus, tmp_path):
+    training = save_recordings(tmp_path / "train", corpus.train[:2])
+    test = save_recordings(tmp_path / "test", corpus.test[:2])
+    path = test / "channel1.wav"
+    path.write_bytes(path.read_bytes()[:-9000])
+    assert "channel1.wav" in refusal("data=folder", f"data.train={training}", f"data.test={test}")
+
+
+def test_starting_from_a_model_of_another_kind(refusal, trained):
+    start = trained("lda_praat") / "model.safetensors"
+    assert "not a gmm_plp model" in refusal(f"model.init={start}")
+
+
+def test_train_py_lists_the_choices_without_importing_torch(tmp_path):
+    script = Path(__file__).parents[2] / "train.py"
+    command = [sys.executable, "-X", "importtime", script, "model=lda_praat", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert "hmm_subunit" in shown.stdout
+    assert " torch\n" not in shown.stderr
