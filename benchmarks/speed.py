@@ -234,6 +234,8 @@ def gpu_rows(setting: Setting) -> list[Row]:
     features, counts = plain.features(samples, lengths)
     scores, frames = gmm(features)[0], features.flatten(0, 1)[:EM_FRAMES]
     chain, found = timed(lambda: plain.segment(samples)), plain.segment(samples)
+    floats = samples / 32768
+    from_floats = timed(lambda: plain.segment(floats))
     objects = f"then {sum(map(len, found)):,} Segment objects"
     plp = if_present(timed, peers.compiled_plp, plain.features.links[0], samples)
     scoring = if_present(timed, peers.compiled_gmm, gmm, features)
@@ -245,6 +247,7 @@ def gpu_rows(setting: Setting) -> list[Row]:
         ("GMM scores", timed(lambda: gmm(features)), "torch.compile", scoring),
         ("Viterbi", timed(lambda: plain.decoder(scores, counts)), "torbi", torbi),
         ("gmm_plp, samples to segments", chain, "all three", plp + scoring + torbi),
+        ("the same from float32", from_floats, "all three", plp + scoring + torbi),
         (objects, timed(lambda: [list(row) for row in found]), "", np.nan),
         (f"from pinned memory, in {memory:.1f} GB", from_host, "the copy alone", copying),
         ("EM iteration", timed(em_iteration(gmm, frames)), "torchgmm", torchgmm),

@@ -145,7 +145,8 @@ class Detector(Link):
                         continue
                     block, ends = next(arriving), samples[items]
                     energy = self.energy(as_floats(block), ends)[0][..., 0] if meeting else None
-                    parts.append(Evidence(*self(block, ends), ends, energy))
+                    log_likelihood, frames = self(block, ends)
+                    parts.append(Evidence(log_likelihood, frames, ends, energy))
             return Evidence.stacked(parts)
 
         return within_memory(in_pieces, piece_size(waveforms, self.device), SAMPLE_RATE)

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-def"
 """`DiagonalGMM`'s scores and EM's moments, without ever storing frames × components.
 
 Both take a mixture as `DiagonalGMM.quadratic` gives it: a centre, and coefficients of x, x² and 1.
@@ -14,7 +15,7 @@ from torch.nn import functional
 
 from laughtorch.kernels.halves import TOP, halves, product, split
 
-TILE = {"FRAMES": 128, "COMPONENTS": 64, "num_warps": 4, "num_stages": 3}
+TILE = {"FRAMES": 128, "COMPONENTS": 128, "num_warps": 8, "num_stages": 2}
 MOMENT_TILE = {"FRAMES": 64, "COMPONENTS": 64, "num_warps": 4, "num_stages": 1}
 PART = 1024  # frames summed in float32; the parts are summed in float64
 NOTHING = tl.constexpr(-1e30)
@@ -22,10 +23,10 @@ LOG2_E = tl.constexpr(math.log2(math.e))
 
 
 class Packed(NamedTuple):
-    """Mixtures in base 2, with each term in a unit that makes its largest coefficient `TOP`."""
+    """Mixtures with each term's coefficients scaled so that the largest is `TOP`."""
 
     centre: Tensor  # (dims,)
-    units: Tensor  # (terms,)
+    units: Tensor  # (terms,): the largest coefficients before that
     weights: Tensor  # (high or low half, states, padded components, terms) float16
     constants: Tensor  # (states, padded components)
 
@@ -41,7 +42,7 @@ def moments(
     """One mixture's float64 (components, 2 dims + 1) moments and its log-likelihood."""
     frames, packed = frames.contiguous(), _pack(centre, coefficients[None])
     log_likelihood = _score(frames, packed)[:, 0]
-    shares = torch.ones_like(log_likelihood) if shares is None else shares.contiguous()
+    shares = None if shares is None else shares.contiguous()
     _, _, components, terms = packed.weights.shape
     parts = frames.new_empty(triton.cdiv(len(frames), PART), components, terms)
     with torch.cuda.device_of(frames):
@@ -50,20 +51,25 @@ def moments(
             len(centre), terms, PART, **MOMENT_TILE,
         )  # fmt: skip
     total = parts[:, : len(coefficients), : coefficients.shape[1]].sum(0, dtype=torch.float64)
-    return total, (log_likelihood * shares).sum(dtype=torch.float64)
+    weighted = log_likelihood if shares is None else log_likelihood * shares
+    return total, weighted.sum(dtype=torch.float64)
 
 
 def _pack(centre: Tensor, coefficients: Tensor) -> Packed:
-    _, components, size = coefficients.shape
+    states, components, size = coefficients.shape
     spare, terms = -components % 128, max(triton.next_power_of_2(size), 32)
-    weights, constant = (coefficients * LOG2_E.value).split([size - 1, 1], dim=2)
+    weights = coefficients.new_zeros(states, components + spare, terms)
+    constant = coefficients[..., -1]
     # An unused component may hold anything, and must not set the units.
-    weights = functional.pad(
-        weights * (constant > NOTHING.value / 2), (0, terms - size + 1, 0, spare)
+    used = (constant > NOTHING.value / 2)[..., None]
+    torch.mul(coefficients[..., :-1], used, out=weights[:, :components, : size - 1])
+    units = torch.linalg.vector_norm(weights, math.inf, dim=(0, 1)).float().clamp_(min=1e-30)
+    constants = constant.float()
+    if spare:
+        constants = functional.pad(constants, (0, spare), value=NOTHING.value)
+    return Packed(
+        centre, units, halves(weights.div_(units).mul_(TOP.value)), constants.contiguous()
     )
-    units = (weights.abs().amax(dim=(0, 1)) / TOP.value).float().clamp_(min=1e-30)
-    constants = functional.pad(constant[..., 0].float(), (0, spare), value=NOTHING.value)
-    return Packed(centre, units, halves(weights / units), constants)
 
 
 def _score(frames: Tensor, packed: Packed) -> Tensor:
@@ -79,7 +85,8 @@ def _score(frames: Tensor, packed: Packed) -> Tensor:
 
 @triton.jit
 def _terms(frames, centre, units, rows, count, DIMS: tl.constexpr, TERMS: tl.constexpr):
-    """(rows, TERMS): x, x² and 1; then the same as two halves, each row in a unit of its own."""
+    """(rows, TERMS) of x, x² and 1; the same, scaled, as two halves; and each row's factor from
+    their product with the weights to bits."""
     term = tl.arange(0, TERMS)[None, :]
     dim, real = term % DIMS, term < 2 * DIMS
     x = tl.load(frames + rows[:, None] * DIMS + dim, (rows < count)[:, None] & real, other=0.0)
@@ -88,7 +95,7 @@ def _terms(frames, centre, units, rows, count, DIMS: tl.constexpr, TERMS: tl.con
     scaled = terms * tl.load(units + term)
     unit = tl.max(tl.abs(scaled), axis=1) / TOP
     high, low = split(scaled * (1 / unit)[:, None])
-    return terms, high, low, unit
+    return terms, high, low, unit * (LOG2_E / TOP)
 
 
 @triton.jit(do_not_specialize=["frames", "count", "states"])
@@ -105,7 +112,7 @@ def _scores(
         remainder = tl.load(weight + states * components * TERMS)
         score = tl.zeros((FRAMES, COMPONENTS), tl.float32)
         score = product(high, low, tl.load(weight), remainder, score)
-        score = score * unit[:, None] + tl.load(constants + component)
+        score = score * unit[:, None] + tl.load(constants + component) * LOG2_E
         highest = tl.maximum(peak, tl.max(score, axis=1))
         added = tl.sum(tl.exp2(score - highest[:, None]), axis=1)
         peak, density = highest, density * tl.exp2(peak - highest) + added
@@ -126,7 +133,7 @@ def _moments(
     component = tl.program_id(1) * COMPONENTS + tl.arange(0, COMPONENTS)[:, None]
     cells = component * TERMS + tl.arange(0, TERMS)[None, :]
     weight, remainder = tl.load(weights + cells), tl.load(weights + components * TERMS + cells)
-    constant = tl.load(constants + component)
+    constant = tl.load(constants + component) * LOG2_E
     total = tl.zeros((COMPONENTS, TERMS), tl.float32)
     for first in range(part * PART, tl.minimum(part * PART + PART, count), FRAMES):
         rows = first + tl.arange(0, FRAMES)
@@ -135,6 +142,7 @@ def _moments(
         score = product(weight, remainder, tl.trans(high), tl.trans(low), score)
         mixture = tl.load(log_likelihood + rows, rows < count, other=-NOTHING) * LOG2_E
         owned = tl.exp2(score * unit[None, :] + constant - mixture[None, :])
-        owned *= tl.load(shares + rows, rows < count, other=0.0)[None, :]
+        if shares is not None:
+            owned *= tl.load(shares + rows, rows < count, other=0.0)[None, :]
         total += tl.dot(owned, terms, input_precision="tf32x3")
     tl.store(parts + part * components * TERMS + cells, total)

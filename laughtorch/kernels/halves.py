@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-def"
 """Float32 products on tensor cores: each factor is a float16 plus its float16 remainder."""
 
 import torch

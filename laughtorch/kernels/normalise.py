@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-def"
 """The two passes that `features.normalise.Normalise` makes over every frame."""
 
 import torch

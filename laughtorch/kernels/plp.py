@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-def, assignment, misc, var-annotated"
 """`features.plp.PLP` in three kernels: bands, cepstra, deltas.
 
 The DFT is a matrix product. Folding the 512 samples about their centre separates cosines from
@@ -15,14 +16,7 @@ from torch import Tensor
 from laughtorch.kernels.halves import TOP, halves, product, split
 from laughtorch.timeline import frame_count
 
-TILE = {
-    "FRAMES": 64,
-    "TAPS": 32,
-    "INTERIOR": True,
-    "PRECISION": "tf32x3",
-    "num_warps": 4,
-    "num_stages": 2,
-}
+TILE = {"FRAMES": 128, "TAPS": 32, "num_warps": 8, "num_stages": 1}
 
 
 def plp(
@@ -72,28 +66,26 @@ def _waves(device: torch.device) -> Tensor:
 
 
 @triton.jit
-def _heard(origin, offsets, first, last, EDGE: tl.constexpr):
+def _heard(origin, offsets, first, last):
     """Samples as floats. An item's edge samples go on beyond it."""
-    if EDGE:
-        offsets = tl.minimum(tl.maximum(offsets, first), last)
+    offsets = tl.minimum(tl.maximum(offsets, first), last)
     # Told that rows are contiguous, Triton lays threads along them even where they run backwards,
-    # which is four times as fast. It widens no load, as it knows nothing of `origin`'s alignment.
+    # which is three times as fast. It widens no load, as it knows nothing of `origin`'s alignment.
     places = tl.max_contiguous(origin + offsets, [1, offsets.shape[1]])
     return tl.load(places).to(tl.float32)
 
 
 @triton.jit
 def _tile(
-    origin, first, last, window, waves, weights, unit,
-    FRAMES: tl.constexpr, TAPS: tl.constexpr, EDGE: tl.constexpr, PRECISION: tl.constexpr,
-):  # fmt: skip
+    origin, first, last, window, waves, weights, unit, FRAMES: tl.constexpr, TAPS: tl.constexpr
+):
     """The (FRAMES, 32) band powers of the frames whose first window begins at `origin`."""
     at, taps = tl.arange(0, FRAMES)[:, None] * 256, tl.arange(0, TAPS)
     bins = tl.arange(0, 128)
-    centre = _heard(origin, at + 256, first, last, EDGE)
+    centre = _heard(origin, at + 256, first, last)
     peaks = tl.zeros((FRAMES, TAPS), tl.float32)
     for tap in range(0, 512, TAPS):
-        heard = _heard(origin, at + tap + taps, first, last, EDGE)
+        heard = _heard(origin, at + tap + taps, first, last)
         peaks = tl.maximum(peaks, tl.abs(heard - centre))
     peak = tl.maximum(tl.max(peaks, axis=1), 1e-20)
     scale = (1 / peak * TOP)[:, None]
@@ -104,10 +96,10 @@ def _tile(
         for tap in range(0, 128, TAPS):
             n = tap + taps[None, :]
             inner, outer = tl.load(window + 256 + n), tl.load(window + n) * (2.0 * even - 1.0)
-            after = (_heard(origin, at + 256 + n, first, last, EDGE) - centre) * inner
-            before = (_heard(origin, at + 255 - n, first, last, EDGE) - centre) * inner
-            late = (_heard(origin, at + 511 - n, first, last, EDGE) - centre) * outer
-            early = (_heard(origin, at + n, first, last, EDGE) - centre) * outer
+            after = (_heard(origin, at + 256 + n, first, last) - centre) * inner
+            before = (_heard(origin, at + 255 - n, first, last) - centre) * inner
+            late = (_heard(origin, at + 511 - n, first, last) - centre) * outer
+            early = (_heard(origin, at + n, first, last) - centre) * outer
             cosine = waves + even * 65536 + bins[None, :] * 128 + tap + taps[:, None]
             high, low = split(((after + before) + (late + early)) * scale)
             real = product(high, low, tl.load(cosine), tl.load(cosine + 16384), real)
@@ -115,7 +107,7 @@ def _tile(
             high, low = split(((after - before) - (late - early)) * scale)
             imaginary = product(high, low, tl.load(sine), tl.load(sine + 16384), imaginary)
         weight = tl.load(weights + (even * 128 + bins[:, None]) * 32 + tl.arange(0, 32))
-        powers += tl.dot(real * real + imaginary * imaginary, weight, input_precision=PRECISION)
+        powers += tl.dot(real * real + imaginary * imaginary, weight, input_precision="tf32x3")
     size = (peak * (unit / (TOP * TOP)))[:, None]
     return powers * size * size
 
@@ -124,7 +116,7 @@ def _tile(
 def _bands(
     waveforms, lengths, window, waves, weights, bands,
     stride: tl.int64, frames: tl.int64, total: tl.int64, unit,
-    COLUMNS: tl.constexpr, FRAMES: tl.constexpr, TAPS: tl.constexpr, INTERIOR: tl.constexpr, PRECISION: tl.constexpr,
+    COLUMNS: tl.constexpr, FRAMES: tl.constexpr, TAPS: tl.constexpr,
 ):  # fmt: skip
     tiles = tl.cdiv(frames, FRAMES)
     item, opening = tl.program_id(0) // tiles, tl.program_id(0) % tiles * FRAMES
@@ -134,14 +126,8 @@ def _bands(
     first = tl.maximum(-start, 0).to(tl.int32)
     last = tl.minimum(length - 1 - start, FRAMES * 256 + 256).to(tl.int32)
     powers = tl.zeros((FRAMES, 32), tl.float32)
-    if INTERIOR and ((first == 0) & (last == FRAMES * 256 + 256)):
-        powers = _tile(
-            origin, first, last, window, waves, weights, unit, FRAMES, TAPS, False, PRECISION
-        )
-    elif opening * 256 < length:
-        powers = _tile(
-            origin, first, last, window, waves, weights, unit, FRAMES, TAPS, True, PRECISION
-        )
+    if opening * 256 < length:
+        powers = _tile(origin, first, last, window, waves, weights, unit, FRAMES, TAPS)
     frame, columns = opening + tl.arange(0, FRAMES)[:, None], tl.arange(0, 32)[None, :]
     places = bands + columns * total + item * frames + frame
     tl.store(places, powers, (frame < frames) & (columns < COLUMNS))

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-def"
 """The loop over frames in `hmm.sweep`, for Viterbi and the forward algorithm alike."""
 
 import torch

@@ -57,21 +57,23 @@ class DiagonalGMM(FrameLink):
             log_likelihood = torch.cat(pieces) * math.log(2)
         return log_likelihood.view(*features.shape[:-1], self.states), lengths
 
+    @full_precision
     def quadratic(self) -> tuple[Tensor, Tensor]:
         """Each component's log(weight × density) as a dot product with `expand(frames, centre)`.
 
         Returns the (dims,) centre, which keeps the terms from cancelling on features far from
         zero, and the float64 coefficients, (states, components, 2 dims + 1).
         """
-        log_weights = self.logits.double().log_softmax(dim=1)
-        centre = (log_weights.exp()[..., None] * self.means).sum(dim=1).mean(dim=0)
-        centre = centre.detach().to(self.means.dtype)
+        with torch.no_grad():
+            centre = self.logits.softmax(dim=1).flatten() @ self.means.flatten(0, 1) / self.states
         means, log_variances = self.means.double() - centre, self.log_variances.double()
-        precisions = (-log_variances).exp()
-        linear = means * precisions
-        volume = (linear * means + log_variances + math.log(2 * math.pi)).sum(dim=2)
+        variances = log_variances.exp()
+        linear = means / variances
+        volume = torch.addcmul(log_variances, linear, means).sum(dim=2)
+        constant = self.logits.double().log_softmax(dim=1).sub(volume, alpha=0.5)
+        constant = constant - self.dims * math.log(2 * math.pi) / 2
         return centre, torch.cat(
-            [linear, -precisions / 2, (log_weights - volume / 2)[..., None]], 2
+            [linear, variances.reciprocal() * -0.5, constant[..., None]], dim=2
         )
 
 
@@ -99,7 +101,8 @@ def densities(scores: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def fits_kernel(frames: Tensor, coefficients: Tensor) -> bool:
-    return frames.dtype == torch.float32 and frames.shape[1] < 64 and fused(frames, coefficients)
+    """Past 31 dimensions a tile would outgrow the shared memory of smaller GPUs."""
+    return frames.dtype == torch.float32 and frames.shape[1] < 32 and fused(frames, coefficients)
 
 
 def _log2_sum(scores: Tensor) -> Tensor:

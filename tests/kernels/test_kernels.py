@@ -54,7 +54,7 @@ def test_normalisation(whole, with_kernels, device):
     torch.testing.assert_close(in_blocks, normalise(frames[:1])[0], atol=2e-5, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(3, 256, 26), (2, 131, 26), (1, 1, 3), (2, 5, 40)])
+@pytest.mark.parametrize("shape", [(3, 256, 26), (2, 131, 26), (1, 1, 3), (2, 5, 31)])
 def test_gmm_scores(shape, with_kernels, device):
     gmm, frames = random_gmm(*shape).to(device), noise(2, 99, shape[2]).to(device)
     gmm.logits[0, : shape[1] * 2 // 3] = UNUSED
