@@ -26,7 +26,7 @@ from laughtorch.feeding import (
 from laughtorch.hmm.spans import Spans, runs, subdivide
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.io.model_file import read_model, write_model
-from laughtorch.links import FrameLink, Link, describe, full_lengths, rebuild
+from laughtorch.links import FrameLink, Link, describe, full_lengths, lengths_of, rebuild
 from laughtorch.models.crosstalk import Crosstalk, FrameEnergy
 from laughtorch.models.scorer import RatioScorer
 from laughtorch.segments import Segments, by_channel
@@ -99,7 +99,7 @@ class Detector(Link):
         Also returns the (batch,) lengths in frames.
         """
         self.require_emissions()
-        lengths = full_lengths(waveforms) if lengths is None else lengths
+        lengths = lengths_of(waveforms, lengths)
         return self.emissions(*self.features(self._readable(waveforms), lengths))
 
     def require_emissions(self) -> None:

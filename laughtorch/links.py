@@ -68,6 +68,11 @@ def full_lengths(batch: Tensor) -> Tensor:
     return torch.full((len(batch),), batch.shape[1], device=batch.device)
 
 
+def lengths_of(batch: Tensor, lengths: Tensor | None) -> Tensor:
+    """A caller's lengths as int64 on the batch's device; without any, nothing is padding."""
+    return full_lengths(batch) if lengths is None else lengths.to(batch.device, torch.int64)
+
+
 def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Keep a function out of autocast: its matrix products are useless in 16 bits."""
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from laughtorch.features.plp import ORDER, SILENT, STATICS
 from laughtorch.kernels.choice import fused
-from laughtorch.links import UNBOUNDED, FrameLink, full_lengths, valid
+from laughtorch.links import UNBOUNDED, FrameLink, full_lengths, lengths_of, valid
 
 CHUNK = 16  # frames that share one estimate
 MEMORY = 256  # chunks that an estimate looks at, its own among them; a power of two
@@ -61,13 +61,14 @@ class Normalise(FrameLink):
         return CHUNK
 
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        lengths = full_lengths(features) if lengths is None else lengths
+        lengths = lengths_of(features, lengths)
         origins = self._origins(self._sums(features, lengths, None))
         return self._measured_from(origins, features), lengths
 
     def step(self, block: Tensor | None, carry: Any, last: bool) -> tuple[Tensor | None, Any]:
         if self.whole:
-            return super().step(block, carry, last)
+            blocks = (*(carry or ()), *(() if block is None else (block,)))
+            return self(torch.cat(blocks, dim=1))[0] if last and blocks else None, blocks
         pieces = [piece for piece in (carry and carry.waiting, block) if piece is not None]
         if not pieces:
             return None, None

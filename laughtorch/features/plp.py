@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from laughtorch.features.spectra import band_powers
 from laughtorch.kernels.choice import fused
-from laughtorch.links import FrameLink, full_lengths, full_precision, valid
+from laughtorch.links import FrameLink, full_precision, lengths_of, valid
 from laughtorch.timeline import SAMPLE_RATE, frame_count
 
 WINDOW, HOP = 512, 256  # samples
@@ -54,7 +54,7 @@ class PLP(FrameLink):
 
     @full_precision
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        lengths = full_lengths(waveforms) if lengths is None else lengths
+        lengths = lengths_of(waveforms, lengths)
         frames = frame_count(lengths, HOP)
         # One more column gives the energy. The two bins that hold any DC offset count nowhere.
         weights = functional.pad(functional.pad(self.filterbank[2:], (0, 1), value=1), (0, 0, 2, 0))

@@ -102,7 +102,7 @@ def _sweep(
 
 
 def _span(batch: int, frames: int, states: int) -> int:
-    """Frames to a lane, which weighs the overhead of each step against the work of joining lanes."""
+    """Frames to a lane, weighing each step's overhead against the work of joining lanes."""
     span = min(max(math.isqrt(batch * frames * states) // 5, 4), 256)
     busy_enough = span < FORGETS and batch * states**3 > 4000
     return frames if busy_enough or frames < 24 else min(span, frames)

@@ -13,7 +13,7 @@ from laughtorch.hmm.forward import Expectations, expectations, log_evidence, pre
 from laughtorch.hmm.paths import backpointers, best_path
 from laughtorch.hmm.sweep import advance, best, finite, sweep
 from laughtorch.hmm.topology import lay_out
-from laughtorch.links import Link, full_lengths
+from laughtorch.links import Link, full_lengths, lengths_of
 from laughtorch.timeline import LAUGHTER, SILENCE, SPEECH, Segment, to_samples
 
 UNTRAINED_FRAMES = 100.0  # a class's mean duration before `fit_transitions`
@@ -102,7 +102,7 @@ class Viterbi(Link):
         self, log_likelihood: Tensor, lengths: Tensor | None = None, doubt: float = 0.0
     ) -> Tensor:
         """(batch, frames) int64: the best path's states, 0 in padding. `doubt` adds to `bonus`."""
-        lengths = full_lengths(log_likelihood) if lengths is None else lengths
+        lengths = lengths_of(log_likelihood, lengths)
         return best_path(*self._decoding(doubt), log_likelihood, lengths)
 
     def log_evidence(self, log_likelihood: Tensor, lengths: Tensor) -> Tensor:

@@ -26,8 +26,8 @@ def sums(
     totals = features.new_empty(batch, chunks, len(prior) + 3)
     with torch.cuda.device_of(features):
         _sums[(batch * triton.cdiv(chunks, CHUNKS),)](
-            features.contiguous(), lengths.contiguous(), before.contiguous(), prior, reach, totals,
-            frames, silent, steady, brink, len(prior), chunk, CHUNKS,
+            features.contiguous(), lengths.clamp(max=frames), before.contiguous(), prior, reach,
+            totals, frames, silent, steady, brink, len(prior), chunk, CHUNKS,
         )  # fmt: skip
     return totals
 

@@ -32,7 +32,7 @@ def plp(
 ) -> Tensor:
     """(batch, samples) to (batch, frames, 26). `weights` is (257, 20): the bands, then energy."""
     (batch, samples), columns = waveforms.shape, weights.shape[1]
-    frames, lengths = frame_count(samples, 256), lengths.contiguous()
+    frames, lengths = frame_count(samples, 256), lengths.clamp(max=samples)
     waveforms = waveforms if waveforms.stride(1) == 1 else waveforms.contiguous()
     unit = 1.0 if waveforms.is_floating_point() else 1 / 32768
     by_parity = weights.new_zeros(2, 128, 32)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from laughtorch.errors import InputError
 from laughtorch.kernels.choice import fused
-from laughtorch.links import FrameLink, full_lengths, full_precision
+from laughtorch.links import FrameLink, full_precision, lengths_of
 
 UNUSED = -1e30  # the logit of a component that EM has not grown, or has no frames for
 MAX_PARAMETERS = 1 << 26
@@ -41,7 +41,7 @@ class DiagonalGMM(FrameLink):
 
     @full_precision
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        lengths = full_lengths(features) if lengths is None else lengths
+        lengths = lengths_of(features, lengths)
         frames = features.reshape(-1, self.dims).to(self.means.dtype)
         centre, coefficients = self.quadratic()
         if fits_kernel(frames, coefficients):
