@@ -65,9 +65,9 @@ def encode(
         stream = container.add_stream(codec.name, stored, layout=layout, options=options or {})
         assert isinstance(stream, av.AudioStream)
         if codec.name == "flac":
-            stream.format = "s16" if depth == 16 else "s32"
+            stream.codec_context.format = "s16" if depth == 16 else "s32"
         if codec.lossy:
-            stream.bit_rate = min(LOSSY_BITS, 4 * stored) * len(first)
+            stream.codec_context.bit_rate = min(LOSSY_BITS, 4 * stored) * len(first)
         written = 0
         for block in chain([first], remaining):
             if block.size:

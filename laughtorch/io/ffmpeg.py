@@ -37,8 +37,9 @@ def describe(path: str | Path) -> tuple[int, int, Seconds | None, int]:
         tracks = _tracks(path, container)
         ends = [_stated_end(container, track) for track in tracks]
         duration = None if None in ends else max(end for end in ends if end is not None)
-        depth = max(_depth(track) for track in tracks)
-        return sum(t.channels for t in tracks), max(t.rate for t in tracks), duration, depth
+        codecs = [track.codec_context for track in tracks]
+        channels, rate = sum(c.channels for c in codecs), max(c.sample_rate for c in codecs)
+        return channels, rate, duration, max(map(_depth, codecs))
 
 
 def decode(
@@ -57,7 +58,7 @@ def decode(
     # A container for each track: however badly they are interleaved, nothing queues up.
     containers = [first, *(_open(path) for _ in tracks[1:])]
     pieces = [_pieces(c, t.index, rate, faults) for c, t in zip(containers, tracks, strict=True)]
-    return sum(track.channels for track in tracks), pieces
+    return sum(track.codec_context.channels for track in tracks), pieces
 
 
 class Resampler:
@@ -136,7 +137,7 @@ def _pieces(
 ) -> Iterator[np.ndarray]:
     with container:
         track = next(track for track in container.streams.audio if track.index == index)
-        yield np.zeros((track.channels, 0), np.float32)
+        yield np.zeros((track.codec_context.channels, 0), np.float32)
         samples = 0
         for piece in _timed(container, track, rate, faults):
             if not (finite := np.isfinite(piece)).all():
@@ -146,7 +147,8 @@ def _pieces(
             samples += piece.shape[1]
             yield piece
         stated = _stated_end(container, track)
-        if stated is not None and samples / rate < stated - SHORTFALL - 2048 / track.rate:
+        allowance = SHORTFALL + 2048 / track.codec_context.sample_rate
+        if stated is not None and samples / rate < stated - allowance:
             faults.insert(0, f"ends early, after {samples / rate:.1f} s of {stated:.1f} s")
 
 
@@ -154,10 +156,11 @@ def _timed(
     container: InputContainer, track: av.AudioStream, rate: int, faults: list[str]
 ) -> Iterator[np.ndarray]:
     """A track on the player's clock: silent before a late start and in gaps, never overlapping."""
-    converter = _Converter(track.channels, rate)
+    codec = track.codec_context
+    converter = _Converter(codec.channels, rate)
     origin, tick = (container.start_time or 0) / av.time_base, float(track.time_base or 0)
     # Vorbis stamps a frame up to a quarter of its longest window away from where it sounds.
-    jitter = max(JITTER, 1024 / track.rate) if track.codec_context.name == "vorbis" else JITTER
+    jitter = max(JITTER, 1024 / codec.sample_rate) if codec.name == "vorbis" else JITTER
     longest = 10.0 if container.format.name in RESTARTING else MAX_GAP
     stamped, clock = container.format.name not in UNSTAMPED, 0.0
     for frame in _frames(container, track, faults):
@@ -203,7 +206,7 @@ def _frames(
     if (
         last is not None
         and container.format.name == "mp3"
-        and is_partial_mp3_frame(bytes(last), track.rate)
+        and is_partial_mp3_frame(bytes(last), decoder.sample_rate)
     ):
         faults.append(f"ends early, after {clock:.1f} s")
 
@@ -229,20 +232,22 @@ def _tracks(path: str | Path, container: InputContainer) -> list[av.AudioStream]
     audio = container.streams.audio
     if not audio:
         raise InputError(f"{path}: has no audio track")
-    tracks = [track for track in audio if track.codec_context and track.channels and track.rate]
+    tracks = [
+        t for t in audio if (codec := t.codec_context) and codec.channels and codec.sample_rate
+    ]
     if not tracks and container.format.name == "nistsphere":
         raise InputError(f"{path}: this SPHERE coding cannot be decoded; convert it with sph2pipe")
     if not tracks:
         raise InputError(f"{path}: not audio, or in a coding that cannot be decoded")
-    if max(track.channels for track in tracks) > MAX_CHANNELS:
+    if max(track.codec_context.channels for track in tracks) > MAX_CHANNELS:
         raise InputError(f"{path}: has more than {MAX_CHANNELS} channels in one track")
     return tracks
 
 
-def _depth(track: av.AudioStream) -> int:
-    if track.codec_context.name.startswith("pcm_f"):
+def _depth(codec: av.AudioCodecContext) -> int:
+    if codec.name.startswith("pcm_f"):
         return 32
-    return 24 if track.format and track.format.name.startswith("s32") else 16
+    return 24 if codec.format and codec.format.name.startswith("s32") else 16
 
 
 def _stated_end(container: InputContainer, track: av.AudioStream) -> Seconds | None:
