@@ -11,7 +11,7 @@ from laughtorch.corpora.folder import read_folder
 from laughtorch.errors import InputError
 from laughtorch.io.audio import AUDIO_SUFFIXES, find_audio, probe
 from laughtorch.io.classes import ClassNames
-from laughtorch.io.labels import LABEL_SUFFIXES, read_labels, read_labels_by_file
+from laughtorch.io.labels import LABEL_SUFFIXES, find_labels, read_labels, read_labels_by_file
 from laughtorch.timeline import Seconds, Segment
 
 Parts = tuple[str, ...]
@@ -43,7 +43,7 @@ def read_references(source: Path, classes: ClassNames, encoding: str | None) -> 
         channels = read_folder(path, classes=classes, encoding=encoding)
         timelines = [channel.labels for channel in channels]
         references.append(Reference(_name(path, root), path, timelines, channels[0].duration))
-    for path in [] if recordings else _label_files(source):
+    for path in [] if recordings else _label_files(source, encoding):
         timelines = _by_channel(read_labels(path, classes, encoding))
         references.append(Reference(_name(path, root), path, timelines, None))
     return references
@@ -58,7 +58,7 @@ def read_estimates(
     laughs in it, but a folder must have a file for each.
     """
     if source.is_dir():
-        files = {_name(path, source): path for path in _label_files(source)}
+        files = {_name(path, source): path for path in _label_files(source, encoding)}
         names = _match(source, references, files)
         for reference, name in zip(references, names, strict=True):
             if name is None:
@@ -103,13 +103,18 @@ def _by_channel(labels: list[Segment]) -> list[list[Segment]]:
     return [[s for s in labels if s.channel == channel] for channel in range(channels)]
 
 
-def _label_files(folder: Path) -> list[Path]:
-    """One label file for each stem, in the order of preference that `data=folder` has."""
-    paths = [p for p in folder.rglob("[!.]*") if p.suffix.lower() in LABEL_SUFFIXES and p.is_file()]
-    paths.sort(key=lambda path: LABEL_SUFFIXES.index(path.suffix.lower()), reverse=True)
-    if not paths:
+def _label_files(folder: Path, encoding: str | None) -> list[Path]:
+    """One label file for each stem. Several must agree, as they must beside a recording."""
+    by_stem: dict[Path, list[Path]] = defaultdict(list)
+    for path in sorted(folder.rglob("[!.]*")):
+        if path.suffix.lower() in LABEL_SUFFIXES and path.is_file():
+            by_stem[path.with_suffix("")].append(path)
+    if not by_stem:
         raise InputError(f"{folder}: holds no label files")
-    return sorted({path.with_suffix(""): path for path in paths}.values())
+    return [
+        (find_labels(first, encoding) or first) if others else first
+        for first, *others in by_stem.values()
+    ]
 
 
 def _name(path: Path, root: Path) -> str:

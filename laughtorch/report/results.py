@@ -110,8 +110,7 @@ def figures_table(conditions: Mapping[str, Evaluation]) -> Table:
 class _Timeline:
     channel: Channel
     end: Seconds
-    true: list[Interval]
-    found: list[Interval]
+    agreed: list[Interval]
     missed: list[Interval]
     false: list[Interval]
     unscored: list[Interval]
@@ -126,7 +125,7 @@ def _timeline(channel: Channel) -> _Timeline:
     end = max((end for _, end in (*channel.scored, *true, *found)), default=0.0)
     unscored = difference([(0.0, end)], channel.scored)
     missed, false = difference(true, found + unscored), difference(found, true + unscored)
-    return _Timeline(channel, end, true, found, missed, false, unscored)
+    return _Timeline(channel, end, difference(true, missed + unscored), missed, false, unscored)
 
 
 def _worst_errors(timelines: Sequence[_Timeline]) -> list[Table]:

@@ -93,3 +93,10 @@ def test_labels_that_cannot_be_paired(corpus, command, name, text, cause):
     Path(name).write_text(text)
     ran = command("evaluate", "ref", "--labels", Path(name).parts[0])
     assert ran.status == 1 and cause in ran.err
+
+
+def test_two_label_files_of_one_recording_must_agree(corpus, command, detect):
+    detect("ref", "-o", "t/")
+    Path("t/x/my talk.txt").write_text("1\t2\tlaugh\n")
+    ran = command("evaluate", "ref", "--labels", "t")
+    assert ran.status == 1 and "differently" in ran.err

@@ -32,13 +32,15 @@ def imported(*words):
 def test_help_lists_every_command_without_torch():
     text, modules = imported("-m", "laughtorch", "--help")
     assert all(name in text for name in COMMANDS)
-    assert "laughtorch.errors" in modules and "torch" not in modules
+    assert "laughtorch.errors" in modules and "torch._C" not in modules
 
 
 def test_detect_imports_nothing_heavy_but_torch(line):
     _, modules = imported(*line[1:], save(Path("a.wav"), scene(1)))
     heavy = {"pytorch_lightning", "hydra", "matplotlib", "parselmouth", "transformers", "rich"}
-    assert "torch" in modules and not modules & (heavy | {"torchaudio", "torch._dynamo", "sympy"})
+    assert "torch._C" in modules and not modules & (
+        heavy | {"torchaudio", "torch._dynamo", "sympy"}
+    )
 
 
 def test_a_terminal_gets_a_progress_bar_and_stdout_only_results(line):

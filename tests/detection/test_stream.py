@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -13,7 +14,7 @@ LAUGHS = [(0, 0.6), (1.37, 2.11), (3, 4.43), (5.2, 5.81), (8, 9)]
 
 
 def toy_looking_ahead(frames):
-    toy = toy_detector()
+    toy = copy.deepcopy(toy_detector())
     features = Chain([LogMel(512, 256, 8), MelContrast(memory=32, ahead=frames)])
     return Detector(features, toy.emissions, toy.decoder, toy.scorer)
 
@@ -31,7 +32,6 @@ def test_the_chunk_size_changes_no_digit(rate, device):
     first, *others = (streamed(audio, size, rate, model=model) for size in (97, 4096, 10**6))
     assert len(first) == 5 and others == [first, first]
     assert spans(first) == pytest.approx(spans(laughtorch.detect(audio, rate, model=model)))
-    model.cpu()
 
 
 @pytest.mark.parametrize("ahead", [0, 55])
