@@ -277,7 +277,8 @@ def main() -> int:
     args = parser.parse_args()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     print(f"torch {torch.__version__}; audio: {args.meetings or 'synthetic'}")
-    setting = prepare(read_folder(args.meetings) if args.meetings else demo().train, device)
+    recordings = read_folder(args.meetings) if args.meetings else demo(train_meetings=20).train
+    setting = prepare(recordings, device)
     right = "check" not in args.only or check(setting, device)
     if "gpu" in args.only and device.type == "cuda":
         show(f"{torch.cuda.get_device_name()}, {CHANNELS} channels of an hour", gpu_rows(setting))
