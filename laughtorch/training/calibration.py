@@ -24,8 +24,8 @@ def calibrate(detector: Detector, recordings: Sequence[Recording], context: Cont
     if context.rank:
         return
     heard = hear(detector, recordings, context, context.stage)
-    columns = decoded_rows(heard) if detector.can_detect else given_rows(heard)
-    fit_scorer(detector.scorer, *columns, stiffness=ADAPTING if context.adapting else FRESH)
+    llr, laughter, other = decoded_rows(heard) if detector.can_detect else given_rows(heard)
+    fit_scorer(detector.scorer, llr, laughter, other, ADAPTING if context.adapting else FRESH)
 
 
 def decoded_rows(heard: Sequence[Heard]) -> Tensor:

@@ -80,7 +80,7 @@ def chains(recordings: Sequence[Recording], seed: int) -> Iterator[Recording]:
         if seconds >= CHAIN or number == len(sources):
             shuffler.shuffle(pool)
             edges = [0.0, *map(to_seconds, np.cumsum([len(part) for part, _ in pool]).tolist())]
-            labels = [Segment(*edges[n : n + 2], label) for n, (_, label) in enumerate(pool)]
+            labels = [Segment(edges[n], edges[n + 1], label) for n, (_, label) in enumerate(pool)]
             joined = np.concatenate([part for part, _ in pool])
             yield Recording(f"chain {number}", joined.view, edges[-1], labels, speaker="")
             pool, seconds = [], 0.0

@@ -39,7 +39,8 @@ def digest(parts: Iterable[Tensor | np.ndarray | str]) -> int:
     for part in parts:
         if isinstance(part, Tensor):
             part = part.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy()
-        total += zlib.crc32(part.encode() if isinstance(part, str) else np.ascontiguousarray(part))
+        content = part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data
+        total += zlib.crc32(content)
     return total
 
 
@@ -89,9 +90,10 @@ class Context:
             STDERR.print(line)
 
     @contextmanager
-    def progress(self, task: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
+    def progress(self, task: str, total: float, done: int = 0) -> Iterator[Callable[..., None]]:
         """Yield `advance(amount=1, note="")`: a bar on a terminal, else a line each quarter."""
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn(), "{task.fields[note]}")
+        columns: list[Any] = [*Progress.get_default_columns(), MofNCompleteColumn()]
+        columns.append("{task.fields[note]}")
         drawn = STDERR.is_terminal and self.rank == 0
         with Progress(*columns, console=STDERR, disable=not drawn, redirect_stdout=False) as bar:
             handle = bar.add_task(task, total=total, completed=done, note="")
@@ -107,10 +109,13 @@ class Context:
     def trainer(self, **options: Any) -> Trainer:
         """A Trainer on this run's devices. The user's `trainer` settings outrank `options`."""
         quieten_lightning()
-        silent = dict.fromkeys(
+        silent: dict[str, Any] = dict.fromkeys(
             ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
         )
-        defaults = {"default_root_dir": self.folder, "use_distributed_sampler": False}
+        defaults: dict[str, Any] = {
+            "default_root_dir": self.folder,
+            "use_distributed_sampler": False,
+        }
         return Trainer(**silent | defaults | options | self.trainer_options)
 
     def fit(

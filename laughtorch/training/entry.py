@@ -60,9 +60,9 @@ def _refusal(error: OmegaConfBaseException) -> InputError:
 
 def _count_states(decoder: DictConfig) -> int:
     """`${states:DECODER}` in a config: how many states the decoder's topologies make."""
-    from laughtorch.hmm.topology import lay_out
+    from laughtorch.training.building import build
 
-    return len(lay_out(decoder.classes, decoder.get("topologies") or {}).names)
+    return len(build(decoder, "model").states)
 
 
 OmegaConf.register_new_resolver("states", _count_states, replace=True)

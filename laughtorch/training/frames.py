@@ -78,7 +78,8 @@ def _features(
         def raw(chosen: list[int]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
             batches = batched([recordings[index] for index in chosen], context.device)
             for batch, audio in zip(batches, audio_of(batches), strict=True):
-                yield [mine[id(r)] for r in batch], *front(*padded(audio, context.device))
+                features, lengths = front(*padded(audio, context.device))
+                yield [mine[id(r)] for r in batch], features, lengths
                 advance(len(batch))
 
         held = list(raw([index for index in mine.values() if index in sample]))

@@ -130,7 +130,7 @@ class MMI(LightningModule):
 
     def training_step(self, batch: list[Piece]) -> Tensor:
         # DDP needs every rank to have a gradient for every weight, even if it drew no piece.
-        loss = sum(0 * weight.sum() for weight in self.parameters() if weight.requires_grad)
+        loss = torch.stack([0 * w.sum() for w in self.parameters() if w.requires_grad]).sum()
         if batch:
             inputs = pad_sequence([piece.inputs for piece in batch], True).to(self.device)
             classes = pad_sequence([piece.classes for piece in batch], True).to(self.device)

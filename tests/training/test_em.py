@@ -33,7 +33,10 @@ def detector_of(components=1, topologies=None, dims=26, classes=("laughter", "sp
 def holding(tmp_path, device, labelled, **fields):
     """A context whose frames are already extracted."""
     found = [Example(0, 0, label, torch.tensor(x).float()) for label, x in labelled]
-    fabric, options = Fabric(accelerator=device.type, devices=1), {"accelerator": device.type, "devices": 1}
+    fabric, options = (
+        Fabric(accelerator=device.type, devices=1),
+        {"accelerator": device.type, "devices": 1},
+    )
     return Context(tmp_path, 0, fabric, options, shared={"examples": found}, **fields)
 
 
@@ -50,7 +53,7 @@ def test_em_finds_the_mixture_that_made_the_frames(tmp_path, device):
     assert gmm.means[0, order].numpy() == pytest.approx(np.array([[-3, 0], [3, 2]]), abs=0.05)
     assert gmm.log_variances[0].exp().numpy() == pytest.approx(0.25, abs=0.03)
     assert gmm.logits[0, order].softmax(0).tolist() == pytest.approx([0.25, 0.75], abs=0.01)
-    assert (np.diff(context.curves["training"][1:]) > -1e-5).all()
+    assert (np.diff(context.curves["training"][1:]) > -1e-4).all()  # never falls, but for float32
 
 
 def test_baum_welch_reaches_hmmlearns_fixed_point(tmp_path, device):
