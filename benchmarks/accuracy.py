@@ -21,7 +21,7 @@ COLUMNS = {
     "discrimination EER, %": ("discrimination", "eer", 100, 1),
     "concatenated EER, %": ("concatenated", "eer", 100, 1),
     "whole meetings EER, %": ("meetings", "eer", 100, 1),
-    "F1": ("meetings", "f1", 1, 2),
+    "F1": ("meetings", "f1", 1, 3),
     "event F1": ("meetings", "event_f1", 1, 2),
     "false laughs an hour": ("meetings", "false_laughs_per_hour", 1, 1),
 }

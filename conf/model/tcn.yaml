@@ -20,12 +20,13 @@ detector:
   decoder:
     _target_: laughtorch.hmm.viterbi.Viterbi
     classes: [laughter, speech, silence, other]
-  doubts: [2, 4, 6]
+    penalty: 10.0
+  doubts: [1.5, 3, 5, 7]
 
 fit:
   network:
     _target_: laughtorch.training.network.fit_network
-    steps: 400
+    steps: 250
     scenes: 8
     learning_rate: 0.002
     weight_decay: 0.1

@@ -10,6 +10,8 @@ fit:
     steps: 2500
     scenes: 64
     mixer:
+      drawl: 0
+      flutter: 0
       emphasis: {cough: 4, sneeze: 3, sniff: 2, sadness: 1.5}
 
 calibration:

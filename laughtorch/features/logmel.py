@@ -15,7 +15,7 @@ AUDIBLE = FLOOR + 2  # a frame whose loudest band lies above is sound
 
 
 class LogMel(FrameLink):
-    """(batch, samples) to (batch, frames, bands) log10 powers; `window` and `hop` are in samples."""
+    """(batch, samples) to (batch, frames, bands) log10 powers; `window` and `hop` in samples."""
 
     taper: Tensor
     filterbank: Tensor

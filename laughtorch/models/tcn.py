@@ -6,43 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from laughtorch.links import FrameLink, valid
+from laughtorch.links import valid
+from laughtorch.models.network import Block, Network, masked
 from laughtorch.timeline import frame_count
 
-TAPS = 5
 
-
-class Block(nn.Module):
-    """A dilated filter in time for each channel, then a small network across channels.
-
-    `ahead` of its taps lie in the future. Input and output are (batch, frames, width).
-    """
-
-    def __init__(self, width: int, dilation: int, ahead: int, dropout: float) -> None:
-        super().__init__()
-        self.after, self.before = ahead * dilation, (TAPS - 1 - ahead) * dilation
-        self.in_time = nn.Conv2d(width, width, (TAPS, 1), dilation=(dilation, 1), groups=width)
-        self.across = nn.Sequential(
-            nn.LayerNorm(width),
-            nn.Linear(width, 2 * width),
-            nn.ReLU(inplace=True),
-            nn.Linear(2 * width, width),
-            nn.Dropout(dropout),
-        )
-
-    def forward(self, hidden: Tensor, inside: Tensor | None) -> Tensor:
-        padded = functional.pad(masked(hidden, inside), (0, 0, self.before, self.after))
-        # As a channels-last image one column wide, the convolution needs no transposed copy.
-        filtered = self.in_time(padded[:, :, None].permute(0, 3, 1, 2))
-        return hidden + self.across(filtered.permute(0, 2, 3, 1)[:, :, 0])
-
-
-def masked(frames: Tensor, inside: Tensor | None) -> Tensor:
-    """(batch, frames, size) with zeros where (batch, frames) `inside`, if given, is false."""
-    return frames if inside is None else frames * inside[..., None]
-
-
-class TCN(FrameLink):
+class TCN(Network):
     """(batch, frames, planes × bands) features to (batch, frames / 2, states) log-posteriors.
 
     Three 2-D convolutions find patterns wherever they lie in pitch; dilated blocks, each given as
@@ -70,7 +39,7 @@ class TCN(FrameLink):
             blocks=blocks,
             dropout=dropout,
         )
-        self.planes, self.width = planes, width
+        self.planes = planes
         first, second, third = stem
         self.stem = nn.ModuleList(
             [
@@ -90,15 +59,11 @@ class TCN(FrameLink):
         self.lookback = self.stride * (3 + sum(block.before for block in layers))
         self.lookahead = self.stride * (3 + sum(block.after for block in layers))
 
-    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        hidden, lengths = self.embed(features, lengths)
-        return self.classify(hidden).float().log_softmax(dim=2), lengths
-
     def embed(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The last hidden layer, (batch, frames / 2, width), with its lengths."""
         frames, inside = features.shape[1], None
         if frames == 0:
-            return features.new_zeros(len(features), 0, self.width), lengths
+            return features.new_zeros(len(features), 0, self.classify.in_features), lengths
         if features.is_cuda or bool((lengths < frames).any()):
             features = masked(features, valid(lengths, frames))
             inside = valid(frame_count(lengths, 2), frame_count(frames, 2))

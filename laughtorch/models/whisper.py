@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from laughtorch.errors import InputError
 from laughtorch.features.logmel import AUDIBLE
-from laughtorch.links import FrameLink, valid
-from laughtorch.models.tcn import Block
+from laughtorch.links import valid
+from laughtorch.models.network import Block, Network
 from laughtorch.timeline import frame_count
 
 CORE, MARGIN = 800, 100  # 10 ms frames: each window answers for its core and hears the margins
@@ -18,7 +18,7 @@ WINDOWS_AT_ONCE = {"cpu": 1, "cuda": 256}
 LOUD_QUANTILE = 0.9
 
 
-class WhisperEmissions(FrameLink):
+class WhisperEmissions(Network):
     """(batch, frames, 80) log10 mel powers at 10 ms to (batch, frames / 2, states) log-posteriors.
 
     `encoder` is a model hub id or a folder; the variable LAUGHTORCH_WHISPER, naming a folder with
@@ -32,7 +32,7 @@ class WhisperEmissions(FrameLink):
         self,
         states: int,
         encoder: str,
-        revision: str | None = None,
+        revision: str = "main",
         rank: int = 8,
         width: int = 128,
         dropout: float = 0.0,
@@ -46,7 +46,6 @@ class WhisperEmissions(FrameLink):
             dropout=dropout,
         )
         self.encoder = _frozen_encoder(os.environ.get("LAUGHTORCH_WHISPER") or encoder, revision)
-        self.width = width
         self.adapters = nn.ModuleList(_Adapter(layer, rank) for layer in self.encoder.layers)
         size = self.encoder.config.d_model
         self.layer_weights = nn.Parameter(torch.zeros(len(self.adapters), size))
@@ -142,7 +141,7 @@ def _whisper_scale(features: Tensor, inside: Tensor) -> Tensor:
     return ((features - level).clamp(-7, 3) + 4) / 4
 
 
-def _frozen_encoder(source: str, revision: str | None) -> Any:
+def _frozen_encoder(source: str, revision: str) -> Any:
     try:
         from transformers import WhisperModel
         from transformers.utils import logging

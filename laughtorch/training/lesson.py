@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
+from laughtorch.models.network import Network
 from laughtorch.models.whisper import WhisperEmissions
 from laughtorch.training.descent import half_precision
 
@@ -15,30 +16,38 @@ class Lesson(nn.Module):
     """The posteriors of `model` as soft targets, and its encoder's frames as a second task.
 
     The teacher is the slower network, so it hears only a `share` of each batch. `imitation` weighs
-    the second task, which passes on what Whisper knows of voices beyond our few classes.
+    the second task, which passes on what Whisper knows of voices beyond our few classes. `hop`
+    is the student's, in samples.
     """
 
     def __init__(
-        self, student: Detector, device: torch.device, model: str, share: float, imitation: float
+        self,
+        student: Network,
+        hop: int,
+        device: torch.device,
+        model: str,
+        share: float,
+        imitation: float,
     ) -> None:
         super().__init__()
         teacher = Detector.load(model, device)
-        if not isinstance(getattr(teacher, "emissions", None), WhisperEmissions):
+        whisper = getattr(teacher, "emissions", None)
+        if not isinstance(whisper, WhisperEmissions):
             raise InputError(f"{model}: only a whisper model can teach")
-        self.teacher = (teacher,)  # out of the module tree: not trained, saved or synchronised
-        self.share, self.imitation, self.hop = share, imitation, student.hop
-        width, size = student.emissions.width, teacher.emissions.encoder.config.d_model
+        self.teacher = teacher, whisper  # out of the module tree: not trained or saved
+        self.share, self.imitation, self.hop = share, imitation, hop
+        width, size = student.classify.in_features, whisper.encoder.config.d_model
         self.predict = nn.Sequential(nn.Linear(width, size), nn.GELU(), nn.Linear(size, size))
 
     def forward(
         self, waveforms: Tensor, lengths: Tensor, hidden: Tensor, logits: Tensor, inside: Tensor
     ) -> Tensor:
         """The loss of a student's (scenes, frames, ...) last layer and logits where `inside`."""
-        (teacher,), heard = self.teacher, slice(math.ceil(self.share * len(waveforms)))
+        (teacher, whisper), heard = self.teacher, slice(math.ceil(self.share * len(waveforms)))
         with torch.no_grad():
             features = teacher.features(waveforms[heard], lengths[heard])
             with half_precision(waveforms.device):
-                taught = teacher.emissions.teach(*features)
+                taught = whisper.teach(*features)
             # Each of the student's frames takes the teacher's two around its centre.
             centres = torch.arange(hidden.shape[1], device=hidden.device) + 0.5
             after = (centres * self.hop / teacher.hop).round().long()

@@ -12,7 +12,8 @@ from torch.nn import functional
 from laughtorch.corpora.corpus import Recording
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.links import valid
+from laughtorch.links import FrameLink, valid
+from laughtorch.models.network import Network
 from laughtorch.timeline import LAUGHTER, to_frames, to_seconds
 from laughtorch.training.calibration import ADAPTING, FRESH, calibrate, fit_scorer
 from laughtorch.training.context import Context
@@ -49,13 +50,18 @@ def fit_network(
     """
     if tuple(detector.decoder.classes) != CLASSES or len(detector.decoder.state_class) != 4:
         raise InputError(f"model: a network needs one state for each of {', '.join(CLASSES)}")
+    network = detector.emissions
+    if not isinstance(network, Network):
+        raise InputError(
+            f"model: {type(network).__name__} is not a Network, and needs its own stage"
+        )
     scene_mixer = Mixer(recordings, context.rooms, context.seed + restart, **(mixer or {}))
     scene_mixer.to(context.device)
     torch.manual_seed(context.seed)
-    lesson = Lesson(detector, context.device, **teacher) if teacher else None
+    lesson = Lesson(network, detector.hop, context.device, **teacher) if teacher else None
     rate = learning_rate * (adapting if context.adapting else 1)
     descent = Descent(steps, rate, weight_decay, muon)
-    module = NetworkTraining(detector, scene_mixer, lesson, descent, masking)
+    module = NetworkTraining(detector.features, network, scene_mixer, lesson, descent, masking)
     per_rank = math.ceil(batches / context.world_size)
 
     def plans(first_step: int) -> Iterable[tuple[int, Plan]]:
@@ -112,19 +118,20 @@ def calibrate_on_scenes(
 
 
 class NetworkTraining(LightningModule):
-    """Cross-entropy by frame. The emissions need `embed`, `classify` and `width`."""
+    """Cross-entropy by frame, with a teacher's lesson if there is one."""
 
     def __init__(
         self,
-        detector: Detector,
+        features: FrameLink,
+        emissions: Network,
         mixer: Mixer,
         lesson: Lesson | None,
         descent: Descent,
         masking: float,
     ) -> None:
         super().__init__()
-        self.features, self.emissions = detector.features, detector.emissions
-        self.hop, self.mixer, self.lesson = detector.hop, mixer, lesson
+        self.features, self.emissions = features, emissions
+        self.hop, self.mixer, self.lesson = features.stride * emissions.stride, mixer, lesson
         self.descent, self.masking = descent, masking
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:

@@ -13,7 +13,7 @@ from laughtorch.training.scenes.plan import BANDS, Event, Plan
 from laughtorch.training.scenes.render import analyse, frequencies, render_voices, synthesise
 
 HERTZ = {"laughter": 500, "speech": 2000, "other": 5000}
-PLAIN = {"voice": 0, "breathy": 0, "bed": 0, "far": 0, "channel": 0, "chain": 0}
+PLAIN = {"voice": 0, "breathy": 0, "bed": 0, "far": 0, "channel": 0, "chain": 0, "drawl": 0}
 
 
 def tone(hertz, seconds):

@@ -33,6 +33,8 @@ class Mix:
     as_recorded: float = 0.4  # a scene is a stretch of a recording, if there are long ones
     voice: float = 0.75  # pitch, tempo and formants are changed
     breathy: float = 0.25  # a turn is partly or wholly whispered
+    flutter: float = 0.15  # a turn trembles, faster and less deeply than a laugh pulses
+    drawl: float = 0.3  # a turn of speech has one long syllable, like a filled pause
     bed: float = 0.3  # music, noise or chatter throughout
     far: float = 0.4  # the microphone is across a room
     channel: float = 1.0  # scales the odds of band limits, codecs, gates and distortion
@@ -52,6 +54,8 @@ class Event(NamedTuple):
     level: float
     fade: float  # dB gained from start to end
     wet: float  # share of the power that comes by way of the room
+    flutter: float = 0.0  # dB either way
+    flutter_hertz: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Voice:
     formants: float = 1.0
     breath: float = 0.0
     colour: tuple[float, ...] = (0.0,) * BANDS
+    flutter: tuple[float, float] = (0.0, 0.0)  # dB, Hz
 
 
 @dataclass
@@ -161,8 +166,10 @@ class _Scene:
         random, bank = self.random, self.bank
         breath = min(random.uniform(0.2, 1.5), 1) if self.chance(self.mix.breathy) else 0.0
         voice = replace(voice, level=voice.level + random.gauss(0, 4) - 5 * breath, breath=breath)
+        if self.chance(self.mix.flutter):
+            voice = replace(voice, flutter=(random.uniform(1, 5), random.uniform(6.5, 16)))
         if label == SPEECH:
-            return self.speak(at, voice)
+            return self.drawl(at, voice) if self.chance(self.mix.drawl) else self.speak(at, voice)
         sound, start = bank.draw(label, random), at
         going_on = self.mix.chain * random.choice([0.3, 0.8, 1.8]) * KEENNESS[label] ** 0.5
         while True:
@@ -182,6 +189,21 @@ class _Scene:
                 sound = random.choice(bank.laughs_of[sound.speaker])
             else:
                 sound = bank.draw(label, random)
+
+    def drawl(self, at: int, voice: Voice) -> int:
+        """A syllable held for up to a second, often low and creaky, with or without more speech."""
+        random, sound = self.random, self.bank.draw(SPEECH, self.random)
+        pitch = voice.pitch * (random.uniform(0.5, 0.9) if self.chance(0.5) else 1)
+        tempo = pitch if pitch < 0.65 and self.chance(0.5) else random.uniform(0.2, 0.55)
+        formants = voice.formants * voice.pitch / pitch
+        frames = random.randint(20, 65)
+        span = min(int(frames * HOP * tempo), sound.length)
+        starts = [sound.start + random.randint(0, sound.length - span) for _ in range(4)]
+        vowel = max(starts, key=lambda start: np.abs(self.bank.samples[start:][:span:16]).mean())
+        held = replace(voice, tempo=tempo, pitch=pitch, formants=formants, level=voice.level - 4)
+        end = self.place(replace(sound, start=vowel, length=span), at, frames, held, False)
+        self.sound_out(SPEECH, at, end, voice.level)
+        return self.speak(end + random.randint(0, 20), voice) if self.chance(0.5) else end
 
     def speak(self, at: int, voice: Voice) -> int:
         """A backchannel or a sentence, at times begun with a stammer as in conversation."""
@@ -209,7 +231,7 @@ class _Scene:
         sign = -1 if backwards else 1
         fade = self.random.gauss(0, 4)
         speeds = sign * voice.tempo, sign * voice.pitch
-        tone = voice.formants, voice.breath, voice.level, fade, voice.wet
+        tone = voice.formants, voice.breath, voice.level, fade, voice.wet, *voice.flutter
         self.events.append(Event(self.index, at, frames, source + span * backwards, *speeds, *tone))
         self.colours.append(voice.colour)
         return at + frames

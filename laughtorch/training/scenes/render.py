@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from laughtorch.timeline import SAMPLE_RATE
+from laughtorch.timeline import SAMPLE_RATE, to_seconds
 from laughtorch.training.scenes.bank import HOP
 from laughtorch.training.scenes.plan import Event, Plan
 
@@ -70,6 +70,8 @@ def render_voices(plan: Plan, bank: Tensor) -> tuple[Tensor, Tensor]:
         elapsed = frame - grain["onset"] + 0.5
         centre = grain["source"] + elapsed * HOP * grain["tempo"]
         level = grain["level"] + grain["fade"] * (elapsed / grain["frames"] - 0.5)
+        cycles = grain["flutter_hertz"] * elapsed * to_seconds(HOP)
+        level += grain["flutter"] * torch.sin(2 * torch.pi * cycles)
         sound = _read(bank, centre, grain["pitch"]) * _window(device)
         spare = -total % 8192 if bank.is_cuda else 0  # cuFFT plans afresh for each new count
         sound = torch.fft.rfft(functional.pad(sound, (0, 0, 0, spare)))[:total]
