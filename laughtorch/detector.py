@@ -1,47 +1,30 @@
 """The chain: features, emissions, crosstalk, Viterbi and a scorer, as one module."""
 
-import pkgutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from importlib import import_module
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from laughtorch import features as feature_links
-from laughtorch import models as model_links
+from laughtorch import feeding, finding
 from laughtorch.errors import InputError
 from laughtorch.evidence import Evidence
-from laughtorch.feeding import (
-    as_floats,
-    checked_lengths,
-    delivered,
-    piece_size,
-    pieces,
-    within_memory,
-)
-from laughtorch.hmm.spans import Spans, runs, subdivide
+from laughtorch.feeding import as_floats
+from laughtorch.finding import Given
 from laughtorch.hmm.viterbi import Viterbi
-from laughtorch.io.model_file import read_model, write_model
-from laughtorch.links import FrameLink, Link, describe, full_lengths, lengths_of, rebuild
+from laughtorch.io.model_file import read_model, refusing, write_model
+from laughtorch.links import FrameLink, Link, full_lengths, lengths_of
 from laughtorch.models.crosstalk import Crosstalk, FrameEnergy
 from laughtorch.models.scorer import RatioScorer
+from laughtorch.rebuilding import describe, rebuild, register_links
 from laughtorch.segments import Segments, by_channel
-from laughtorch.timeline import (
-    LAUGHTER,
-    SAMPLE_RATE,
-    SPEECH,
-    Interval,
-    Segment,
-    to_frames,
-    to_samples,
-    to_seconds,
-)
-
-SLIVER = 0.1  # seconds; a doubt cuts no nearer than this to another cut
+from laughtorch.soundness import check_chain, check_scoring
+from laughtorch.timeline import LAUGHTER, SAMPLE_RATE, SPEECH, Segment, to_seconds
 
 # Given (item, first sample, end sample) triples in order, yields the (samples,) audio of each.
 Listen = Callable[[list[tuple[int, int, int]]], Iterable[np.ndarray]]
@@ -132,13 +115,13 @@ class Detector(Link):
         From the host to a GPU, pinned int16 is the quickest.
         """
         self.require_emissions()
-        sizes = checked_lengths(waveforms, lengths)
+        sizes = feeding.checked_lengths(waveforms, lengths)
         samples = torch.tensor(sizes, dtype=torch.int64, device=self.device)
 
         def in_pieces(size: int) -> Evidence:
-            groups, parts = pieces(waveforms, sizes, size), []
+            groups, parts = feeding.pieces(waveforms, sizes, size), []
             every_block = (block for _, blocks in groups for block in blocks)
-            with closing(delivered(every_block, self.device)) as arriving:
+            with closing(feeding.delivered(every_block, self.device)) as arriving:
                 for items, blocks in groups:
                     if len(blocks) > 1:
                         parts.append(self.observe_blocks(islice(arriving, len(blocks)), meeting))
@@ -149,7 +132,9 @@ class Detector(Link):
                     parts.append(Evidence(log_likelihood, frames, ends, energy))
             return Evidence.stacked(parts)
 
-        return within_memory(in_pieces, piece_size(waveforms, self.device), SAMPLE_RATE)
+        return feeding.within_memory(
+            in_pieces, feeding.piece_size(waveforms, self.device), SAMPLE_RATE
+        )
 
     @torch.no_grad()
     def observe_blocks(self, blocks: Iterable[Tensor], meeting: bool = False) -> Evidence:
@@ -157,7 +142,7 @@ class Detector(Link):
         self.require_emissions()
         emitted, energies, samples = [], [], 0
         feature_carry = emission_carry = energy_carry = None
-        for block, last in _ended(blocks):
+        for block, last in feeding.ended(blocks):
             block, samples = block.to(self.device), samples + block.shape[1]
             frames, feature_carry = self.features.step(self._readable(block), feature_carry, last)
             frames, emission_carry = self.emissions.step(frames, emission_carry, last)
@@ -189,39 +174,22 @@ class Detector(Link):
         return self.judge(*self._find(evidence), listen, len(evidence.frames), threshold)
 
     @torch.no_grad()
-    def score(
-        self, waveforms: Tensor, lengths: Tensor, given: Sequence[Sequence[Interval]]
-    ) -> list[list[Segment]]:
+    def score(self, waveforms: Tensor, lengths: Tensor, given: Given) -> list[list[Segment]]:
         """Score given intervals of each (batch, samples) channel, as in discrimination."""
         evidence = self.observe(waveforms, lengths) if self.can_detect else None
         return self.score_evidence(evidence, _listen_to(waveforms), given)
 
     @torch.no_grad()
     def score_evidence(
-        self, evidence: Evidence | None, listen: Listen, given: Sequence[Sequence[Interval]]
+        self, evidence: Evidence | None, listen: Listen, given: Given
     ) -> list[list[Segment]]:
         """`score`, from evidence already gathered; a model that is only a scorer has none.
 
         Each interval is heard in its channel's context, and its ratio is of laughter to speech.
         """
-        rows = [
-            (item, to_samples(start), to_samples(end))
-            for item, intervals in enumerate(given)
-            for start, end in intervals
-        ]
-        places = torch.tensor(rows, dtype=torch.int64, device=self.device).reshape(-1, 3)
-        means = None
+        places, means = finding.given_places(given, self.device), None
         if evidence is not None:
-            log_likelihood, frames = evidence.log_likelihood, evidence.frames
-            edges = [to_frames(time, self.hop) for row in given for pair in row for time in pair]
-            start, end = places.new_tensor(edges).reshape(-1, 2).T
-            limit = frames[places[:, 0]]
-            start = torch.minimum(start, limit - 1)
-            spans = Spans(places[:, 0], start, end.clamp(start + 1, limit))
-            means = spans.mean(self.decoder.class_log_likelihood(log_likelihood, frames))
-            if SPEECH in self.decoder.classes:
-                absent = [name not in (LAUGHTER, SPEECH) for name in self.decoder.classes]
-                means[:, absent] = -torch.inf
+            means = finding.given_means(self.decoder, evidence, self.hop, given)
         return self.judge(places, means, listen, len(given), None)
 
     def ratio(self, class_log_likelihood: Tensor) -> tuple[Tensor, Tensor]:
@@ -239,11 +207,7 @@ class Detector(Link):
         channels: int,
         threshold: float | None,
     ) -> list[list[Segment]]:
-        """Score and label segments, and sort them into their channels.
-
-        `places` is (segments, 3): channel, first sample and end sample. `means` is each class's
-        mean log-likelihood over them, (segments, classes).
-        """
+        """Score and label segments, given as in `finding`, and sort them into their channels."""
         return [list(found) for found in self._judge(places, means, listen, channels, threshold)]
 
     @torch.no_grad()
@@ -260,45 +224,29 @@ class Detector(Link):
     def load(source: str | Path = "tcn", device: str | torch.device = "cpu") -> "Detector":
         """Open a model file, or a shipped model by name, ready for inference."""
         description, arrays = read_model(source, "laughter")
-        for package in (feature_links, model_links):  # importing a link registers it
-            for module in pkgutil.iter_modules(package.__path__):
-                import_module(f"{package.__name__}.{module.name}")
-        try:
-            detector = rebuild(description)
-            if not isinstance(detector, Detector):
-                raise ValueError("it describes no detector")
-            detector.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
-        except (ValueError, TypeError, RuntimeError, LookupError, AttributeError) as error:
-            cause = " ".join(str(error).split())[:200]
-            raise InputError(f"{source}: the model cannot be rebuilt: {cause}") from error
-        return detector.to(device).eval()
+        register_links()
+        with refusing(f"{source}: not a usable laughter model"):
+            weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
+            detector = Detector.restore(description, weights)
+        return detector.to(device)
+
+    @staticmethod
+    def restore(description: Any, weights: Mapping[str, Tensor]) -> "Detector":
+        """Rebuild one on the CPU and try it, so that what does not fit together fails now."""
+        detector = rebuild(description, weights).eval()
+        if not isinstance(detector, Detector):
+            raise ValueError("it describes no detector")
+        check_scoring(detector.scorer, detector.crosstalk, detector.doubts)
+        if detector.can_detect:
+            check_chain(detector.features, detector.emissions, detector.decoder)
+        return detector
 
     def _readable(self, waveforms: Tensor) -> Tensor:
         return waveforms if self.features.reads_int16 else as_floats(waveforms)
 
     def _find(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        """The decoded segments' `places` and `means`, as `judge` takes them."""
-        attributed = self.attribute(evidence)
-
-        def in_groups(size: int) -> tuple[Tensor, Tensor]:
-            places, means = [], []
-            for first in range(0, max(len(attributed), 1), size):
-                items = slice(first, first + size)
-                log_likelihood, frames = attributed[items], evidence.frames[items]
-                spans = self._spans(log_likelihood, frames)
-                means.append(spans.mean(self.decoder.class_log_likelihood(log_likelihood, frames)))
-                ends = torch.minimum(spans.end * self.hop, evidence.samples[items][spans.item])
-                places.append(torch.stack([spans.item + first, spans.start * self.hop, ends], 1))
-            return torch.cat(places), torch.cat(means)
-
-        return within_memory(in_groups, max(len(attributed), 1), 1)
-
-    def _spans(self, log_likelihood: Tensor, frames: Tensor) -> Spans:
-        parts = self.decoder.state_class[self.decoder(log_likelihood, frames)]
-        for doubt in self.doubts:
-            laughing = self.decoder.favoured[self.decoder(log_likelihood, frames, doubt)]
-            parts = subdivide(parts, laughing, to_frames(SLIVER, self.hop))
-        return runs(parts, frames)
+        attributed = replace(evidence, log_likelihood=self.attribute(evidence))
+        return finding.decoded(self.decoder, attributed, self.hop, self.doubts)
 
     def _judge(
         self,
@@ -329,16 +277,6 @@ def _listen_to(waveforms: Tensor) -> Listen:
     return lambda places: (
         as_floats(waveforms[item, start:end]).cpu().numpy() for item, start, end in places
     )
-
-
-def _ended(blocks: Iterable[Tensor]) -> Iterator[tuple[Tensor, bool]]:
-    """Each block with whether it is the last, so that a short file goes through in one step."""
-    remaining = iter(blocks)
-    block = next(remaining)
-    for following in remaining:
-        yield block, False
-        block = following
-    yield block, True
 
 
 def _joined(pieces: list[Tensor | None]) -> Tensor:

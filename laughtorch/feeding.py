@@ -1,7 +1,7 @@
 """Getting a batch of any size through a model: in pieces that fit, copied while it computes."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cache
 from typing import TypeVar
 
@@ -84,6 +84,16 @@ def delivered(blocks: Iterable[Tensor], device: torch.device) -> Generator[Tenso
             in_use.append(computing.record_event())
     finally:
         copying.synchronize()  # the caller may now overwrite its samples
+
+
+def ended(blocks: Iterable[Tensor]) -> Iterator[tuple[Tensor, bool]]:
+    """Each block with whether it is the last, so that a short file goes through in one step."""
+    remaining = iter(blocks)
+    block = next(remaining)
+    for following in remaining:
+        yield block, False
+        block = following
+    yield block, True
 
 
 def as_floats(samples: Tensor) -> Tensor:

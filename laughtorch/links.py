@@ -1,6 +1,6 @@
-"""What every link of a detector shares: a description for model files, and block-wise running."""
+"""What every link of a detector shares: a name and settings, and block-wise running."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import wraps
@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 from torch import Tensor, nn
 
+from laughtorch.errors import InputError
 from laughtorch.timeline import frame_count
 
 Arguments = ParamSpec("Arguments")
@@ -30,32 +31,11 @@ class Link(nn.Module):
         self.settings = settings
 
     def __init_subclass__(cls) -> None:
+        known = REGISTRY.get(cls.__name__, cls)
+        ours = [link.__module__.startswith("laughtorch.") for link in (known, cls)]
+        if ours[0] != ours[1]:  # or a model file would open as the other class
+            raise InputError(f"{cls.__name__}: laughtorch has a link of this name; rename yours")
         REGISTRY[cls.__name__] = cls
-
-
-def describe(value: Any) -> Any:
-    """A link, with the links inside it, as JSON values."""
-    if isinstance(value, Link):
-        return {"link": type(value).__name__, "settings": describe(value.settings)}
-    if isinstance(value, Mapping):
-        return {key: describe(item) for key, item in value.items()}
-    if isinstance(value, Sequence) and not isinstance(value, str):
-        return [describe(item) for item in value]
-    return value
-
-
-def rebuild(description: Any) -> Any:
-    """The inverse of `describe`, with untrained weights. Only registered classes are called."""
-    if isinstance(description, list):
-        return [rebuild(item) for item in description]
-    if not isinstance(description, dict):
-        return description
-    if description.keys() != {"link", "settings"}:
-        return {key: rebuild(item) for key, item in description.items()}
-    name = description["link"]
-    if name not in REGISTRY:
-        raise ValueError(f"it uses the link {name!r}; import the module that defines it first")
-    return REGISTRY[name](**rebuild(description["settings"]))
 
 
 def valid(lengths: Tensor, steps: int) -> Tensor:

@@ -10,7 +10,8 @@ PACKAGE = Path(laughtorch.__file__).parent
 LAYERS = [
     ["__init__", "__main__", "cli"],
     ["training", "report"],
-    ["detection", "stories", "detector", "feeding", "evidence", "segments", "corpora"],
+    ["detection", "stories", "detector", "rebuilding", "soundness", "finding"],
+    ["feeding", "evidence", "segments", "corpora"],
     ["models", "features", "metrics", "hmm", "io"],
     ["kernels", "links", "timeline", "errors"],
 ]

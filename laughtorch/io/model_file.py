@@ -1,7 +1,8 @@
 """Model files: safetensors, with JSON metadata that says how to rebuild the model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from laughtorch.io.atomic import whole_file
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 30
+DTYPES = {"BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "F32", "F64"}  # numpy has these
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 
 
@@ -46,9 +48,27 @@ def read_model(source: str | Path, kind: str) -> tuple[Any, dict[str, np.ndarray
             if header["format"] > FORMAT_VERSION:
                 raise InputError(f"{source}: saved by a newer laughtorch; upgrade to open it")
             if header["kind"] != kind:
-                raise InputError(f"{source}: a {header['kind']} model, not a {kind} model")
-            return header["model"], {name: file.get_tensor(name) for name in file.offset_keys()}
+                raise InputError(f"{source}: a {header['kind']!s:.20} model, not a {kind} model")
+            description, names = header["model"], file.keys()
+            if odd := {file.get_slice(name).get_dtype() for name in names} - DTYPES:
+                raise InputError(f"{source}: holds {min(odd)} tensors; save them as float32")
+            arrays = {name: file.get_tensor(name) for name in names}
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"{source}: cannot be read: {error}") from error
-    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, RecursionError) as error:
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{source}: not a laughtorch model file, or cut short") from error
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"{source}: a damaged {kind} model: {name[:80]!r} is not finite")
+    return description, arrays
+
+
+@contextmanager
+def refusing(verdict: str) -> Iterator[None]:
+    """Whatever goes wrong with a model that is being rebuilt becomes one line after `verdict`."""
+    try:
+        yield
+    except Exception as error:  # odd settings can break a constructor in any way
+        raise InputError(f"{verdict}: {' '.join(str(error).split())[:240]}") from error

@@ -9,7 +9,7 @@ import numpy as np
 from laughtorch.errors import InputError
 from laughtorch.features.voice import Voice
 from laughtorch.io.chapters import Story
-from laughtorch.io.model_file import read_model, write_model
+from laughtorch.io.model_file import read_model, refusing, write_model
 from laughtorch.io.word_times import Word, Words
 from laughtorch.stories.decoder import Decoder
 from laughtorch.stories.network import NetworkScorer
@@ -72,21 +72,9 @@ class Segmenter:
     def load(cls, source: str | Path = DEFAULT_MODEL) -> "Segmenter":
         """A model file, or a shipped model by name."""
         description, arrays = read_model(source, "story")
-        try:
-            if not all(np.isfinite(array).all() for array in arrays.values()):
-                raise ValueError("it holds numbers that are not finite")
+        with refusing(f"{source}: a damaged story model"):
             scorer = SCORERS[description["scorer"]].restore(description["settings"], arrays)
             model = cls(scorer, Decoder(**description["decoder"]))
             # Parts that do not fit together should fail now, under the file's name.
             model(Words.of(Word("word", second, second + 1) for second in range(3)))
-        except (
-            LookupError,
-            TypeError,
-            ValueError,
-            RuntimeError,
-            ArithmeticError,
-            AttributeError,
-        ) as error:
-            cause = " ".join(str(error).split())[:200]
-            raise InputError(f"{source}: a damaged story model: {cause}") from error
         return model

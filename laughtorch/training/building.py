@@ -12,7 +12,8 @@ from omegaconf import DictConfig
 from laughtorch.corpora.corpus import Recording
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.timeline import LAUGHTER
+from laughtorch.io.model_file import refusing
+from laughtorch.rebuilding import describe
 from laughtorch.training.context import Context
 
 Stage = Callable[[Detector, Sequence[Recording], Context], None]
@@ -51,8 +52,8 @@ def build_detector(model: DictConfig, name: str) -> Detector:
     """An untrained detector, or the one in `model.init` if its links are of the model's kinds."""
     if model.init is None:
         detector = build(model.detector, "model")
-        if detector.can_detect and not {LAUGHTER} < set(detector.decoder.classes):
-            raise InputError(f"model: its classes must be {LAUGHTER} and at least one more")
+        with refusing(f"model={name}"):  # or it would train, and then not open
+            Detector.restore(describe(detector), detector.state_dict())
         return detector
     detector = Detector.load(str(model.init))
     for part in ("emissions", "scorer"):

@@ -46,6 +46,8 @@ def run(config: DictConfig, context: Context) -> None:
     for name, stage in stages.items():
         stage(detector, training, replace(context, stage=name))
         detector.eval()
+        if not all(weight.isfinite().all() for weight in detector.state_dict().values()):
+            raise InputError(f"model.fit.{name}: diverged, leaving weights that are not finite")
     context.shared.clear()
     if aside or not adapting:
         if not aside:
