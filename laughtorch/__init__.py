@@ -8,6 +8,7 @@ _HOMES = {
     "detect_files": "detection.api",
     "Detector": "detector",
     "DiagonalGMM": "models.gmm",
+    "find_stories": "stories.files",
     "InputError": "errors",
     "Options": "detection.options",
     "PLP": "features.plp",

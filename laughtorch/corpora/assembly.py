@@ -11,7 +11,15 @@ import numpy as np
 from laughtorch.corpora.corpus import Recording
 from laughtorch.errors import InputError
 from laughtorch.io.audio import downmix, read_audio, read_blocks
-from laughtorch.timeline import LAUGHTER, SILENCE, Seconds, Segment, difference, to_samples
+from laughtorch.timeline import (
+    LAUGHTER,
+    SILENCE,
+    Seconds,
+    Segment,
+    difference,
+    to_samples,
+    to_seconds,
+)
 
 OVERHANG: Seconds = 0.5  # how far past the audio's end a label may start, through rounding
 
@@ -23,13 +31,21 @@ def existing(path: str | Path) -> Path:
     return found
 
 
-def load_channel(path: Path, duration: Seconds, channel: int | None = None) -> np.ndarray:
-    """One channel of a file, or all mixed down, as exactly `duration` of (samples,)."""
+def load_channel(
+    path: Path, duration: Seconds, channel: int | None = None, opening: bool = False
+) -> np.ndarray:
+    """One channel of a file, or all mixed down, as exactly `duration` of (samples,).
+
+    That is the length that the file states, unless only its `opening` is wanted.
+    """
     if channel is None:
         samples = downmix(read_audio(path))
     else:
         samples = np.concatenate([block[channel].copy() for block in read_blocks(path)])
     missing = to_samples(duration) - len(samples)  # headers can be a few milliseconds out
+    if missing < -to_samples(OVERHANG) and not opening:
+        cause = f"holds {to_seconds(len(samples)):.1f} s, but states {duration:.1f} s"
+        raise InputError(f"{path}: {cause}; convert it to wav or flac")
     return np.pad(samples, (0, missing)) if missing > 0 else samples[: to_samples(duration)]
 
 

@@ -1,11 +1,14 @@
 """`data=clips`: short recordings of one sound each, listed in a table or sorted into folders."""
 
 import os
+import zlib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from laughtorch.corpora.assembly import (
     OVERHANG,
@@ -22,8 +25,10 @@ from laughtorch.errors import InputError
 from laughtorch.io.audio import find_audio, probe
 from laughtorch.io.classes import Classes, ClassNames, disjoint
 from laughtorch.io.tables import END, FILE, LABEL, START, Row, read_table
-from laughtorch.timeline import OTHER, SILENCE, Seconds, Segment, difference
+from laughtorch.timeline import OTHER, SILENCE, Seconds, Segment, difference, to_samples
 
+MARGIN: Seconds = 0.4
+ENOUGH_SILENCE: Seconds = 10.0  # to model it by; so is a twentieth of a small corpus
 UNSURE = {"unsure", "uncertain", "unclear", "unknown", "maybe", "?"}
 SIDES = dict.fromkeys(["train", "training"], "train") | dict.fromkeys(
     ["test", "testing", "dev", "development", "val", "valid", "validation", "eval"], "test"
@@ -89,6 +94,10 @@ def clips(
         train, test = hold_out(train + sides[""], lambda r: r.speaker, test_share, seed)
         how = "by speaker" if any(clip.speaker for clip in listed) else "by clip: no speakers named"
     description = f"{len(by_path):,} clips of {root}, split {how}"
+    silence = sum(s.duration for r in train for s in r.labels if s.label == SILENCE)
+    if silence < min(ENOUGH_SILENCE, sum(r.duration for r in train) / 20):
+        train = [_with_margins(recording) for recording in train]
+        description += "; synthetic noise around the training clips stands for silence"
     return Corpus(description, train, test, read_rooms(rooms, encoding))
 
 
@@ -150,3 +159,29 @@ def _recording(folder: Path, parts: list[Clip]) -> Recording:
     # Excerpts of a longer recording say nothing of what lies between them.
     between = difference([(0.0, duration)], [(s.start, s.end) for s in labels])
     return replace(recording, unscored=between)
+
+
+def _with_margins(clip: Recording) -> Recording:
+    """A tightly cut clip between two stretches of noise that is 30 to 60 dB below it."""
+
+    def load() -> np.ndarray:
+        samples = clip.load()
+        rng = np.random.default_rng(zlib.crc32(clip.name.encode(errors="replace")))
+        level = (samples.std() if len(samples) else 0.0) * 10 ** (-rng.uniform(30, 60) / 20)
+        white = rng.standard_normal(2 * to_samples(MARGIN))
+        # From white to brown, as rooms are.
+        spectrum = np.fft.rfft(white)
+        slope = np.fft.rfftfreq(len(white)).clip(min=0.005) ** -rng.uniform(0, 1)
+        noise = np.fft.irfft(spectrum * slope)
+        before, after = np.split(noise * level / noise.std(), 2)
+        return np.concatenate([before, samples, after], dtype=np.float32)
+
+    end = clip.duration + MARGIN
+    moved = [replace(s, start=s.start + MARGIN, end=s.end + MARGIN) for s in clip.labels]
+    return replace(
+        clip,
+        load=load,
+        duration=end + MARGIN,
+        labels=[Segment(0.0, MARGIN, SILENCE), *moved, Segment(end, end + MARGIN, SILENCE)],
+        unscored=[(first + MARGIN, last + MARGIN) for first, last in clip.unscored],
+    )

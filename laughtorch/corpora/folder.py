@@ -20,7 +20,8 @@ from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
 from laughtorch.io.audio import find_audio, probe
 from laughtorch.io.classes import NAMES, ClassNames, disjoint
-from laughtorch.io.labels import find_labels, read_labels
+from laughtorch.io.label_files import find_labels
+from laughtorch.io.labels import read_labels
 from laughtorch.timeline import SPEECH, Seconds, Segment, difference
 
 SHORTEST_SPEECH: Seconds = 0.25
@@ -95,7 +96,7 @@ class _Reader:
         return [recording for path in paths for recording in self.channels(root, path)]
 
     def channels(self, root: Path, path: Path) -> Iterator[Recording]:
-        label_file = find_labels(path, self.encoding)
+        label_file = find_labels(path, self.classes, self.encoding)
         if label_file is None:
             wanted = f"{path.stem}.csv, .txt, .TextGrid, .eaf or .rttm"
             raise InputError(f"{path}: has no labels; put {wanted} beside it")

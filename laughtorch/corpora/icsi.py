@@ -123,7 +123,7 @@ def _recording(
     elsewhere = [(s.start, s.end) for s in labels] + [(duration, float("inf"))]
     return Recording(
         name=f"{microphone.meeting}/{microphone.channel}",
-        load=partial(load_channel, path, duration),
+        load=partial(load_channel, path, duration, opening=True),
         duration=duration,
         labels=labels,
         speaker=microphone.speaker,

@@ -11,7 +11,8 @@ from laughtorch.corpora.folder import read_folder
 from laughtorch.errors import InputError
 from laughtorch.io.audio import AUDIO_SUFFIXES, find_audio, probe
 from laughtorch.io.classes import ClassNames
-from laughtorch.io.labels import LABEL_SUFFIXES, find_labels, read_labels, read_labels_by_file
+from laughtorch.io.label_files import label_files
+from laughtorch.io.labels import LABEL_SUFFIXES, read_labels, read_labels_by_file
 from laughtorch.timeline import Seconds, Segment
 
 Parts = tuple[str, ...]
@@ -43,7 +44,7 @@ def read_references(source: Path, classes: ClassNames, encoding: str | None) -> 
         channels = read_folder(path, classes=classes, encoding=encoding)
         timelines = [channel.labels for channel in channels]
         references.append(Reference(_name(path, root), path, timelines, channels[0].duration))
-    for path in [] if recordings else _label_files(source, encoding):
+    for path in [] if recordings else label_files(source, classes, encoding):
         timelines = _by_channel(read_labels(path, classes, encoding))
         references.append(Reference(_name(path, root), path, timelines, None))
     return references
@@ -58,7 +59,7 @@ def read_estimates(
     laughs in it, but a folder must have a file for each.
     """
     if source.is_dir():
-        files = {_name(path, source): path for path in _label_files(source, encoding)}
+        files = {_name(path, source): path for path in label_files(source, classes, encoding)}
         names = _match(source, references, files)
         for reference, name in zip(references, names, strict=True):
             if name is None:
@@ -101,20 +102,6 @@ def _is_audio(path: Path) -> bool:
 def _by_channel(labels: list[Segment]) -> list[list[Segment]]:
     channels = max((segment.channel for segment in labels), default=0) + 1
     return [[s for s in labels if s.channel == channel] for channel in range(channels)]
-
-
-def _label_files(folder: Path, encoding: str | None) -> list[Path]:
-    """One label file for each stem. Several must agree, as they must beside a recording."""
-    by_stem: dict[Path, list[Path]] = defaultdict(list)
-    for path in sorted(folder.rglob("[!.]*")):
-        if path.suffix.lower() in LABEL_SUFFIXES and path.is_file():
-            by_stem[path.with_suffix("")].append(path)
-    if not by_stem:
-        raise InputError(f"{folder}: holds no label files")
-    return [
-        (find_labels(first, encoding) or first) if others else first
-        for first, *others in by_stem.values()
-    ]
 
 
 def _name(path: Path, root: Path) -> str:

@@ -7,7 +7,7 @@ that function is given the message instead, once, and all that can be read is re
 
 import os
 import wave
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +37,12 @@ class AudioInfo:
 
 
 def find_audio(folder: str | Path) -> list[Path]:
-    """The audio and video files in and below a folder, sorted. Hidden ones are passed over."""
+    """The audio and video files in and below a folder."""
+    return find_files(folder, AUDIO_SUFFIXES)
+
+
+def find_files(folder: str | Path, suffixes: Collection[str]) -> list[Path]:
+    """The files of these kinds in and below a folder, sorted. Hidden ones are passed over."""
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
@@ -47,7 +52,7 @@ def find_audio(folder: str | Path) -> list[Path]:
             if name[0] != "." and os.path.realpath(Path(parent, name)) not in seen
         ]
         paths = (Path(parent, name) for name in names if name[0] != ".")
-        found += [path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES]
+        found += [path for path in paths if path.suffix.lower() in suffixes]
     return sorted(found)
 
 

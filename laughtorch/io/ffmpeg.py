@@ -10,7 +10,12 @@ import numpy as np
 from av.container import InputContainer
 
 from laughtorch.errors import InputError
-from laughtorch.io.truncation import is_mp3_filler, is_partial_mp3_frame, mp3_states_length
+from laughtorch.io.truncation import (
+    is_chained_ogg,
+    is_mp3_filler,
+    is_partial_mp3_frame,
+    mp3_states_length,
+)
 from laughtorch.timeline import SAMPLE_RATE, Seconds
 
 MAX_CHANNELS = 64  # in one track: the resampler's limit
@@ -259,8 +264,9 @@ def _stated_end(container: InputContainer, track: av.AudioStream) -> Seconds | N
             return 3600 * int(hours) + 60 * int(minutes) + float(seconds) - origin
         alone = len(container.streams) == 1 and container.duration and not track.duration
         return container.duration / av.time_base - origin if alone and container.duration else None
-    counted = name == "mp3" and mp3_states_length(container.name.removeprefix("file:"))
-    guessed = name in UNMEASURED and not counted
+    path = container.name.removeprefix("file:")
+    counted = name == "mp3" and mp3_states_length(path)
+    guessed = (name in UNMEASURED and not counted) or (name == "ogg" and is_chained_ogg(path))
     if guessed or not track.duration or not track.time_base:
         return None
     return float((track.duration + (track.start_time or 0)) * track.time_base) - origin

@@ -18,6 +18,7 @@ from laughtorch.io.tables import (
     FILE,
     LABEL,
     START,
+    OtherKindOfFile,
     Row,
     read_json,
     read_table,
@@ -41,36 +42,6 @@ COLUMNS = {
 
 # Where a label stands (for messages), its recording if the file names one, and the label.
 Entry = tuple[str, str, Segment | None]
-
-
-def find_labels(audio: str | Path, encoding: str | None = None) -> Path | None:
-    """The label file beside a recording: `talk.csv` or `talk.wav.csv` for `talk.wav`.
-
-    Several must agree, or a model's output might be taken for its owner's corrections.
-    """
-    audio = Path(audio)
-    found = [
-        path
-        for suffix in LABEL_SUFFIXES
-        for spelling in sorted({suffix, suffix.upper(), suffix.replace("textgrid", "TextGrid")})
-        for stem in (audio.stem, audio.name)
-        if (path := audio.with_name(stem + spelling)).is_file()
-    ]
-    versions: dict[tuple[object, ...], Path] = {}
-    for path in found if len(found) > 1 else ():
-        try:
-            labels = read_labels(path, encoding=encoding)
-        except InputError:
-            if path.suffix.lower() in (".lab", ".txt", ".json"):  # these may be transcripts
-                continue
-            raise
-        versions.setdefault(
-            tuple((round(s.start, 2), round(s.end, 2), s.label) for s in labels), path
-        )
-    if len(versions) > 1:
-        names = " and ".join(path.name for path in versions.values())
-        raise InputError(f"{audio}: {names} label it differently; keep just one beside it")
-    return next(iter(versions.values() or found), None)
 
 
 def read_labels(
@@ -153,6 +124,8 @@ def _without_channel(name: str) -> tuple[str, int]:
 
 def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Iterator[Entry]:
     rows = read_table(path, COLUMNS, ["start"], encoding, unnamed=("start", "end", "label"))
+    if _is_whisper_tsv(path, rows):
+        raise OtherKindOfFile(f"{path}: a transcript, not a file of labels")
     if rows and not rows[0].has("label") and not rows[0].has("tier"):
         _refuse_unknown_label_column(path, rows, names)
     # A list of bare times, as other detectors print and Audacity exports, is a list of laughs.
@@ -174,6 +147,15 @@ def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Itera
         label = LAUGHTER if bare else _label(names, text, row.text("tier"))
         score, llr = (_or_nan(row.number(name)) for name in ("score", "llr"))
         yield place, file, Segment(start, end, label, score, llr, int(channel) or suffixed)
+
+
+def _is_whisper_tsv(path: str | Path, rows: list[Row]) -> bool:
+    """Whisper leaves one beside the recording: whole milliseconds, and mostly sentences."""
+    if Path(path).suffix.lower() != ".tsv":
+        return False
+    timed = all(row.text("start").isdigit() and row.text("end").isdigit() for row in rows)
+    sentences = sum(len(row.text("label").split()) > 2 for row in rows)
+    return timed and 2 * sentences > len(rows)
 
 
 def _refuse_unknown_label_column(path: str | Path, rows: list[Row], names: Classes) -> None:
@@ -219,6 +201,8 @@ def _from_json(path: str | Path, names: Classes, encoding: str | None) -> Iterat
     document = read_json(path, encoding)
     items = document if isinstance(document, list) else [document]
     if not any(isinstance(item, dict) and "segments" in item for item in items):
+        if isinstance(document, dict) and "start" not in document:
+            raise OtherKindOfFile(f"{path}: not a list of segments, each with a start and end")
         items = [{"segments": items}]
     try:
         for recording in items:
@@ -226,7 +210,7 @@ def _from_json(path: str | Path, names: Classes, encoding: str | None) -> Iterat
             yield "", file, None
             for number, item in enumerate(recording["segments"], 1):
                 if "label" not in item and ("text" in item or "word" in item):
-                    raise InputError(f"{path}: a transcript, not a file of labels")
+                    raise OtherKindOfFile(f"{path}: a transcript, not a file of labels")
                 start, end = (parse_time(str(item[name])) for name in ("start", "end"))
                 score, llr = (_or_nan(item.get(name)) for name in ("score", "llr"))
                 label = _label(names, str(item.get("label", LAUGHTER)))

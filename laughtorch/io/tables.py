@@ -33,6 +33,11 @@ _UNIT = re.compile(
     r"(?<=[^a-z])(?:in[ _])?(?:(?P<milli>ms|msec|millis|milliseconds)|(?P<minutes>min|minutes)"
     r"|s|secs?|seconds|(?:h+:)?(?:m+:)?ss(?:[.,]\w+)?)[\])]?$"
 )
+_TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
+
+
+class OtherKindOfFile(InputError):
+    """The file is not of the kind that was asked for, as opposed to one with a mistake in it."""
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
@@ -144,7 +149,7 @@ def read_table(
     """
     lines = read_text(path, encoding).split("\n")
     spellings = {name: [_key(s) for s in (name, *others)] for name, others in columns.items()}
-    missing = InputError(f"{path}: found no header with the columns {', '.join(required)}")
+    missing = OtherKindOfFile(f"{path}: found no header with the columns {', '.join(required)}")
     for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
         splits = [(separator, _split(line, separator)) for separator in SEPARATORS]
         for separator, cells in sorted(splits[:-1], key=lambda s: -len(s[1])) + splits[-1:]:
@@ -157,7 +162,7 @@ def read_table(
                     headings = [f"{cell} {unit}" for cell, unit in zip(cells, units, strict=False)]
                     scale, number = scale | _match_header(headings, spellings)[1], number + 1
                 table = _Table(path, index, scale)
-                return list(_headed_rows(table, lines, number, separator, cells))
+                return _less_total(list(_headed_rows(table, lines, number, separator, cells)))
         for separator, cells in splits:
             if unnamed and len(cells) > 1 and all(map(looks_like_time, cells[:2])):
                 above = [_split(line, separator) for line in lines[: number - 1]]
@@ -260,6 +265,17 @@ def _headed_rows(
             yield row
     except csv.Error as error:
         raise InputError(f"{table.path}: line {line + 1}: {error}") from error
+
+
+def _less_total(rows: list[Row]) -> list[Row]:
+    """A spreadsheet's closing "Total" has no start, or the sum of them; the spoken word has one."""
+    if len(rows) < 2 or not _TOTAL.fullmatch(next(filter(None, rows[-1].cells))):
+        return rows
+    *above, last = rows
+    if not looks_like_time(last.text("start")):
+        return above
+    summed = math.fsum(row.time("start") or 0.0 for row in above)
+    return above if math.isclose(last.time("start") or 0.0, summed, abs_tol=0.01) else rows
 
 
 def _is_comment(cells: list[str]) -> bool:

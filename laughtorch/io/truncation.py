@@ -1,5 +1,6 @@
 """Whether a file's own structure shows that it was cut short. Decoders pass these as whole."""
 
+import mmap
 import os
 import re
 from pathlib import Path
@@ -47,6 +48,15 @@ def mp3_states_length(path: str | Path) -> bool:
     stated = int.from_bytes(xing[1]) if xing else 0
     # With a sixteenth too much, FFmpeg sets the count aside and guesses.
     return size - start - stated < min(MP3_TRAILER, stated // 16)
+
+
+def is_chained_ogg(path: str | Path) -> bool:
+    """Whether an Ogg file opens a second stream, as one that was joined or broadcast does."""
+    with (
+        Path(path).open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages,
+    ):
+        return pages.find(b"OggS\0\2", 1) >= 0
 
 
 def is_partial_mp3_frame(packet: bytes, rate: int) -> bool:

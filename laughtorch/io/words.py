@@ -28,6 +28,9 @@ def read_words(
     path: str | Path, encoding: str | None = None, recording: str | None = None
 ) -> Words:
     """A transcript, by its suffix. `recording` chooses among those in a CTM file."""
+    too_long = InputError(f"{path}: more than {MAX_WORDS:,} words or rows; split it")
+    if _records(path, encoding) > MAX_WORDS:
+        raise too_long
     match Path(path).suffix.lower():
         case ".json":
             entries = _json_entries(path, encoding)
@@ -41,8 +44,7 @@ def read_words(
             entries = _subtitle_entries(path, encoding)
         case _:
             raise InputError(f"{path}: a transcript's name ends in {', '.join(WORD_SUFFIXES)}")
-    too_long = InputError(f"{path}: more than {MAX_WORDS:,} words; split it")
-    if len(entries) > 2 * MAX_WORDS:  # entries count silences and punctuation too
+    if sum(len(entry.text.split()) for entry in entries) > MAX_WORDS:
         raise too_long
     times = [time for entry in entries for time in entry[1:3] if isinstance(time, float)]
     if not times and any(entry.text.strip() for entry in entries):
@@ -53,6 +55,20 @@ def read_words(
     if len(words) > MAX_WORDS:
         raise too_long
     return Words.of(words)
+
+
+def _records(path: str | Path, encoding: str | None) -> int:
+    """How many words, cues or rows a file lists, without the wait for parsing it."""
+    match Path(path).suffix.lower():
+        case ".json":
+            text = read_text(path, encoding)
+            copies = 2 if '"word_segments"' in text else 1  # WhisperX lists each word twice
+            return max(text.count('"word"') // copies, text.count('"text"') - 1)
+        case ".srt" | ".vtt":
+            return read_text(path, encoding).count("-->")
+        case ".ctm" | ".csv" | ".tsv":
+            return sum(map(bool, read_text(path, encoding).split("\n"))) - 1
+    return 0
 
 
 def _json_entries(path: str | Path, encoding: str | None) -> list[Entry]:

@@ -35,6 +35,20 @@ def test_without_speakers_each_class_is_on_both_sides(tmp_path):
     assert "no speakers named" in corpus.description
 
 
+def test_tightly_cut_clips_get_silence_to_train_on(tmp_path):
+    for name in ("laughter/1", "laughter/2", "speech/1", "speech/2"):
+        save_wav(tmp_path / f"{name}.wav", tone(1))
+    corpus = clips(tmp_path)
+    laugh, samples = corpus.train[0], corpus.train[0].load()
+    assert spans(laugh) == [(0, 0.4, "silence"), (0.4, 1.4, "laughter"), (1.4, 1.8, "silence")]
+    assert (len(samples), samples.dtype) == (28_800, np.float32)
+    np.testing.assert_allclose(samples[6_400:22_400], tone(1), atol=1e-4)
+    assert -61 < 20 * np.log10(samples[:6_400].std() / tone(1).std()) < -29
+    np.testing.assert_array_equal(samples, laugh.load())
+    assert spans(corpus.test[0]) == [(0, 1, "laughter")]
+    assert "synthetic" in corpus.description
+
+
 def test_a_table_gives_the_split_and_the_sounding_part(tmp_path):
     for name in "abcd":
         save_wav(tmp_path / "x" / f"{name}.wav", CLIP)

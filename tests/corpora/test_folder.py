@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from laughtorch.corpora.assembly import load_channel
 from laughtorch.corpora.folder import folder, read_folder
 from laughtorch.errors import InputError
 from tests.io.media import noise, save_wav, tone
@@ -94,3 +95,10 @@ def test_mistakes_name_the_file_and_the_cause(tmp_path):
     refused("a.csv: line 2: .* before it starts")
     labelled(tmp_path / "a.wav", "start,end,label\n1000,2000,laugh\n")
     refused("a.csv: a label starts at 1000 s, but a.wav lasts 6.0 s")
+
+
+def test_audio_beyond_a_stated_length_is_not_dropped_silently(tmp_path):
+    path = save_wav(tmp_path / "a.wav", tone(3))
+    assert len(load_channel(path, 2.99)) == 47_840
+    with pytest.raises(InputError, match="a.wav: holds 3.0 s, but states 2.0 s"):
+        load_channel(path, 2.0)

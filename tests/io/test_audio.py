@@ -256,3 +256,14 @@ def test_plain_wav_and_csv_import_no_heavy_library(tmp_path):
     )
     command = [sys.executable, "-c", code, save_wav(tmp_path / "a.wav", tone(1))]
     assert subprocess.check_output(command, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("names", ["ab", "ba", "aa"])
+def test_a_chained_ogg_lasts_as_long_as_all_its_parts(tmp_path, names):
+    seconds = {"a": 3, "b": 5}
+    parts = {
+        n: save(tmp_path / f"{n}.ogg", "libopus", noise(s, 48_000)) for n, s in seconds.items()
+    }
+    (tmp_path / "c.ogg").write_bytes(b"".join(parts[name].read_bytes() for name in names))
+    expected = sum(seconds[name] for name in names)
+    assert probe(tmp_path / "c.ogg").duration == pytest.approx(expected, abs=0.016)

@@ -10,7 +10,7 @@ from parselmouth.praat import call
 
 from laughtorch.errors import InputError
 from laughtorch.io.classes import disjoint
-from laughtorch.io.labels import find_labels, read_labels, read_labels_by_file
+from laughtorch.io.labels import read_labels, read_labels_by_file
 from laughtorch.io.tiers import read_textgrid
 from laughtorch.timeline import Segment
 from tests.io.test_tables import SEEDED
@@ -124,17 +124,6 @@ def test_one_recording_is_picked_from_many(tmp_path):
 def test_mistakes_name_the_file_and_the_cause(tmp_path, name, text, message):
     with pytest.raises(InputError, match=f"{name}: .*{message}"):
         spans(tmp_path / name, text)
-
-
-def test_labels_are_found_beside_their_audio(tmp_path):
-    files = {"a.v2.CSV": "1,2,laugh", "a.v2.txt": "A transcript.", "b.wav.csv": ""}
-    for name, text in (files | {"c.csv": "1,2,laugh", "c.txt": "1\t3\tlaugh"}).items():
-        (tmp_path / name).write_text(text)
-    assert find_labels(tmp_path / "a.v2.mp3").name.lower() == "a.v2.csv"
-    with pytest.raises(InputError, match="c.csv and c.txt label it differently"):
-        find_labels(tmp_path / "c.wav")
-    assert find_labels(tmp_path / "b.wav") == tmp_path / "b.wav.csv"
-    assert find_labels(tmp_path / "a.wav") is None
 
 
 RANKED = ["laughter", "speech", "other", "silence"]

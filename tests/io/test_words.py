@@ -176,6 +176,29 @@ def test_too_many_words_are_refused(read, monkeypatch):
         read(".json", ITEMS)
 
 
+@pytest.mark.parametrize(
+    ("suffix", "record"), [(".json", '{"word":'), (".ctm", "?\n"), (".csv", "?\n"), (".srt", "-->")]
+)
+def test_a_file_past_the_limit_is_refused_before_it_is_parsed(read, monkeypatch, suffix, record):
+    monkeypatch.setattr(words_module, "MAX_WORDS", 2)
+    with pytest.raises(InputError, match="more than 2 words"):
+        read(suffix, record * 4)
+
+
+@pytest.mark.parametrize(
+    ("last", "text"),
+    [
+        ("Total,,", "in all"),
+        ("TOTAL:,,0.9", "in all"),
+        (",Sum,0.9", "in all"),
+        ("Total,3,3.9", "in all"),
+        ("Total,2.5,2.9", "in all Total"),
+    ],
+)
+def test_a_row_of_totals_is_no_word(read, last, text):
+    assert read(".csv", f"word,start,end\nin,1,1.4\nall,2,2.5\n{last}\n").joined() == text
+
+
 def test_ctm_alternatives_and_recordings(read):
     lines = ["* * <ALT_BEGIN>", "0 1 it", "* * <ALT>", "0 1 at", "* * <ALT_END>", "1 1 home"]
     ctm = "".join(f"a A {line}\n" for line in lines) + "b A 0 1 other\n"
