@@ -9,6 +9,11 @@ from laughtorch.errors import InputError
 from laughtorch.timeline import LAUGHTER, Interval, Segment, union
 
 ENDINGS = {"clips": ".laughs", "mute": ".muted.wav", "remove": ".cut.wav"}
+WITHOUT_PICTURE = {
+    "clips": "",
+    "mute": "; it still lines up with the picture",
+    "remove": "; it no longer lines up with the picture, as it would with --mute",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from laughtorch.io import editing
-    from laughtorch.io.audio import probe, read_blocks
+    from laughtorch.io.atomic import check_free, check_room
+    from laughtorch.io.audio import VIDEO_SUFFIXES, probe, read_blocks
     from laughtorch.io.encode import CODINGS, check_writable, write_audio
 
     info, stem = probe(args.file), Path(args.file).stem
@@ -46,15 +52,17 @@ def run(args: argparse.Namespace) -> int:
     if args.mode != "clips":
         output = output / (stem + ENDINGS[args.mode]) if output.is_dir() else output
         check_writable(output, info.channels)
-        _check_free([output], args)
+        check_free(output, args.overwrite, [args.file])
     elif output.is_file() or (output.suffix.lower() in CODINGS and not output.is_dir()):
         raise InputError(f"{output}: a file, but clips need a folder; or add --mute or --remove")
+    check_room(output)
     laughs = _laughs(args, info.duration)
     problems: list[str] = []
     blocks = read_blocks(args.file, 10.0, problems.append, info.rate)
     if args.mode == "clips":
         paths = [output / f"{stem}_{start:09.3f}-{end:09.3f}.wav" for start, end in laughs]
-        _check_free(paths, args)
+        for path in paths:
+            check_free(path, args.overwrite, [args.file])
         for path, clip in zip(paths, editing.lifted(blocks, laughs, info.rate), strict=True):
             write_audio(path, [clip], info.rate, info.depth)
             print(path)
@@ -69,6 +77,8 @@ def run(args: argparse.Namespace) -> int:
         print(output)
     seconds = sum(end - start for start, end in laughs)
     complain(f"{args.file}: {len(laughs)} laugh{'s' * (len(laughs) != 1)}, {seconds:.1f} s in all")
+    if Path(args.file).suffix.lower() in VIDEO_SUFFIXES:
+        complain(f"{args.file}: only its sound was written{WITHOUT_PICTURE[args.mode]}")
     for problem in problems:
         complain(problem)
     return 1 if problems else 0
@@ -94,11 +104,3 @@ def _laughs(args: argparse.Namespace, duration: float) -> list[Interval]:
     spans = union((s.start, min(s.end, duration)) for s in laughs)
     shaped = shape([Segment(*span, LAUGHTER) for span in spans], duration, options)
     return [(s.start, s.end) for s in shaped if s.label == LAUGHTER]
-
-
-def _check_free(paths: list[Path], args: argparse.Namespace) -> None:
-    for path in filter(Path.exists, paths):
-        if path.samefile(args.file):
-            raise InputError(f"{path}: is the recording itself; write to another name")
-        if not args.overwrite:
-            raise InputError(f"{path}: exists and was left alone; --overwrite replaces it")

@@ -61,12 +61,23 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--transcript: goes with one recording, or with one --meeting")
     destination = Destination.plan(output, view, inputs, args.overwrite)
     if not destination.targets and (taken := destination.taken(inputs.files[0])):
-        if args.resume:
-            return 0
-        raise InputError(f"{taken}: exists and was left alone; --overwrite replaces it")
+        if not args.resume:
+            raise InputError(f"{taken}: exists and was left alone; --overwrite replaces it")
+        _check_covers(taken, inputs.files)
+        return 1 if inputs.problems else 0
     detector, model = load_detector(args, inputs.files), fingerprint(locate_model(args.model))
     whole = Batch(detector, model, options, destination, args.resume, complain).run(inputs)
     return 0 if whole and not inputs.problems else 1
+
+
+def _check_covers(result: Path, files: list[str]) -> None:
+    """One file for all recordings cannot be added to, so it is done only if none has come since."""
+    written = result.stat().st_mtime_ns
+    for file in map(Path, files):
+        # A copy may keep its original's mtime, but not its ctime.
+        if not file.exists() or max(file.stat().st_mtime_ns, file.stat().st_ctime_ns) > written:
+            advice = "--overwrite writes it afresh; a folder as -o can be added to"
+            raise InputError(f"{result}: does not cover {file} as it is now; {advice}")
 
 
 def _view(args: argparse.Namespace, output: str | None) -> "View":

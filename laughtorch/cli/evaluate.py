@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
 from laughtorch.errors import InputError
-from laughtorch.io.atomic import whole_file
+from laughtorch.io.atomic import check_free, whole_file
 from laughtorch.timeline import LAUGHTER, OTHER, Seconds, Segment
 
 if TYPE_CHECKING:
@@ -45,9 +45,8 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"{name}: {getattr(args, name)} is not 0 or more seconds")
     if args.labels and (options.min_gap or options.min_duration or options.pad or options.meeting):
         raise InputError("--labels: are measured as they are; only --threshold applies to them")
-    for name in RESULTS if args.output and not args.overwrite else ():
-        if (args.output / name).exists():
-            raise InputError(f"{args.output / name}: exists; --overwrite replaces it")
+    for name in RESULTS if args.output else ():
+        check_free(args.output / name, args.overwrite, [args.reference, args.labels])
 
     from laughtorch.detection.pairing import read_estimates, read_references
     from laughtorch.metrics.evaluation import evaluate

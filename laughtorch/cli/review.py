@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from laughtorch.io.atomic import whole_file
+    from laughtorch.io.atomic import check_free, whole_file
     from laughtorch.io.audio import probe
     from laughtorch.report.review import listen_to, review_page
 
@@ -32,10 +32,7 @@ def run(args: argparse.Namespace) -> int:
     output = output / name if output.is_dir() else output
     if probe(args.file).duration > MAX_HOURS * 3600:
         raise InputError(f"{args.file}: longer than the {MAX_HOURS} hours that a page can hold")
-    if output.exists() and output.samefile(args.file):
-        raise InputError(f"{output}: is the recording itself; write to another name")
-    if output.exists() and not args.overwrite:
-        raise InputError(f"{output}: exists and was left alone; --overwrite replaces it")
+    check_free(output, args.overwrite, [args.file, args.model])
     stop = Event()
     # The page's audio is encoded while torch loads and the model runs.
     with ThreadPoolExecutor(1) as pool:
@@ -47,8 +44,8 @@ def run(args: argparse.Namespace) -> int:
             page = review_page(analysis, sound.result())
         finally:
             stop.set()
-    with whole_file(output) as draft:
-        draft.write_text(page, "utf-8", errors="replace")
+    with whole_file(output) as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
+        file.writelines(page)
     print(output)
     for problem in analysis.problems:
         complain(problem)

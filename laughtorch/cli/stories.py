@@ -6,7 +6,7 @@ from pathlib import Path
 
 from laughtorch.cli import complain
 from laughtorch.errors import InputError
-from laughtorch.io.atomic import whole_file
+from laughtorch.io.atomic import check_free, whole_file
 from laughtorch.io.chapters import FORMATS, format_of, youtube_accepts
 
 
@@ -56,14 +56,7 @@ def _format_name(args: argparse.Namespace) -> str:
     output = args.output
     if not output:
         return args.format or "csv"
-    if output.is_dir():
-        raise InputError(f"{output}: is a folder; give a file's name")
-    if output.exists():
-        inputs = [Path(path) for path in (args.words, args.audio, args.model) if path]
-        if any(path.exists() and output.samefile(path) for path in inputs):
-            raise InputError(f"{output}: is one of the inputs")
-        if not args.overwrite:
-            raise InputError(f"{output}: exists; add --overwrite to replace it")
+    check_free(output, args.overwrite, [args.words, args.audio, args.model])
     if not (name := args.format or format_of(output)):
         raise InputError(f"{output}: its ending names no format; add --format")
     return name

@@ -12,7 +12,7 @@ from laughtorch.detection.analysis import Analysis
 from laughtorch.detection.inputs import Inputs
 from laughtorch.detection.views import View
 from laughtorch.errors import InputError
-from laughtorch.io.atomic import whole_file
+from laughtorch.io.atomic import check_free, check_room, whole_file
 
 
 def is_folder(output: str) -> bool:
@@ -33,9 +33,7 @@ class Destination:
         """Settle every name, and refuse what can be refused before any work is done."""
         path = None if output is None else Path(output)
         if path is not None:
-            home = path if path.is_dir() else next(p for p in path.absolute().parents if p.exists())
-            if not (home.is_dir() and os.access(home, os.W_OK)):
-                raise InputError(f"{path}: cannot be written in {home}")
+            check_room(path)
         if output is not None and path is not None and is_folder(output):
             if path.exists() and not path.is_dir():
                 raise InputError(f"{output}: a file, not a folder")
@@ -44,11 +42,8 @@ class Destination:
             path /= view.name
         if len(inputs.files) > 1 and not view.many:
             raise InputError(f"a {view.suffix} file holds one recording; name a folder with -o")
-        if path is not None and path.exists():
-            if not path.is_file():
-                raise InputError(f"{path}: not a regular file; leave out -o to write to stdout")
-            if any(Path(file).exists() and path.samefile(file) for file in inputs.files):
-                raise InputError(f"{path}: is one of the recordings")
+        if path is not None:  # whether one that exists is replaced, `taken` says
+            check_free(path, True, inputs.files)
         return Destination(view, overwrite, path)
 
     def taken(self, file: str) -> Path | None:

@@ -1,11 +1,31 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and replace nothing unasked."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from laughtorch.errors import InputError
+
+
+def check_free(path: Path, overwrite: bool, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would cost a file."""
+    check_room(path)
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{path}: is a folder or a device; give a file's name")
+    if any(given and Path(given).exists() and path.samefile(given) for given in inputs):
+        raise InputError(f"{path}: is itself one of the inputs; write to another name")
+    if not overwrite:
+        raise InputError(f"{path}: exists and was left alone; --overwrite replaces it")
+
+
+def check_room(path: Path) -> None:
+    """Refuse a file or folder that has no place in which it could be made."""
+    home = path if path.is_dir() else next(p for p in path.absolute().parents if p.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise InputError(f"{path}: cannot be written in {home}")
 
 
 @contextmanager

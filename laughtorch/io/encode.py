@@ -23,6 +23,8 @@ CODINGS = {
     ".opus": ("ogg", "libopus", "libopus", "libopus"),
     ".webm": ("webm", "libopus", "libopus", "libopus"),
 }
+# Below this, the FFmpeg of PyAV 19 misstates an mp3's delay, and the sound comes 529 samples late.
+LOWEST_MP3_RATE = 32_000
 LOSSY_BITS = 96_000  # a second, for each channel
 
 
@@ -61,7 +63,8 @@ def encode(
     layout = {1: "mono", 2: "stereo"}.get(len(first), f"{len(first)} channels")
     large = {"rf64": "auto"} if muxer == "wav" else {}  # past 4 GiB
     with av.open(target, "w", muxer, options=large) as container:
-        stored = next((r for r in rates if r >= rate), rates[-1])
+        lowest = max(rate, LOWEST_MP3_RATE) if muxer == "mp3" else rate
+        stored = next((r for r in rates if r >= lowest), rates[-1])
         stream = container.add_stream(codec.name, stored, layout=layout, options=options or {})
         assert isinstance(stream, av.AudioStream)
         if codec.name == "flac":

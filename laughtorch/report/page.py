@@ -1,6 +1,7 @@
 """Stand-alone HTML pages, and the tables that they share with the terminal."""
 
 from base64 import b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +28,12 @@ class Table:
 
 def render(template: str, **values: Any) -> str:
     """Fill in one of `templates/`. Every value is escaped."""
-    return _TEMPLATES.get_template(template).render(**values)
+    return "".join(render_pieces(template, **values))
+
+
+def render_pieces(template: str, **values: Any) -> Iterator[str]:
+    """As `render`, for a page that is too large to hold."""
+    return _TEMPLATES.get_template(template).generate(**values)
 
 
 def data_uri(content: bytes, media_type: str) -> str:

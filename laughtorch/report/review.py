@@ -13,13 +13,14 @@ import numpy as np
 
 from laughtorch.io.audio import downmix, read_blocks
 from laughtorch.io.encode import encode
-from laughtorch.report.page import render
+from laughtorch.report.page import render_pieces
 from laughtorch.timeline import LAUGHTER, SAMPLE_RATE, to_seconds
 
 if TYPE_CHECKING:
     from laughtorch.detection.analysis import Analysis
 
 PEAK_HOP = 160  # samples for each point of the waveform
+PIECE = 3 << 20  # bytes of sound written at a time; base64 takes them in threes
 LOWEST_SCORE = 0.02  # how far down the slider goes
 # Opus's low-delay mode codes quiet sound as well as loud, so the page can turn it up afterwards.
 OPUS = {"b": "24000", "application": "lowdelay", "compression_level": "0", "frame_duration": "60"}
@@ -52,8 +53,8 @@ def listen_to(path: str | Path, stop: Event) -> Sound:
     return Sound(webm.getvalue(), np.concatenate(peaks))
 
 
-def review_page(analysis: "Analysis", sound: Sound) -> str:
-    """The page for an analysis that has its frame probabilities."""
+def review_page(analysis: "Analysis", sound: Sound) -> Iterator[str]:
+    """The page, in pieces, for an analysis that has its frame probabilities."""
     assert analysis.probabilities is not None
     lowest = min(LOWEST_SCORE, analysis.threshold)
     doubtful = [
@@ -80,8 +81,10 @@ def review_page(analysis: "Analysis", sound: Sound) -> str:
         "curves": [_packed(curve) for curve in analysis.probabilities],
         "laughs": [[round(s.start, 3), round(s.end, 3), s.score, s.channel] for s in candidates],
     }
-    audio = b64encode(sound.webm).decode()
-    return render("review.html", name=name.name, problems=analysis.problems, data=data, audio=audio)
+    starts = range(0, len(sound.webm), PIECE)
+    audio = (b64encode(sound.webm[start : start + PIECE]).decode() for start in starts)
+    values = {"name": name.name, "problems": analysis.problems, "data": data, "audio": audio}
+    return render_pieces("review.html", **values)
 
 
 def _packed(shares: np.ndarray) -> str:

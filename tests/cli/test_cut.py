@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from laughtorch.io.audio import probe
-from tests.io.media import load_wav, save, save_wav
+from laughtorch.io.audio import probe, read_audio
+from tests.io.media import load_wav, noise, save, save_wav
 from tests.toy import scene
 
 RATE = 44_100
@@ -40,9 +40,18 @@ def test_muting_changes_nothing_but_the_laughs(cut):
 
 def test_removing_from_a_video(cut):
     save(Path("talk.mp4"), "aac", scene(15, LAUGHS, rate=48_000), video=15)
-    assert cut("talk.mp4", "--remove", "-o", "new/talk.mp3").status == 0
+    ran = cut("talk.mp4", "--remove", "-o", "new/talk.mp3")
+    assert ran.status == 0 and "no longer lines up with the picture" in ran.err
     assert probe("new/talk.mp3").duration == pytest.approx(12.5, abs=0.1)
     assert "0 laughs" in cut("new/talk.mp3").err
+
+
+def test_an_mp3_of_a_low_rate_keeps_its_times(cut):
+    sound = noise(2)
+    save_wav(Path("n.wav"), sound)
+    Path("none.csv").touch()
+    assert cut("n.wav", "--mute", "--labels", "none.csv", "-o", "n.mp3").status == 0
+    assert np.correlate(read_audio("n.mp3")[0, :9000], sound[0, 2000:6000]).argmax() == 2000
 
 
 def test_labels_take_the_place_of_a_model(cut):

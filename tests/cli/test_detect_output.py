@@ -1,7 +1,9 @@
 """What comes out of `detect`, and that nothing of the user's is lost."""
 
 import json
+import os
 import re
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -153,7 +155,7 @@ def test_the_users_own_file_is_kept_unless_asked(detect):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["-o", "a.wav", "--format", "csv", "--overwrite"], "one of the recordings"),
+        (["-o", "a.wav", "--format", "csv", "--overwrite"], "one of the inputs"),
         (["-o", "out.xlsx"], "names no format"),
         (["-o", "out.srt"], "holds one recording"),
         (["--format", "textgrid"], "holds one recording"),
@@ -198,6 +200,17 @@ def test_an_interrupted_batch_carries_on(detect, monkeypatch, words):
     resumed = {name: Path("out", name).read_text() for name in tree("out")}
     assert detect("in", *words, "--overwrite").status == 0
     assert resumed == {name: Path("out", name).read_text() for name in tree("out")}
+
+
+def test_one_file_of_results_is_not_taken_as_done_once_the_corpus_has_grown(detect):
+    save(Path("in/a.wav"), scene(3, [(1, 2)]))
+    words = "in", "--summary", "-o", "all.csv", "--resume"
+    assert [detect(*words).status for _ in range(2)] == [0, 0]
+    time.sleep(0.02)  # the file system's clock is coarse
+    save(Path("in/b.wav"), scene(3, [(1, 2)]))
+    os.utime("in/b.wav", (0, 0))
+    ran = detect(*words)
+    assert ran.status == 1 and "all.csv: does not cover in/b.wav" in ran.err
 
 
 def test_a_file_that_appears_meanwhile_is_kept(detect, monkeypatch):
