@@ -23,8 +23,16 @@ def output(model, device="cpu"):
     return [[s.start, s.end, s.label, s.score, s.llr] for s in segments]
 
 
-@pytest.mark.parametrize("model", ["gmm_plp", "lda_praat", "fusion", "hmm_subunit", "gmm_mmi"])
-def test_a_stored_model_gives_its_stored_output(model, device):
+@pytest.mark.parametrize(
+    "model", ["gmm_plp", "lda_praat", "fusion", "hmm_subunit", "gmm_mmi", "tcn", "whisper"]
+)
+def test_a_stored_model_gives_its_stored_output(model, device, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    if model == "whisper":
+        try:
+            pytest.importorskip("transformers").WhisperConfig.from_pretrained("openai/whisper-tiny")
+        except OSError:
+            pytest.skip("the model hub cannot be reached")
     expected = json.loads((STORED / f"{model}.json").read_text())
     for found, row in zip(output(model, device), expected, strict=True):
         assert found.pop(2) == row.pop(2)

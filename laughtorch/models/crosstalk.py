@@ -9,7 +9,6 @@ from laughtorch.timeline import frame_count, to_frames
 
 SILENT_DB = -150.0
 ACTIVE_DB = 6.0  # over its noise floor, a microphone hears something
-DISTINCT_DB = 14.0  # the least that sound loses going from one worn microphone to another and back
 SURE = 5.0  # nats a frame; no laugh is surer than another that reaches this
 FLOOR_QUANTILE, LOUD_QUANTILE, ALONE_QUANTILE = 0.1, 0.85, 0.15
 
@@ -68,7 +67,7 @@ class Crosstalk(Link):
         floor = _quantile(energy, sounding, FLOOR_QUANTILE).nan_to_num(SILENT_DB)
         noise = 10 ** (floor[:, None] / 10)
         level = 10 * torch.maximum(power - noise, noise / 2).log10()
-        coupling = _coupling(level[:, :: reach + 1], sounding[:, :: reach + 1], floor)
+        coupling = _coupling(level[:, :: reach + 1], sounding[:, :: reach + 1], floor, self.margin)
         leakage = torch.full_like(level, -torch.inf)
         for source, reaches in enumerate(coupling):
             heard = level[source].masked_fill(level[source] < floor[source] + ACTIVE_DB, -torch.inf)
@@ -88,7 +87,7 @@ def _quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
     return torch.stack([row.nanquantile(share) for row in rows])
 
 
-def _coupling(level: Tensor, sounding: Tensor, floor: Tensor) -> Tensor:
+def _coupling(level: Tensor, sounding: Tensor, floor: Tensor, margin: float) -> Tensor:
     """(source, listener), dB: a listener's level less a source's, when that source alone sounds.
 
     Anything else that sounds raises the difference, so it is taken from the low end.
@@ -99,9 +98,9 @@ def _coupling(level: Tensor, sounding: Tensor, floor: Tensor) -> Tensor:
         for own, least in zip(level, loud, strict=True)
     ]
     coupling = torch.stack(rows).nan_to_num(-torch.inf)
-    # Two microphones that only ever heard one person explain each other. The clearer one, or
-    # failing that the louder, is that person's.
-    louder = (coupling - coupling.T) / 2
-    clearer = louder - (floor - floor[:, None])
-    one_voice = coupling + coupling.T > -DISTINCT_DB
-    return coupling.masked_fill(one_voice & (clearer + louder / 4 >= 0), -torch.inf)
+    # Microphones that only ever heard one person, or hear everyone alike, would explain each
+    # other. The clearest, or failing that the loudest, keeps the laugh.
+    strength = 10 * (10 ** (level / 10)).mean(dim=1).log10()
+    merit = strength - floor + strength / 4
+    mutual = coupling + coupling.T > -2 * margin
+    return coupling.masked_fill(mutual & (merit >= merit[:, None]), -torch.inf)

@@ -42,6 +42,12 @@ def test_people_who_never_make_a_sound_get_no_laughs(gains, device):
     assert credited([([0], False), ([0], True)], gains, device) == [[], [0]]
 
 
+@pytest.mark.parametrize("leak", [-1, -4, -8])
+def test_microphones_that_hear_everyone_alike_lose_no_laugh(leak, device):
+    turns = [([0], True), ([1], True), ([2], True), ([0, 1], True), ([0, 1, 2], True)]
+    assert all(credited(turns, [0, -0.5, 0.3], device, leak))
+
+
 def test_a_microphone_that_stops_early_changes_nothing_after(device):
     turns = [([0], False), ([1], False), ([2], False), ([0], True), ([1], True)]
     found = credited(turns, [0, 0, 0], device, lengths=[600, 600, 360])
