@@ -15,14 +15,18 @@ import numpy as np
 import torch
 from lightning_fabric import Fabric
 from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from torch import Tensor
 
 from laughtorch.corpora.corpus import Recording
+from laughtorch.errors import InputError
 from laughtorch.training.checkpoints import Stepper, WholeCheckpoints
 
-RESULTS = ("model.safetensors", "det.png", "segments.csv", "report.html", "metrics.json")
+SETTINGS = "settings.yaml"
+RESULTS = ("model.safetensors", "det.png", "segments.csv", "report.html", SETTINGS, "metrics.json")
+STORY_RESULTS = ("stories.png", "tree.txt", "tree.png")
 STDERR = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
@@ -116,7 +120,10 @@ class Context:
             "default_root_dir": self.folder,
             "use_distributed_sampler": False,
         }
-        return Trainer(**silent | defaults | options | self.trainer_options)
+        try:
+            return Trainer(**silent | defaults | options | self.trainer_options)
+        except (ValueError, TypeError, MisconfigurationException) as error:
+            raise InputError(f"trainer: {' '.join(str(error).split())}") from error
 
     def fit(
         self,
@@ -163,14 +170,13 @@ class Context:
         module.to(self.device).eval()  # Lightning leaves it on the CPU
 
     def keep_earlier_results(self) -> None:
-        """Move the files of a run that finished in this folder into `earlier/N`."""
-        if (self.folder / "metrics.json").exists():
+        """Move whatever a run would write over, or leave out of date, into `earlier/N`."""
+        if found := [name for name in STORY_RESULTS + RESULTS if (self.folder / name).exists()]:
             places = (self.folder / "earlier" / str(number) for number in itertools.count(1))
             place = next(place for place in places if not place.exists())
             place.mkdir(parents=True)
-            for name in RESULTS:
-                if (self.folder / name).exists():
-                    (self.folder / name).replace(place / name)
+            for name in found:
+                (self.folder / name).replace(place / name)
             self.say(f"the results that were in this folder are now in {place}")
 
     def discard_checkpoints(self) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -49,7 +50,11 @@ def main(arguments: Sequence[str]) -> None:
         except OmegaConfBaseException as error:
             raise _refusal(error) from error
         except CompactHydraException as error:
-            raise InputError(" ".join(str(error).split())) from error
+            line = " ".join(str(error).split())
+            if unknown := re.match("Could not override '(.*?)'", line):
+                # Hydra advises a +, with which a misspelt setting would silently do nothing.
+                line = f"{unknown[1]}: no such setting; --help lists them, and +KEY=... adds one"
+            raise InputError(line) from error
     if refusals:
         raise InputError("; ".join(dict.fromkeys(map(str, refusals))))
 
@@ -62,7 +67,7 @@ def _count_states(decoder: DictConfig) -> int:
     """`${states:DECODER}` in a config: how many states the decoder's topologies make."""
     from laughtorch.training.building import build
 
-    return len(build(decoder, "model").states)
+    return len(build(decoder, "model.detector.decoder").states)
 
 
 OmegaConf.register_new_resolver("states", _count_states, replace=True)
@@ -80,6 +85,8 @@ def _job(config: DictConfig) -> None:
 def _check_syntax(argument: str, sweep: bool) -> None:
     """Paths often hold characters that Hydra's grammar reserves; show how to quote them."""
     key, equals, value = argument.partition("=")
+    if key in ("--model", "--data", "--trainer", "--seed"):  # as the other commands spell theirs
+        raise InputError(f"{key}: write it as {key[2:]}={value or '...'}")
     if not equals or argument.startswith("-"):
         return
     try:

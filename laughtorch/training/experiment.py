@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.errors import InputError
 from laughtorch.report.page import print_table
-from laughtorch.timeline import LAUGHTER
+from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
 from laughtorch.training.building import build, build_detector, build_stage
 from laughtorch.training.conditions import examine
 from laughtorch.training.context import Context, digest
@@ -21,13 +21,16 @@ def run(config: DictConfig, context: Context) -> None:
     """Leave the model, its figures and its report in `context.folder`."""
     model, leading = config.model, context.rank == 0
     detector = build_detector(model, config.model_name).to(context.device)
-    stages = {key: build_stage(node, f"model.fit.{key}") for key, node in model.fit.items() if node}
+    wanted = {key: node for key, node in (model.fit or {}).items() if node}
+    stages = {key: build_stage(node, f"model.fit.{key}") for key, node in wanted.items()}
     calibration = build_stage(model.calibration, "model.calibration")
     corpus = build(config.data, "data")
     if not isinstance(corpus, Corpus):
         raise InputError(f"data={config.data_name}: holds no labelled audio to find laughter in")
     adapting = model.init is not None
-    _check_classes(corpus, [LAUGHTER] if adapting else model.needs, adapting)
+    classes = detector.decoder.classes if detector.can_detect else []
+    added = [name for name in classes if name not in (LAUGHTER, SPEECH, SILENCE, OTHER)]
+    _check_classes(corpus, [LAUGHTER] if adapting else [*(model.needs or ()), *added], adapting)
     if leading:
         print_table(amounts_table(corpus))
     training, aside = set_aside(corpus.train, model.set_aside, context.seed)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from hydra.utils import get_method
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
 from omegaconf import DictConfig, OmegaConf
@@ -13,7 +12,9 @@ from pytorch_lightning import Trainer
 from torch.multiprocessing import ProcessRaisedException
 
 from laughtorch.errors import InputError
-from laughtorch.training.context import Context, digest, quieten_lightning
+from laughtorch.io.atomic import whole_file
+from laughtorch.training.building import locate
+from laughtorch.training.context import SETTINGS, Context, digest, quieten_lightning
 
 CPU_RANKS = 2  # for trainer=ddp without a GPU
 
@@ -66,5 +67,8 @@ def _run(fabric: Fabric, config: DictConfig, folder: Path) -> None:
     trainer = settings.pop("trainer")
     torch.manual_seed(config.seed)
     context = Context(folder, config.seed, fabric, trainer, fingerprint=digest([repr(settings)]))
-    get_method(config.model.experiment)(config, context)
+    locate(config.model.experiment, "model.experiment")(config, context)
+    if context.rank == 0:  # Hydra's own copy is replaced by any later command, even a refused one
+        with whole_file(folder / SETTINGS) as draft:
+            OmegaConf.save(config, draft)
     context.discard_checkpoints()

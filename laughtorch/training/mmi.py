@@ -19,6 +19,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from laughtorch.corpora.corpus import Recording
 from laughtorch.detector import Detector
+from laughtorch.errors import InputError
 from laughtorch.hmm.forward import log_evidence
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.timeline import LAUGHTER, SILENCE
@@ -82,6 +83,8 @@ def fit_mmi(
     A piece with laughter is drawn `laughter_odds` times as often as one with other sounds. If the
     features have parameters they are trained too, and each piece is heard without its past.
     """
+    if not (pieces and frames):
+        raise InputError(f"model.fit.{context.stage}: pieces and frames must be at least 1")
     from_audio = any(weight.requires_grad for weight in detector.features.parameters())
     mine = dict(_pieces(detector, recordings, context, frames, from_audio))
     names = [*detector.decoder.classes, ""]

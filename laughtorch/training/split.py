@@ -22,7 +22,7 @@ def set_aside(recordings: Sequence[Recording], share: float, seed: int) -> Split
     Whole speakers go aside; with only a few, the end of each recording does. If either side would
     be short of laughs, or training would lose a class, nothing is set aside.
     """
-    if not 0 <= share < 1:
+    if not (isinstance(share, int | float) and 0 <= share < 1):
         raise InputError(f"model.set_aside: must be at least 0 and below 1, not {share}")
     if share:
         for kept, aside in (_by_speaker(recordings, share, seed), _by_time(recordings, share)):

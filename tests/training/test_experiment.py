@@ -144,3 +144,10 @@ def test_adapting_to_a_recording_or_two_raises_their_likelihood(
     assert after.threshold == before.threshold  # too few laughs to calibrate anew
     assert torch.equal(after.emissions.used, before.emissions.used)
     assert ("meetings" in metrics(run)) == (count == 2)
+
+
+def test_a_model_file_in_the_run_folder_is_not_written_over(train, tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"the user's own")
+    train(tmp_path, "gmm_plp", "seed=7")
+    assert (tmp_path / "earlier/1/model.safetensors").read_bytes() == b"the user's own"
+    assert "\n  seed: 7\n" in (tmp_path / "settings.yaml").read_text()  # the data's, resolved

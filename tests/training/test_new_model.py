@@ -1,31 +1,55 @@
 """The manual's recipe for a new emission model, followed to the letter."""
 
 import json
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from laughtorch.cli import main
-from laughtorch.detector import Detector
 from laughtorch.links import REGISTRY
 
+SOUND = Path(__file__).parents[1] / "stored/meeting.wav"
 MANUAL = Path(__file__).parents[2] / "docs/training.md"
 
 
-def test_a_class_and_a_yaml_file_are_enough(tmp_path, monkeypatch):
+SMALL = ["data.train_meetings=1", "data.test_meetings=1", "hydra.run.dir=run"]
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    """Train one of the manual's examples from a folder that holds only its two files."""
     section = MANUAL.read_text(encoding="utf-8").partition("## A new emission model")[2]
-    files = dict(re.findall(r"```(python|yaml)\n(.*?)```", section, re.DOTALL))
-    (tmp_path / "perceptron.py").write_text(files["python"])
-    (tmp_path / "conf/model").mkdir(parents=True)
-    (tmp_path / "conf/model/perceptron.yaml").write_text(files["yaml"])
+    for name, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", section, re.DOTALL):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    small = ["data.train_meetings=1", "data.test_meetings=1", "model.fit.mmi.steps=30"]
-    small += ["model.fit.mmi.pieces=8", "hydra.run.dir=run"]
-    try:
-        assert main(["train", "--config-dir", "conf", "model=perceptron", *small]) == 0
-        assert type(Detector.load("run/model.safetensors").emissions).__name__ == "Perceptron"
-    finally:
-        REGISTRY.pop("Perceptron", None)
-        sys.modules.pop("perceptron", None)
-    assert json.loads(Path("run/metrics.json").read_text())["meetings"]["eer"] < 0.15
+    ours = set(REGISTRY)
+
+    def run(model, *overrides):
+        assert main(["train", "--config-dir", "conf", f"model={model}", *SMALL, *overrides]) == 0
+        return json.loads(Path("run/metrics.json").read_text())
+
+    yield run
+    for name in set(REGISTRY) - ours:
+        if not REGISTRY[name].__module__.startswith("laughtorch."):
+            del sys.modules[REGISTRY.pop(name).__module__]
+
+
+def test_a_class_and_a_yaml_file_are_enough(train):
+    metrics = train("perceptron", "model.fit.mmi.steps=30", "model.fit.mmi.pieces=8")
+    assert metrics["meetings"]["eer"] < 0.15
+    command = [sys.executable, "-m", "laughtorch", "detect", SOUND, "--model=run/model.safetensors"]
+    variables = os.environ | {"LAUGHTORCH_LINKS": "perceptron"}
+    shown = subprocess.run(command, capture_output=True, text=True, check=True, env=variables)
+    laughs = [row.split(",")[-5:-3] for row in shown.stdout.splitlines()[1:]]
+    assert any(float(start) < 3 and float(end) > 2.5 for start, end in laughs)
+
+
+def test_so_they_are_for_a_network_trained_on_scenes(train):
+    brief = ["model.fit.network.steps=25", "model.fit.network.scenes=2"]
+    assert train("filter", *brief)["discrimination"]["eer"] < 0.3

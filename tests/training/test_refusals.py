@@ -25,9 +25,21 @@ def refusal(arguments, tmp_path, capsys):
     ("override", "cause"),
     [
         ("model=gmm", "choose from"),
-        ("model.component=3", "model.component"),
+        ("model.component=3", "model.component: no such setting"),
         ("model.components=0", "at least 1"),
-        ("model.components=many", "model"),
+        ("model.components=many", "components: many is not a whole number"),
+        ("model.whole_channel=no", "whole: no is not true or false"),
+        ("model.bonus=some", "bonus: some is not a number"),
+        ("model.penalty=nan", "nan is not within"),
+        ("data.seconds=long", "data.seconds: long is not a number"),
+        ("model.fit.em.final=-1", "model.fit.em.final: -1"),
+        ("model.set_aside=half", "model.set_aside"),
+        ("model.calibration=null", "model.calibration: must be a stage"),
+        ("model.experiment=mine.run", "model.experiment: cannot import mine.run"),
+        ("model.detector.emissions._target_=mine.Net", "cannot import mine.Net"),
+        ("model.detector.emissions.states=5", "(1, 16, 5), not (1, 16, 3)"),
+        ("model.classes=[laughter,speech,music]", "have no music"),
+        ("--model=tcn", "write it as model=tcn"),
         ("model.set_aside=1.5", "model.set_aside"),
         ("model.init=nowhere", "nowhere"),
         ("model.classes=[speech,silence]", "laughter"),
@@ -41,6 +53,20 @@ def refusal(arguments, tmp_path, capsys):
 )
 def test_a_wrong_setting(refusal, override, cause):
     assert cause in refusal(override)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("model.fit.mmi.learning_rate=1e6", "model.fit.mmi: diverged"),
+        ("model.fit.mmi.pieces=0", "at least 1"),
+        ("+trainer.precision=17", "trainer: Precision 17"),
+    ],
+)
+def test_a_stage_that_cannot_work_leaves_no_model(arguments, tmp_path, capsys, override, cause):
+    assert main(arguments(tmp_path, "gmm_mmi", override)) == 1
+    assert cause in capsys.readouterr().err.splitlines()[-1]
+    assert not (tmp_path / "model.safetensors").exists()
 
 
 @pytest.mark.parametrize("name", ["take (2)", "a,b", "café", "it's", "x=y", "R&D #1"])
