@@ -19,7 +19,7 @@ COMMANDS = ("detect", "review", "cut", "evaluate", "stream", "stories", "train")
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line; returns 0, 1 when some input was unusable, or 130 after an interrupt."""
     if argv is None:  # the process is ours
-        atexit.register(gc.freeze)  # spares the exit a search of torch's objects for garbage
+        atexit.register(_exit_quickly)
         if isinstance(sys.stdout, io.TextIOWrapper):  # `> out.csv` gets the bytes of `-o out.csv`
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     words = list(sys.argv[1:] if argv is None else argv)
@@ -64,6 +64,12 @@ def import_torch() -> None:
         import_module("torch")
         gc.freeze()
         gc.enable()
+
+
+def _exit_quickly() -> None:
+    """Spare the exit a search of torch's objects for garbage."""
+    if "triton" not in sys.modules:  # which reports whatever is not collected as leaked
+        gc.freeze()
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

@@ -6,6 +6,7 @@ from pathlib import Path
 from laughtorch.cli import complain
 from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
 from laughtorch.errors import InputError
+from laughtorch.io.atomic import check_free, check_room, is_folder
 from laughtorch.timeline import LAUGHTER, Interval, Segment, union
 
 ENDINGS = {"clips": ".laughs", "mute": ".muted.wav", "remove": ".cut.wav"}
@@ -30,7 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "-o",
         "--output",
-        type=Path,
         metavar="OUT",
         help="a .wav, .flac, .mp3, .m4a or .opus file, or the clips' folder "
         "(default: NAME.laughs/, NAME.muted.wav or NAME.cut.wav, here)",
@@ -43,14 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from laughtorch.io import editing
-    from laughtorch.io.atomic import check_free, check_room
     from laughtorch.io.audio import VIDEO_SUFFIXES, probe, read_blocks
     from laughtorch.io.encode import CODINGS, check_writable, write_audio
 
     info, stem = probe(args.file), Path(args.file).stem
-    output = args.output or Path(stem + ENDINGS[args.mode])
+    name = stem + ENDINGS[args.mode]
+    output = Path(args.output or name)
     if args.mode != "clips":
-        output = output / (stem + ENDINGS[args.mode]) if output.is_dir() else output
+        output = output / name if args.output and is_folder(args.output) else output
         check_writable(output, info.channels)
         check_free(output, args.overwrite, [args.file])
     elif output.is_file() or (output.suffix.lower() in CODINGS and not output.is_dir()):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from laughtorch.cli import complain, import_torch
 from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
 from laughtorch.errors import InputError
+from laughtorch.io.atomic import is_folder
 from laughtorch.io.export import FORMATS, format_of
 
 if TYPE_CHECKING:
@@ -82,7 +83,6 @@ def _check_covers(result: Path, files: list[str]) -> None:
 
 def _view(args: argparse.Namespace, output: str | None) -> "View":
     from laughtorch.detection import views
-    from laughtorch.detection.destination import is_folder
 
     file = None if output is None or is_folder(output) else Path(output)
     form = args.format or (format_of(file) if file else None)

@@ -9,6 +9,7 @@ from threading import Event
 from laughtorch.cli import complain
 from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
 from laughtorch.errors import InputError
+from laughtorch.io.atomic import check_free, is_folder, whole_file
 
 MAX_HOURS = 12  # at about 14 MB an hour
 
@@ -16,20 +17,18 @@ MAX_HOURS = 12  # at about 14 MB an hour
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="a recording or a video")
-    add("-o", "--output", type=Path, metavar="OUT", help="default: NAME.review.html, here")
+    add("-o", "--output", default=".", metavar="OUT", help="default: NAME.review.html, here")
     add("--overwrite", action="store_true", help="replace OUT if it exists")
     add_detection_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from laughtorch.io.atomic import check_free, whole_file
     from laughtorch.io.audio import probe
     from laughtorch.report.review import listen_to, review_page
 
     options = replace(options_from(args), probabilities=True)
     name = f"{Path(args.file).stem}.review.html"
-    output = args.output or Path(name)
-    output = output / name if output.is_dir() else output
+    output = Path(args.output, name) if is_folder(args.output) else Path(args.output)
     if probe(args.file).duration > MAX_HOURS * 3600:
         raise InputError(f"{args.file}: longer than the {MAX_HOURS} hours that a page can hold")
     check_free(output, args.overwrite, [args.file, args.model])

@@ -16,7 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--audio", metavar="FILE", help="the recording, for pitch, intensity and its length")
     add("--model", metavar="FILE", default="story", help="a trained model (default: the shipped)")
     add("--count", metavar="N", type=int, help="give exactly N stories")
-    add("--format", choices=FORMATS, help="default: by the ending of -o, or else csv")
+    add(
+        "--format",
+        type=str.lower,
+        choices=FORMATS,
+        help="default: by the ending of -o, or else csv",
+    )
     add("-o", "--output", metavar="OUT", type=Path, help="a file to write instead of stdout")
     add("--overwrite", action="store_true", help="replace OUT if it exists")
     add("--encoding", help="the transcript's, if it is not UTF-8")
@@ -26,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from laughtorch.io.words import read_words
 
+    args.output = None if args.output == Path("-") else args.output
     name = _format_name(args)
     words = read_words(args.words, args.encoding, args.recording)
 

@@ -12,13 +12,7 @@ from laughtorch.detection.analysis import Analysis
 from laughtorch.detection.inputs import Inputs
 from laughtorch.detection.views import View
 from laughtorch.errors import InputError
-from laughtorch.io.atomic import check_free, check_room, whole_file
-
-
-def is_folder(output: str) -> bool:
-    """Whether `-o` names a folder: it is one already, ends in a slash or has no extension."""
-    path = Path(output)
-    return path.is_dir() or output[-1:] in ("/", os.sep) or not (path.suffix or path.exists())
+from laughtorch.io.atomic import check_free, check_room, is_folder, whole_file
 
 
 @dataclass(frozen=True)

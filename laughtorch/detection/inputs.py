@@ -64,7 +64,10 @@ def file_size(path: str) -> int:
 
 def _matches(pattern: str) -> list[str]:
     """`recordings/*` means the recordings, not the notes that lie beside them."""
-    matches = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
+    pattern = os.path.expanduser(pattern)
+    # Brackets that match nothing as a set of letters are part of a name, as in `day [2]/*.wav`.
+    spellings = dict.fromkeys([pattern, pattern.replace("[", "[[]")])
+    matches = sorted(next(filter(None, (glob.glob(s, recursive=True) for s in spellings)), []))
     wanted = [
         match
         for match in matches

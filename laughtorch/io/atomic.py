@@ -8,6 +8,12 @@ from pathlib import Path
 from laughtorch.errors import InputError
 
 
+def is_folder(output: str) -> bool:
+    """Whether `-o` names a folder: it is one already, ends in a slash or has no extension."""
+    path = Path(output)
+    return path.is_dir() or output[-1:] in ("/", os.sep) or not (path.suffix or path.exists())
+
+
 def check_free(path: Path, overwrite: bool, inputs: Iterable[str | Path | None] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or would cost a file."""
     check_room(path)

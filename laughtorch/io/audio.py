@@ -111,7 +111,8 @@ def read_blocks(
 def resample(audio: np.ndarray, rate: float) -> np.ndarray:
     """(samples,) or (channels, samples) at `rate` Hz to (channels, samples) float32 at 16 kHz.
 
-    Integers are PCM at their type's full scale. The result is what a file of them would give.
+    Integers are PCM at their type's full scale, which is at most 32 bits: Python's own integers
+    arrive as 64. The result is what a file of them would give.
     """
     audio = np.atleast_2d(audio)
     if audio.ndim != 2 or audio.dtype.kind not in "fiu":
@@ -120,7 +121,7 @@ def resample(audio: np.ndarray, rate: float) -> np.ndarray:
         raise InputError(f"waveform: {rate} is not a sample rate in Hz")
     scaled = audio.astype(np.float32, copy=False)
     if audio.dtype.kind != "f":
-        scaled = scaled / 2 ** (8 * audio.itemsize - 1) - (audio.dtype.kind == "u")
+        scaled = scaled / 2 ** (8 * min(audio.itemsize, 4) - 1) - (audio.dtype.kind == "u")
     if not np.isfinite(scaled).all():
         raise InputError("waveform: holds NaN or infinite samples")
     if round(rate) == SAMPLE_RATE or not scaled.size:

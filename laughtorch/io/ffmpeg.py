@@ -219,7 +219,8 @@ def _frames(
 def _open(path: str | Path) -> InputContainer:
     try:
         if not Path(path).is_file():
-            cause = "not a regular file" if Path(path).exists() else "no such file"
+            kind = "a folder, not a recording" if Path(path).is_dir() else "not a regular file"
+            cause = kind if Path(path).exists() else "no such file"
             raise InputError(f"{path}: {cause}")
         if not Path(path).stat().st_size:
             raise InputError(f"{path}: the file is empty")

@@ -5,6 +5,7 @@ A label that names a class is given that class; any other keeps its text. Channe
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -105,15 +106,26 @@ def read_labels_by_file(
     return by_file
 
 
-def _label(names: Classes, text: str, tier: str = "") -> str:
-    """A label's own name decides, or else its tier's; in running text only a tag is a name."""
+def _label(names: Classes, text: str, tier: str = "", spoken: bool = False) -> str:
+    """A label's own name decides, or else its tier's. `spoken` says that the tier is a transcript.
+
+    In a transcript "no" and "music" are speech, and on a tier of single words so is "laugh".
+    """
     own, inherited = names.find(text), names.find_within(tier) if tier else None
-    if inherited == SPEECH:
+    if inherited == SPEECH or (spoken and not inherited):
         tagged = not text[:1].isalnum() or (own == SILENCE and text in ("sil", "sp"))
-        return own if own and tagged else SPEECH
-    if not own and len(text.split()) <= 2 and names.find_within(text) == LAUGHTER:
+        single = "word" in tier.lower()
+        if own and (tagged or (own in (LAUGHTER, SILENCE) and not single)):
+            return own
+        if single or own or not _names_laughter(names, text):
+            return SPEECH
+    if not own and _names_laughter(names, text):
         return LAUGHTER
     return own or inherited or text or OTHER
+
+
+def _names_laughter(names: Classes, text: str) -> bool:
+    return len(text.split()) <= 2 and names.find_within(text) == LAUGHTER
 
 
 def _without_channel(name: str) -> tuple[str, int]:
@@ -130,6 +142,10 @@ def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Itera
         _refuse_unknown_label_column(path, rows, names)
     # A list of bare times, as other detectors print and Audacity exports, is a list of laughs.
     bare = not any(row.text("label") or row.text("tier") for row in rows)
+    by_tier = defaultdict(list)
+    for row in rows:
+        by_tier[row.text("tier")].append(row.text("label"))
+    spoken = {tier for tier, texts in by_tier.items() if tier and _are_sentences(texts)}
     for row in rows:
         place, file = f"line {row.line}", row.text("file")
         start, end = row.time("start"), row.time("end")
@@ -144,7 +160,8 @@ def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Itera
         if channel < 0 or channel % 1:
             raise row.error(f"channel {channel:g} is not one of 0, 1, 2...")
         text, suffixed = _without_channel(row.text("label"))
-        label = LAUGHTER if bare else _label(names, text, row.text("tier"))
+        tier = row.text("tier")
+        label = LAUGHTER if bare else _label(names, text, tier, tier in spoken)
         score, llr = (_or_nan(row.number(name)) for name in ("score", "llr"))
         yield place, file, Segment(start, end, label, score, llr, int(channel) or suffixed)
 
@@ -154,8 +171,12 @@ def _is_whisper_tsv(path: str | Path, rows: list[Row]) -> bool:
     if Path(path).suffix.lower() != ".tsv":
         return False
     timed = all(row.text("start").isdigit() and row.text("end").isdigit() for row in rows)
-    sentences = sum(len(row.text("label").split()) > 2 for row in rows)
-    return timed and 2 * sentences > len(rows)
+    return timed and _are_sentences([row.text("label") for row in rows])
+
+
+def _are_sentences(texts: list[str]) -> bool:
+    """Whether these are what someone said: names have a word or two, and many a turn has more."""
+    return 3 * sum(len(text.split()) > 2 for text in texts) > len(texts)
 
 
 def _refuse_unknown_label_column(path: str | Path, rows: list[Row], names: Classes) -> None:
@@ -167,8 +188,9 @@ def _refuse_unknown_label_column(path: str | Path, rows: list[Row], names: Class
 def _from_tiers(tiers: list[Tier], names: Classes) -> Iterator[Entry]:
     for tier in tiers:
         name, channel = _without_channel(tier.name)
+        spoken = _are_sentences([text for _, _, text in tier.entries])
         for start, end, text in tier.entries:
-            label = _label(names, text, name)
+            label = _label(names, text, name, spoken)
             yield f"tier {tier.name!r}", "", Segment(start, end, label, channel=channel)
 
 

@@ -69,6 +69,11 @@ def parse_time(text: str, marks: frozenset[str] = frozenset(), unit: Seconds = 1
     return value if unit == 1.0 else round(value * unit, 9)
 
 
+def optional_time(value: object) -> Seconds | None:
+    """A time in JSON, as a number or as text. Null, NaN and the like are no time."""
+    return None if str(value).strip().lower() in MISSING else parse_time(str(value))
+
+
 def looks_like_time(text: str) -> bool:
     try:
         parse_time(text)

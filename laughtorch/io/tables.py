@@ -256,7 +256,7 @@ def _headed_rows(
                 and "".join(body[row.line - above - 1 : line - above]).count('"') % 2
             ):
                 raise row.error("a quotation mark is never closed")
-            if not any(row.cells) or row.cells == header or _is_comment(row.cells):
+            if not "".join(row.cells).strip("-") or row.cells == header or _is_comment(row.cells):
                 continue
             if any(row.cells[len(header) :]):
                 advice = f"quote any cell that holds {separator!r}"

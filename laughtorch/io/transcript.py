@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from laughtorch.errors import InputError
-from laughtorch.io.numbers import parse_time
+from laughtorch.io.numbers import optional_time, parse_time
 from laughtorch.io.tables import read_json, read_text
 from laughtorch.timeline import LAUGHTER, Interval, Segment, difference, union
 
@@ -99,10 +99,11 @@ class WhisperJson:
     def __init__(self, path: str | Path, document: Any) -> None:
         self.document = document
         try:
-            segments = document["segments"]
-            self.cues = [Cue(float(s["start"]), float(s["end"]), s["text"] + "") for s in segments]
+            self.cues = [_cue(number, item) for number, item in enumerate(document["segments"], 1)]
             self.with_laughter([Segment(cue.start, cue.end, LAUGHTER) for cue in self.cues])
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from error
+        except (KeyError, TypeError, AttributeError) as error:
             cause = "not Whisper JSON, which has segments with start, end and text"
             raise InputError(f"{path}: {cause}") from error
 
@@ -122,7 +123,7 @@ class WhisperJson:
         for start, end in apart:
             item = {"start": round(start, 3), "end": round(end, 3), "text": space + MARK}
             items.append(item | ({"words": [_word(sample, start, end)]} if sample else {}))
-        items.sort(key=lambda item: float(item["start"]))
+        items.sort(key=lambda item: parse_time(str(item["start"])))
         if ids := [item["id"] for item in items if isinstance(item.get("id"), int)]:
             for number, item in enumerate(items, min(ids)):
                 item["id"] = number
@@ -139,6 +140,13 @@ def read_transcript(path: str | Path, encoding: str | None = None) -> Subtitles 
     if Path(path).suffix.lower() == ".json":
         return WhisperJson(path, read_json(path, encoding))
     return Subtitles(path, read_text(path, encoding))
+
+
+def _cue(number: int, segment: Any) -> Cue:
+    start, end = optional_time(segment["start"]), optional_time(segment["end"])
+    if start is None or end is None:
+        raise ValueError(f"segment {number} has no {'start' if start is None else 'end'}")
+    return Cue(start, end, segment["text"] + "")
 
 
 def _place(
@@ -192,7 +200,7 @@ def _by_words(text: str, words: list[dict[str, Any]], laughs: list[Interval]) ->
 
 def _positions(words: list[dict[str, Any]], laughs: list[Interval]) -> list[int]:
     """How many words come before each laugh. A word without times stays with the one before."""
-    starts = list(accumulate((word.get("start") or 0.0 for word in words), max))
+    starts = list(accumulate((optional_time(word.get("start")) or 0.0 for word in words), max))
     return [bisect_left(starts, start) for start, _ in laughs]
 
 

@@ -1,6 +1,7 @@
 """From what transcripts hold (cues, phrases, words with times missing) to timed words."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
@@ -57,7 +58,8 @@ def with_punctuation_joined(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _tokens(entry: Entry) -> Iterator[str]:
-    for token in _NOT_SPEECH.sub(" ", entry.text).split():
+    # An accent is no letter of its own, however it was typed.
+    for token in _NOT_SPEECH.sub(" ", unicodedata.normalize("NFC", entry.text)).split():
         if entry.is_phrase or len(token) > LONGEST_UNSPACED_WORD:
             yield from filter(None, _BEFORE_CHARACTER.split(token))
         else:

@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from laughtorch.errors import InputError
-from laughtorch.io.numbers import parse_time
+from laughtorch.io.numbers import optional_time, parse_time
 from laughtorch.io.tables import DURATION, END, START, read_json, read_table, read_text
 from laughtorch.io.tiers import read_textgrid
 from laughtorch.io.word_times import Words, term_of
@@ -105,7 +105,7 @@ def _json_entry(item: Any, speaker: str) -> Entry:
     span = item.get("timestamp") or (item.get("start"), item.get("end"))
     if "offsets" in item:
         span = item["offsets"]["from"] / 1000, item["offsets"]["to"] / 1000
-    start, end = (None if t is None or t != t else parse_time(str(t)) for t in span)  # NaN != NaN
+    start, end = map(optional_time, span)
     if not item.keys() & {"word", "text", "words"}:
         raise ValueError("an entry has no text")
     text = item.get("word", item.get("text"))

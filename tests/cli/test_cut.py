@@ -80,3 +80,9 @@ def test_a_file_cut_short_is_reported(cut, mode):
     Path("short.wav").write_bytes(Path("a b.wav").read_bytes()[:2_000_000])
     ran = cut("short.wav", mode)
     assert (ran.status, ran.err.count("ends early")) == (1, 1)
+
+
+def test_an_output_that_ends_in_a_slash_is_a_folder(cut, command, toy_model):
+    assert cut("a b.wav", "--mute", "-o", "new/").status == 0
+    assert command("review", "a b.wav", "--model", toy_model, "-o", "pages/").status == 0
+    assert Path("new/a b.muted.wav").is_file() and Path("pages/a b.review.html").is_file()

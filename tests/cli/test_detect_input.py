@@ -228,3 +228,10 @@ def test_bad_options_get_one_line(detect, words, cause):
     Detector().save("scorer.safetensors")
     ran = detect(save(Path("a.wav"), scene(1)), *words)
     assert (ran.status, ran.out) == (1, "") and cause in ran.err and ran.err.count("\n") == 1
+
+
+def test_brackets_in_a_pattern_may_be_part_of_a_name(detect):
+    for name in ("day [2]/a.wav", "take1.wav", "take[1].wav"):
+        save(Path(name), scene(3, [(1, 2)]))
+    ran = detect("day [2]/*.wav", "take[12].wav")
+    assert [row["file"] for row in ran.rows] == ["day [2]/a.wav", "take1.wav"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import laughtorch
 from laughtorch.cli import main
 from laughtorch.io.words import read_words
 
@@ -101,3 +102,11 @@ def test_another_encoding(stories, tmp_path):
 def test_mistakes_get_one_line(stories, arguments, cause):
     status, out, err = stories(BULLETIN, *arguments)
     assert (status, out, err.count("\n")) == (1, "", 1) and cause in err
+
+
+def test_python_gives_the_commands_rows(command):
+    rows = command("stories", BULLETIN, "--count", 3, "-o", "-").rows
+    found = laughtorch.find_stories(BULLETIN, count=3)
+    assert [(float(row["start"]), row["text"]) for row in rows] == [
+        (s.start, s.text) for s in found
+    ]

@@ -169,7 +169,7 @@ def test_what_is_not_audio_is_named_with_its_cause(tmp_path):
     (tmp_path / "text.mp3").write_text("Not audio at all. " * 99)
     save(tmp_path / "mute.mp4", None, video=1)
     causes = {"empty.wav": "empty", "text.mp3": "not audio", "mute.mp4": "no audio track"}
-    for name, cause in (causes | {"gone.wav": "no such file", "": "not a regular"}).items():
+    for name, cause in (causes | {"gone.wav": "no such file", "": "a folder"}).items():
         for read in (read_audio, probe):
             with pytest.raises(InputError, match=f"{name}: .*{cause}"):
                 read(tmp_path / name)
@@ -267,3 +267,7 @@ def test_a_chained_ogg_lasts_as_long_as_all_its_parts(tmp_path, names):
     (tmp_path / "c.ogg").write_bytes(b"".join(parts[name].read_bytes() for name in names))
     expected = sum(seconds[name] for name in names)
     assert probe(tmp_path / "c.ogg").duration == pytest.approx(expected, abs=0.016)
+
+
+def test_python_integers_are_not_taken_for_64_bit_pcm():
+    assert resample(np.array([2**30, -(2**29)]), 16_000).tolist() == [[0.5, -0.25]]

@@ -70,6 +70,28 @@ def test_real_textgrids_against_praats_own_queries(data):
         assert found == [text for text in texts if text]
 
 
+@pytest.mark.parametrize("tier", ["Anna", "speech", "Anna utterances"])
+def test_a_tier_of_turns_is_speech_but_for_its_laughs(tmp_path, tier):
+    turns = {
+        "so what did you do": "speech",
+        "no": "speech",
+        "that made me laugh": "speech",
+        "laughs": "laughter",
+        "((Anna laughs))": "laughter",
+        "[cough]": "other",
+        "and then we left": "speech",
+    }
+    document = pympi.Eaf()
+    document.add_tier(tier)
+    for second, text in enumerate(turns):
+        document.add_annotation(tier, 1000 * second, 1000 * second + 500, text)
+    document.to_file(tmp_path / "a.eaf")
+    rows = [f"{tier},{second},{second}.5,{text}" for second, text in enumerate(turns)]
+    (tmp_path / "a.csv").write_text("\n".join(["tier,start,end,text", *rows]))
+    for name in ("a.eaf", "a.csv"):
+        assert [s.label for s in read_labels(tmp_path / name)] == list(turns.values())
+
+
 def test_elan_tiers_name_what_their_annotations_do_not(tmp_path):
     document = pympi.Eaf()
     document.add_linked_file("a.wav", time_origin=500)
@@ -164,3 +186,11 @@ def test_any_rttm_or_json_gives_labels_or_an_input_error(tmp_path_factory, rttm,
             assert name in str(error)
         else:
             assert all(0 <= start < end < float("inf") for start, end, _ in found)
+
+
+@pytest.mark.parametrize(
+    ("under", "last"), [("-,-,", ""), ("---,---,---", "Total,,"), ("", "Sum,,2.5")]
+)
+def test_rules_and_totals_are_no_labels(tmp_path, under, last):
+    text = f"start,end,label\n{under}\n1,2.5,laugh\n{last}\n"
+    assert spans(tmp_path / "a.csv", text) == [(1, 2.5, "laughter")]

@@ -102,3 +102,15 @@ def test_every_laugh_is_marked_and_no_cue_changed(tmp_path_factory, cues, laughs
         assert any(
             "[laughter]" in c.text and c.start < end * 1000 and c.end > start * 1000 for c in after
         )
+
+
+@pytest.mark.parametrize("first", [1.0, "1.0", None, float("nan")])
+def test_a_words_time_may_be_text_or_missing(tmp_path, first):
+    words = [{"word": w, "start": t} for w, t in (("one", first), ("two", "2,0"), ("three", 8))]
+    segment = {"start": "0:01", "end": 9, "text": "one two three", "words": words}
+    (tmp_path / "a.json").write_text(json.dumps({"segments": [segment]}))
+    marked = read_transcript(tmp_path / "a.json").with_laughter([Segment(3, 4, "laughter")])
+    assert json.loads(marked)["segments"][0]["text"] == "one two [laughter] three"
+    (tmp_path / "a.json").write_text(json.dumps({"segments": [segment | {"end": float("nan")}]}))
+    with pytest.raises(InputError, match="a.json: segment 1 has no end"):
+        read_transcript(tmp_path / "a.json")

@@ -199,6 +199,11 @@ def test_a_row_of_totals_is_no_word(read, last, text):
     assert read(".csv", f"word,start,end\nin,1,1.4\nall,2,2.5\n{last}\n").joined() == text
 
 
+def test_accents_count_the_same_however_they_were_typed(read):
+    cue = "1\n00:00:00,000 --> 00:00:02,000\ncafe\u0301 cafe\n"
+    assert read(".srt", cue).start.tolist() == [0, 1]
+
+
 def test_ctm_alternatives_and_recordings(read):
     lines = ["* * <ALT_BEGIN>", "0 1 it", "* * <ALT>", "0 1 at", "* * <ALT_END>", "1 1 home"]
     ctm = "".join(f"a A {line}\n" for line in lines) + "b A 0 1 other\n"
