@@ -1,7 +1,7 @@
 """Steps that the corpora read from files have in common."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -47,6 +47,12 @@ def load_channel(
         cause = f"holds {to_seconds(len(samples)):.1f} s, but states {duration:.1f} s"
         raise InputError(f"{path}: {cause}; convert it to wav or flac")
     return np.pad(samples, (0, missing)) if missing > 0 else samples[: to_samples(duration)]
+
+
+def note_on_unknown(names: Counter[str]) -> str:
+    """For a description: a misspelt or foreign name for laughter would otherwise pass unseen."""
+    listed = ", ".join(repr(name[:20]) for name, _ in names.most_common(5))
+    return f" (labels such as {listed} count as other; see data.classes)" if names else ""
 
 
 def within(labels: Iterable[Segment], duration: Seconds) -> list[Segment]:

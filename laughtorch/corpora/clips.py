@@ -1,8 +1,9 @@
 """`data=clips`: short recordings of one sound each, listed in a table or sorted into folders."""
 
 import os
+import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +16,7 @@ from laughtorch.corpora.assembly import (
     existing,
     hold_out,
     load_channel,
+    note_on_unknown,
     with_silence,
     within,
 )
@@ -23,7 +25,7 @@ from laughtorch.corpora.energy import sounding
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
 from laughtorch.io.audio import find_audio, probe
-from laughtorch.io.classes import Classes, ClassNames, disjoint
+from laughtorch.io.classes import NAMES, Classes, ClassNames, disjoint
 from laughtorch.io.tables import END, FILE, LABEL, START, Row, read_table
 from laughtorch.timeline import OTHER, SILENCE, Seconds, Segment, difference, to_samples
 
@@ -47,7 +49,7 @@ COLUMNS = {
 @dataclass(frozen=True)
 class Clip:
     path: Path
-    label: str
+    label: str  # its class, or else the name that it was given
     kind: str
     speaker: str  # "" if unknown
     side: str  # "train", "test", or "" to be drawn
@@ -94,6 +96,7 @@ def clips(
         train, test = hold_out(train + sides[""], lambda r: r.speaker, test_share, seed)
         how = "by speaker" if any(clip.speaker for clip in listed) else "by clip: no speakers named"
     description = f"{len(by_path):,} clips of {root}, split {how}"
+    description += note_on_unknown(Counter(c.label for c in listed if c.label not in NAMES))
     silence = sum(s.duration for r in train for s in r.labels if s.label == SILENCE)
     if silence < min(ENOUGH_SILENCE, sum(r.duration for r in train) / 20):
         train = [_with_margins(recording) for recording in train]
@@ -101,9 +104,14 @@ def clips(
     return Corpus(description, train, test, read_rooms(rooms, encoding))
 
 
+def _is_unsure(label: str) -> bool:
+    """As `unsure`, `maybe laughter` and `laugh?` are."""
+    return not UNSURE.isdisjoint(re.findall(r"[a-z]+|\?", label.lower()))
+
+
 def _in_table(path: Path, names: Classes, encoding: str | None) -> list[Clip]:
     rows = read_table(path, COLUMNS, ["path", "label"], encoding)
-    return [_in_row(row, names) for row in rows if row.text("label").lower() not in UNSURE]
+    return [_in_row(row, names) for row in rows if not _is_unsure(row.text("label"))]
 
 
 def _in_row(row: Row, names: Classes) -> Clip:
@@ -115,10 +123,10 @@ def _in_row(row: Row, names: Classes) -> Clip:
     start, end = row.time("start"), row.time("end")
     if end is not None and end <= (start or 0):
         raise row.error(f"the clip ends at {end:g} s, not after it starts at {start or 0:g} s")
-    known = names.find(label)
+    known = names.find_label(label)
     kind = (row.text("kind") or ("" if known != OTHER and known else label)).lower()
     speaker, side = row.text("speaker").casefold(), SIDES.get(split, "")
-    return Clip(row.path("path"), known or OTHER, kind, speaker, side, start, end)
+    return Clip(row.path("path"), known or label, kind, speaker, side, start, end)
 
 
 def _in_folders(root: Path, names: Classes) -> list[Clip]:
@@ -130,9 +138,10 @@ def _in_folders(root: Path, names: Classes) -> list[Clip]:
         if not folders:
             raise InputError(f"{path}: not in a folder named for its class, such as laughter/")
         name, speaker = folders[0].lower(), "".join(folders[1:2]).casefold()
-        if name not in UNSURE:
-            label = names.find(name) or OTHER
-            found.append(Clip(path, label, name if label == OTHER else "", speaker, side))
+        if not _is_unsure(name):
+            known = names.find_label(name)
+            kind = name if known in (None, OTHER) else ""
+            found.append(Clip(path, known or name, kind, speaker, side))
     return found
 
 

@@ -11,6 +11,7 @@ from laughtorch.corpora.assembly import (
     existing,
     hold_out,
     load_channel,
+    note_on_unknown,
     with_silence,
     within,
 )
@@ -55,9 +56,7 @@ def folder(
     else:
         leak = "" if unseen else ", which was trained on: the figures flatter"
         description = f"{train}, tested on {test}{leak}"
-    if reader.unknown:  # a misspelt or foreign name for laughter would otherwise pass unseen
-        names = ", ".join(repr(name[:20]) for name, _ in reader.unknown.most_common(5))
-        description += f" (labels such as {names} count as other; see data.classes)"
+    description += note_on_unknown(reader.unknown)
     training, testing = ([_completed(r) for r in side] for side in (training, testing))
     return Corpus(description, training, testing, read_rooms(rooms, encoding))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from laughtorch.errors import InputError
 from laughtorch.io.numbers import looks_like_time, parse_time
-from laughtorch.io.tables import START, csv_text, read_json, read_table, read_text
+from laughtorch.io.tables import START, Row, csv_text, read_json, read_table, read_text
 from laughtorch.timeline import Seconds
 
 YOUTUBE_FEWEST, YOUTUBE_SHORTEST = 3, 10  # chapters, and seconds in each
@@ -115,7 +115,7 @@ def read_marks(path: Path, encoding: str | None = None) -> list[Seconds]:
     headings = {word for _, line in above for word in re.findall(r"[a-z]+", line.lower())}
     if headings & {"start", "begin", "onset", "time"} or len(above) == len(rows):
         table = read_table(path, {"start": (*START, "time", "boundary")}, ["start"], encoding)
-        return sorted(time for row in table if (time := row.time("start")) is not None)
+        return sorted(map(_start, table))
     times = []
     for number, line in rows[len(above) :]:
         if not looks_like_time(opening := _opening(line)):
@@ -124,6 +124,12 @@ def read_marks(path: Path, encoding: str | None = None) -> list[Seconds]:
     if any("." in time for time in times):  # then a comma separates, and is no decimal mark
         times = [time.split(",")[0] for time in times]
     return sorted(map(parse_time, times))
+
+
+def _start(row: Row) -> Seconds:
+    if (start := row.time("start")) is None:
+        raise row.error("the story has no start")
+    return start
 
 
 def _opening(line: str) -> str:

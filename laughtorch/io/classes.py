@@ -42,12 +42,17 @@ class Classes:
         bare = _bare(name)
         return self.known.get(bare) or self.known.get(bare.rstrip("0123456789"))
 
+    def find_label(self, name: str) -> str | None:
+        """As `find`, but laughter may have a second word, as in `voiced laugh`."""
+        qualified = len(name.split()) <= 2 and self.find_within(name) == LAUGHTER
+        return LAUGHTER if qualified else self.find(name)
+
     def find_within(self, name: str) -> str | None:
         """As `find`, but a name such as `Anna - laughs` or `voiced laugh` counts too."""
         if found := self.find(name):
             return found
         words = {self.find(word) for word in re.findall(r"[^\W_]+", name)} - {None}
-        negated = re.search(r"(?<![a-z])(no|non|not)(?![a-z])", name.lower())
+        negated = re.search(r"(?<![a-z])(no|non|not|without)(?![a-z])", name.lower())
         return words.pop() if len(words) == 1 and not negated else None
 
 

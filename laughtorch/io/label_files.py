@@ -52,8 +52,10 @@ def label_files(
     # Beside `talk.wav.csv`, `talk.csv` labels that same recording.
     full = {name: name.with_suffix("") for name in by_name if name.suffix.lower() in AUDIO_SUFFIXES}
     stems = set(full.values())
+    for name, stem in full.items():
+        by_name[name] += by_name.get(stem, [])
     return [
-        _agreed(name, paths + by_name.get(full.get(name, folder), []), classes, encoding)
+        _agreed(name, paths, classes, encoding)
         for name, paths in by_name.items()
         if name not in stems
     ]

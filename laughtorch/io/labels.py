@@ -111,21 +111,12 @@ def _label(names: Classes, text: str, tier: str = "", spoken: bool = False) -> s
 
     In a transcript "no" and "music" are speech, and on a tier of single words so is "laugh".
     """
-    own, inherited = names.find(text), names.find_within(tier) if tier else None
+    own, inherited = names.find_label(text), names.find_within(tier) if tier else None
     if inherited == SPEECH or (spoken and not inherited):
         tagged = not text[:1].isalnum() or (own == SILENCE and text in ("sil", "sp"))
-        single = "word" in tier.lower()
-        if own and (tagged or (own in (LAUGHTER, SILENCE) and not single)):
-            return own
-        if single or own or not _names_laughter(names, text):
-            return SPEECH
-    if not own and _names_laughter(names, text):
-        return LAUGHTER
+        named = own in (LAUGHTER, SILENCE) and "word" not in tier.lower()
+        return own if own and (tagged or named) else SPEECH
     return own or inherited or text or OTHER
-
-
-def _names_laughter(names: Classes, text: str) -> bool:
-    return len(text.split()) <= 2 and names.find_within(text) == LAUGHTER
 
 
 def _without_channel(name: str) -> tuple[str, int]:
@@ -136,7 +127,7 @@ def _without_channel(name: str) -> tuple[str, int]:
 
 def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Iterator[Entry]:
     rows = read_table(path, COLUMNS, ["start"], encoding, unnamed=("start", "end", "label"))
-    if _is_whisper_tsv(path, rows):
+    if _is_whisper_tsv(path, rows, names):
         raise OtherKindOfFile(f"{path}: a transcript, not a file of labels")
     if rows and not rows[0].has("label") and not rows[0].has("tier"):
         _refuse_unknown_label_column(path, rows, names)
@@ -145,7 +136,7 @@ def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Itera
     by_tier = defaultdict(list)
     for row in rows:
         by_tier[row.text("tier")].append(row.text("label"))
-    spoken = {tier for tier, texts in by_tier.items() if tier and _are_sentences(texts)}
+    spoken = {tier for tier, texts in by_tier.items() if tier and _are_sentences(names, texts)}
     for row in rows:
         place, file = f"line {row.line}", row.text("file")
         start, end = row.time("start"), row.time("end")
@@ -166,17 +157,21 @@ def _from_table(path: str | Path, names: Classes, encoding: str | None) -> Itera
         yield place, file, Segment(start, end, label, score, llr, int(channel) or suffixed)
 
 
-def _is_whisper_tsv(path: str | Path, rows: list[Row]) -> bool:
+def _is_whisper_tsv(path: str | Path, rows: list[Row], names: Classes) -> bool:
     """Whisper leaves one beside the recording: whole milliseconds, and mostly sentences."""
     if Path(path).suffix.lower() != ".tsv":
         return False
     timed = all(row.text("start").isdigit() and row.text("end").isdigit() for row in rows)
-    return timed and _are_sentences([row.text("label") for row in rows])
+    return timed and _are_sentences(names, [row.text("label") for row in rows])
 
 
-def _are_sentences(texts: list[str]) -> bool:
-    """Whether these are what someone said: names have a word or two, and many a turn has more."""
-    return 3 * sum(len(text.split()) > 2 for text in texts) > len(texts)
+def _are_sentences(names: Classes, texts: list[str]) -> bool:
+    """Whether these are what someone said: names have a word or two, and many a turn has more.
+
+    Notes on laughs, such as "Anna laughs loudly", do not count.
+    """
+    long = (text for text in texts if len(text.split()) > 2)
+    return 3 * sum(names.find_within(text) != LAUGHTER for text in long) > len(texts)
 
 
 def _refuse_unknown_label_column(path: str | Path, rows: list[Row], names: Classes) -> None:
@@ -188,7 +183,7 @@ def _refuse_unknown_label_column(path: str | Path, rows: list[Row], names: Class
 def _from_tiers(tiers: list[Tier], names: Classes) -> Iterator[Entry]:
     for tier in tiers:
         name, channel = _without_channel(tier.name)
-        spoken = _are_sentences([text for _, _, text in tier.entries])
+        spoken = _are_sentences(names, [text for _, _, text in tier.entries])
         for start, end, text in tier.entries:
             label = _label(names, text, name, spoken)
             yield f"tier {tier.name!r}", "", Segment(start, end, label, channel=channel)

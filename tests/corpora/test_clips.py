@@ -35,6 +35,14 @@ def test_without_speakers_each_class_is_on_both_sides(tmp_path):
     assert "no speakers named" in corpus.description
 
 
+def test_clips_are_named_as_labels_are(tmp_path):
+    for name in ("baby_laughter", "no laugh", "without_laughter", "maybe_laugh", "laugher"):
+        save_wav(tmp_path / name / "1.wav", CLIP)
+    corpus = clips(tmp_path)
+    assert [r.name for r in corpus.train if r.labels[1].label != "other"] == ["baby_laughter/1.wav"]
+    assert "'laugher'" in corpus.description
+
+
 def test_tightly_cut_clips_get_silence_to_train_on(tmp_path):
     for name in ("laughter/1", "laughter/2", "speech/1", "speech/2"):
         save_wav(tmp_path / f"{name}.wav", tone(1))

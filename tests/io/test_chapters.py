@@ -87,3 +87,9 @@ def test_marks_without_times_are_refused(tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=name):
         read_marks(path)
+
+
+def test_a_story_without_a_start_is_not_dropped(tmp_path):
+    (tmp_path / "a.csv").write_text("start,title\n0,Intro\n,News\n90,Sport\n")
+    with pytest.raises(InputError, match="a.csv: line 3: the story has no start"):
+        read_marks(tmp_path / "a.csv")

@@ -79,6 +79,7 @@ def test_a_tier_of_turns_is_speech_but_for_its_laughs(tmp_path, tier):
         "laughs": "laughter",
         "((Anna laughs))": "laughter",
         "[cough]": "other",
+        "we had some tea": "speech",
         "and then we left": "speech",
     }
     document = pympi.Eaf()
@@ -194,3 +195,8 @@ def test_any_rttm_or_json_gives_labels_or_an_input_error(tmp_path_factory, rttm,
 def test_rules_and_totals_are_no_labels(tmp_path, under, last):
     text = f"start,end,label\n{under}\n1,2.5,laugh\n{last}\n"
     assert spans(tmp_path / "a.csv", text) == [(1, 2.5, "laughter")]
+
+
+def test_notes_on_laughs_are_not_taken_for_speech(tmp_path):
+    text = "tier,start,end,text\nevents,1,2,Anna laughs loudly\n"
+    assert spans(tmp_path / "a.csv", text) == [(1, 2, "Anna laughs loudly")]
