@@ -56,7 +56,7 @@ def locate(path: str, name: str) -> Callable[..., Any]:
     """The class or function at a dotted path, given in the setting `name`."""
     try:
         return pkgutil.resolve_name(str(path))
-    except (ImportError, AttributeError, ValueError) as error:
+    except (ImportError, OSError, AttributeError, ValueError) as error:
         hint = "your own modules must be installed or on PYTHONPATH"
         raise InputError(f"{name}: cannot import {path} ({error}); {hint}") from error
 

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import shutil
+import signal
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -165,7 +166,16 @@ class Context:
             resumed = path if first else None
             # Lightning would end a resumed run early if it could see how many batches remain.
             remaining = (batch for batch in batches(first))
-            trainer.fit(module.train(), remaining, ckpt_path=resumed, weights_only=True)
+            on_interrupt = signal.getsignal(signal.SIGINT)
+            try:
+                trainer.fit(module.train(), remaining, ckpt_path=resumed, weights_only=True)
+            except SystemExit as stop:
+                # Lightning answers Ctrl-C by exiting without a word, deaf to any further one.
+                # A spawned rank must do so: torch would take its KeyboardInterrupt for success.
+                if isinstance(stop.__context__, KeyboardInterrupt) and self.world_size == 1:
+                    signal.signal(signal.SIGINT, on_interrupt)
+                    raise KeyboardInterrupt from None
+                raise
         self.curves[self.stage] = stepper.curve
         module.to(self.device).eval()  # Lightning leaves it on the CPU
 

@@ -26,12 +26,12 @@ def main(arguments: Sequence[str]) -> None:
     """Run what `laughtorch train ARGUMENTS` asks for."""
     for argument in arguments:
         _check_syntax(argument, sweep=bool({"-m", "--multirun"} & set(arguments)))
-    refusals = []
+    refusals: list[Exception] = []
 
     def job(config: DictConfig) -> None:
         try:
             _job(config)
-        except InputError as error:  # kept from Hydra, which would add a line of its own
+        except (InputError, OSError) as error:  # kept from Hydra, which would add a line
             refusals.append(error)
         except OmegaConfBaseException as error:
             refusals.append(_refusal(error))
@@ -55,6 +55,8 @@ def main(arguments: Sequence[str]) -> None:
                 # Hydra advises a +, with which a misspelt setting would silently do nothing.
                 line = f"{unknown[1]}: no such setting; --help lists them, and +KEY=... adds one"
             raise InputError(line) from error
+    if len(refusals) == 1:
+        raise refusals[0]
     if refusals:
         raise InputError("; ".join(dict.fromkeys(map(str, refusals))))
 

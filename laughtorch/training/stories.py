@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from laughtorch.corpora.ami import ami_topics
@@ -21,6 +20,7 @@ from laughtorch.report.page import print_table
 from laughtorch.report.stories import story_tables, write_story_report
 from laughtorch.stories.decoder import Decoder
 from laughtorch.stories.segmenter import Segmenter
+from laughtorch.training.building import build
 from laughtorch.training.context import Context
 
 AS_GIVEN = "as given"
@@ -49,6 +49,8 @@ Split = tuple[list[Programme], list[Programme]]
 
 def run(config: DictConfig, context: Context) -> None:
     _check_settings(config.model)
+    fit_scorer = build(config.model.scorer, "model.scorer", _partial_=True)
+    study = config.model.study and build(config.model.study, "model.study", _partial_=True)
     corpus = load_corpus(config)
     boundaries = sum(len(programme.boundaries) for programme in corpus.train)
     context.say(f"Data: {corpus.description}; {boundaries} boundaries to train on.")
@@ -56,12 +58,12 @@ def run(config: DictConfig, context: Context) -> None:
         raise InputError(f"{corpus.description}: no story starts after the first word")
 
     def fit(programmes: list[Programme], stage: str) -> Segmenter:
-        fit_scorer = instantiate(config.model.scorer, _partial_=True)
         scorer = fit_scorer(programmes, replace(context, stage=stage))
         return Segmenter(scorer, Decoder.fit(programmes, **config.model.decoder))
 
     model = fit(corpus.train, "training")
     if context.rank == 0:
+        context.keep_earlier_results()
         model.save(context.folder / "model.safetensors")
     if corpus.test:
         splits, models = [(corpus.train, corpus.test)], [model]
@@ -79,9 +81,9 @@ def run(config: DictConfig, context: Context) -> None:
         context.say(
             "Nothing is tested: that needs data.test, or folds of transcripts with stories."
         )
-    if splits and config.model.study:
+    if splits and study:
         folds = [(*split, each.scorer) for split, each in zip(splits, models, strict=True)]
-        metrics |= instantiate(config.model.study, _partial_=True)(folds, context)
+        metrics |= study(folds, context)
     with whole_file(context.folder / "metrics.json") as draft:
         draft.write_text(json.dumps(metrics, indent=2) + "\n")
     write_story_report(context.folder, config.model_name, metrics, model.scorer, found)

@@ -62,6 +62,19 @@ def test_a_process_that_is_killed_resumes(arguments, train, trained, tmp_path):
     assert saved(train(tmp_path, "gmm_mmi")) == saved(trained("gmm_mmi"))
 
 
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_in_a_stage_is_reported(arguments, tmp_path, monkeypatch, capsys, sent):
+    monkeypatch.setattr(
+        WholeCheckpoints, "save_checkpoint", lambda *_, **__: signal.raise_signal(sent)
+    )
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert main(arguments(tmp_path, "gmm_plp")) == 130
+    finally:
+        assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
+    assert capsys.readouterr().err.endswith("laughtorch: interrupted\n")
+
+
 def test_a_checkpoint_of_other_settings_is_not_resumed(
     interrupted, train, trained, tmp_path, capsys
 ):
@@ -101,7 +114,8 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", full)
         assert main(arguments(tmp_path, "gmm_plp")) == 1
-    assert "No space left" in capsys.readouterr().err.splitlines()[-1]
+    told = capsys.readouterr().err
+    assert "No space left" in told.splitlines()[-1] and "Error executing job" not in told
     assert len(list((tmp_path / "checkpoints").iterdir())) == 1
     assert saved(train(tmp_path, "gmm_plp")) == saved(trained("gmm_plp"))
     assert "resuming after step 3" in capsys.readouterr().err

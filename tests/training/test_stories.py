@@ -138,3 +138,10 @@ def test_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):
     resumed = fit("broken")
     assert steps_run == list(range(10, 20))
     torch.testing.assert_close(resumed.ensemble.state_dict(), whole.ensemble.state_dict())
+
+
+def test_a_run_keeps_the_results_that_were_in_its_folder(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"an earlier model")
+    save(tmp_path / "shows", 0)
+    train(tmp_path, "model=story_c45", "data=folder", f"data.train={tmp_path / 'shows'}")
+    assert (tmp_path / "earlier/1/model.safetensors").read_bytes() == b"an earlier model"
