@@ -12,6 +12,7 @@ from importlib import import_module
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -106,6 +107,11 @@ class _Allowance(TorchFunctionMode):
         allocates = func in (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
         if allocates and args and str(kwargs.get("device")) != "meta":
             self.left -= math.prod(args[0] if isinstance(args[0], Sequence) else args)
-            if self.left < 0:
-                raise ValueError("its settings ask for far more weights than it holds")
+        elif getattr(func, "__name__", "") in ("add", "sub", "mul", "div"):
+            # A row and a column make a matrix, as in a filterbank.
+            shapes = [operand.shape for operand in args if isinstance(operand, Tensor)]
+            size = math.prod(np.broadcast_shapes(*shapes))
+            self.left -= size - max(map(math.prod, shapes), default=size)
+        if self.left < 0:
+            raise ValueError("its settings ask for far more weights than it holds")
         return func(*args, **kwargs)

@@ -125,7 +125,7 @@ def test_a_link_name_imports_nothing(path, tmp_path, monkeypatch, name):
         ("tcn", "MelContrast", {"ahead": -5}, "MelContrast must look"),
         ("tcn", "LogMel", {"hop": 0}, "hop"),
         ("tcn", "LogMel", {"hop": 2}, "hop"),
-        ("tcn", "LogMel", {"window": 40_000, "bands": 2_000}, "bands"),
+        ("tcn", "LogMel", {"window": 40_000, "bands": 2_000}, "bands|far more weights"),
         ("tcn", "LogMel", {"bands": 32}, "not a usable"),
     ],
     ids=lambda value: str(value)[-24:],

@@ -47,7 +47,7 @@ def _check_kinds(node: Any, name: str) -> None:
     parameters = inspect.signature(locate(node._target_, name)).parameters if TARGET in node else {}
     for key, value in node.items():
         _check_kinds(value, f"{name}.{key!s}")
-        kind = parameters[key].annotation if key in parameters else None
+        kind = parameters[str(key)].annotation if key in parameters else None
         if kind in KINDS and type(value) not in (kind, int if kind is float else kind):
             raise InputError(f"{name}.{key!s}: {value} is not {KINDS[kind]}")
 
