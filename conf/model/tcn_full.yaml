@@ -12,7 +12,8 @@ fit:
     scenes: 192
     learning_rate: 0.003
     weight_decay: 0.2
-    adapting: 1.0
+    adapting: 1.0 # so that the stages can be run one at a time, through model.init
+    relevance: 0
     muon: true
     masking: 0.3
     teacher: {model: whisper, share: 0.33, imitation: 3.0}

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from laughtorch.errors import InputError
 from laughtorch.features.spectra import band_powers
 from laughtorch.links import FrameLink, valid
 from laughtorch.timeline import SAMPLE_RATE, frame_count
 
+MAX_WINDOW = 4096  # samples
 FLOOR = -20.0  # the log10 power of digital silence
 AUDIBLE = FLOOR + 2  # a frame whose loudest band lies above is sound
 
@@ -22,6 +24,11 @@ class LogMel(FrameLink):
 
     def __init__(self, window: int, hop: int, bands: int) -> None:
         super().__init__(window=window, hop=hop, bands=bands)
+        if not (0 < hop <= window <= MAX_WINDOW and 0 < bands <= window // 2) or (window - hop) % 2:
+            raise InputError(
+                f"LogMel: needs hop <= window <= {MAX_WINDOW}, an even difference between them, "
+                "and at most window / 2 bands"
+            )
         self.stride = hop
         self.lookback = self.lookahead = (window - hop) // 2
         filterbank = mel_filterbank(window // 2 + 1, bands)
@@ -37,7 +44,7 @@ class LogMel(FrameLink):
 def mel_filterbank(bins: int, bands: int) -> Tensor:
     """(bins, bands) triangles of unit area on Slaney's scale, as Whisper has them.
 
-    torchaudio has these too, but detection does not import it: it fails beside some torch builds.
+    torchaudio has these too, but does not import beside some builds of torch.
     """
     per_mel = math.log(6.4) / 27
     mels = torch.linspace(0, 15 + math.log(SAMPLE_RATE / 2000) / per_mel, bands + 2)

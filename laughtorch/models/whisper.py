@@ -151,7 +151,13 @@ def _frozen_encoder(source: str, revision: str) -> Any:
     logging.disable_progress_bar()
     try:
         whole = WhisperModel.from_pretrained(
-            source, revision=revision, use_safetensors=True, dtype=torch.float32
+            source,
+            revision=revision,
+            dtype=torch.float32,
+            # A model file chooses `source`, so nothing there may be code: no pickle, no kernel.
+            use_safetensors=True,
+            trust_remote_code=False,
+            attn_implementation="sdpa",
         )
     except (OSError, ValueError) as error:
         cause = "cannot be loaded; without a network, set LAUGHTORCH_WHISPER to a folder holding it"

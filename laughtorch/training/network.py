@@ -12,12 +12,14 @@ from torch.nn import functional
 from laughtorch.corpora.corpus import Recording
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
+from laughtorch.features.normalise import Normalise
 from laughtorch.links import FrameLink, valid
 from laughtorch.models.network import Network
 from laughtorch.timeline import LAUGHTER, to_frames, to_seconds
 from laughtorch.training.calibration import ADAPTING, FRESH, calibrate, fit_scorer
 from laughtorch.training.context import Context
 from laughtorch.training.descent import Descent, half_precision
+from laughtorch.training.frames import examples
 from laughtorch.training.lesson import Lesson
 from laughtorch.training.scenes.bank import CLASSES, HOP, UNLABELLED, has_passages
 from laughtorch.training.scenes.mixer import Mixer
@@ -38,6 +40,7 @@ def fit_network(
     batches: int = 1,
     restart: int = 0,
     adapting: float = 0.1,
+    relevance: float = 40.0,
     masking: float = 0.0,
     teacher: Mapping[str, Any] | None = None,
     mixer: Mapping[str, Any] | None = None,
@@ -45,8 +48,10 @@ def fit_network(
     """A stage: `steps` steps of `batches` batches of `scenes` scenes, shared among the ranks.
 
     `masking` is the share of the features' bands hidden at most. `teacher` and `mixer` hold the
-    settings of `Lesson` and `Mixer`. Each `restart` has scenes of its own. `adapting` scales the
-    learning rate for weights that came trained, so that a few recordings do not undo them.
+    settings of `Lesson` and `Mixer`. Each `restart` has scenes of its own.
+
+    A few laughs, learnt by heart, would undo weights that came trained. For those, `adapting`
+    scales the learning rate, and only n / (n + `relevance`) of the change is kept, for n laughs.
     """
     if tuple(detector.decoder.classes) != CLASSES or len(detector.decoder.state_class) != 4:
         raise InputError(f"model: a network needs one state for each of {', '.join(CLASSES)}")
@@ -57,6 +62,9 @@ def fit_network(
         )
     scene_mixer = Mixer(recordings, context.rooms, context.seed + restart, **(mixer or {}))
     scene_mixer.to(context.device)
+    if any(isinstance(link, Normalise) for link in detector.features.modules()):
+        examples(detector, recordings, context)  # fits it
+    before = [weight.detach().clone() for weight in network.parameters()]
     torch.manual_seed(context.seed)
     lesson = Lesson(network, detector.hop, context.device, **teacher) if teacher else None
     rate = learning_rate * (adapting if context.adapting else 1)
@@ -79,6 +87,10 @@ def fit_network(
         accumulate_grad_batches=per_rank,
         gradient_clip_val=1.0,
     )
+    if context.adapting:
+        laughs = len(scene_mixer.bank.sounds[LAUGHTER])
+        for weight, start in zip(network.parameters(), before, strict=True):
+            weight.data.lerp_(start, relevance / (laughs + relevance))
 
 
 def calibrate_on_scenes(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from laughtorch.errors import InputError
 from laughtorch.features.logmel import LogMel, MelContrast
 from laughtorch.links import Chain
 
@@ -27,6 +28,12 @@ def test_log_mel_is_whispers_spectrogram_but_for_the_band_that_holds_dc():
     found, frames = LogMel(400, 160, 80)(samples[None], torch.tensor([8000]))
     assert frames.tolist() == [50]
     np.testing.assert_allclose(found[0, 1:49, 2:], expected[:, 2:], atol=1e-3)
+
+
+@pytest.mark.parametrize("sizes", [(512, 0, 64), (2**20, 256, 64), (512, 255, 64), (512, 256, 999)])
+def test_impossible_sizes_are_refused(sizes):
+    with pytest.raises(InputError, match="LogMel"):
+        LogMel(*sizes)
 
 
 def test_contrast_by_hand():

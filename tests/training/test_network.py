@@ -90,7 +90,9 @@ def test_adapting_to_one_recording_stays_near_the_shipped_weights(
     assert main(command(tmp_path / "run", "tcn", *words)) == 0
     shipped, adapted = Detector.load("tcn").state_dict(), weights(tmp_path / "run")
     moved = max((adapted[name] - shipped[name]).abs().max() for name in shipped if "emis" in name)
-    assert 0 < moved < 3 * 0.0002 * 1.1  # Adam moves a weight by about its rate in a step
+    # Adam moves a weight by up to its rate, 0.0002 and falling, in each of the three steps.
+    laughs = sum(label.label == "laughter" for label in corpus.train[0].labels)
+    assert moved == pytest.approx(0.0002 * (1 + 2 / 3 + 1 / 3) * laughs / (laughs + 40), rel=0.1)
 
 
 def test_only_whisper_can_teach(tmp_path, capsys):

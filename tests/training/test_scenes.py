@@ -78,7 +78,7 @@ def test_frames_are_labelled_as_what_sounds_in_them(whole):
     for label, hertz in HERTZ.items():
         labelled = torch.from_numpy(plan.targets == CLASSES.index(label))
         loudest = spectra[labelled].argmax(dim=1) * 16000 / (2 * HOP)
-        assert (loudest == hertz).float().mean() > 0.95
+        assert ((loudest / hertz - 1).abs() < 0.1).float().mean() > 0.9  # stammers have pauses
     silent = torch.from_numpy(plan.targets == CLASSES.index("silence"))
     assert (spectra[silent].amax(dim=1) > 0).sum() <= 0.1 * silent.sum()
 

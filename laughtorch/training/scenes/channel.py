@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torchaudio.functional import mu_law_decoding, mu_law_encoding
 
 from laughtorch.timeline import SAMPLE_RATE
 from laughtorch.training.scenes.bank import HOP
@@ -151,5 +150,6 @@ def _convert(waveforms: Tensor, draw: _Draw) -> Tensor:
     waveforms = waveforms / (waveforms.abs().amax(dim=1, keepdim=True) + 1e-9)
     drive = torch.where(draw.chance(0.1), amplitude(draw.uniform(2, 15)), 1.0)
     waveforms = (waveforms * drive).clamp(-1, 1) * amplitude(draw.uniform(-45, 5).clamp(max=0))
-    companded = mu_law_decoding(mu_law_encoding(waveforms, 255), 255)
+    steps = ((255 * waveforms.abs()).log1p() * (127 / math.log(256))).round()
+    companded = waveforms.sign() * (256 ** (steps / 127) - 1) / 255
     return (torch.where(draw.chance(0.03), companded, waveforms) * 32767).round() / 32768
