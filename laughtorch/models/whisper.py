@@ -1,6 +1,7 @@
 """A pretrained Whisper encoder, with low-rank adapters and a head of ours, as an emission model."""
 
 import os
+import sys
 from typing import Any
 
 import torch
@@ -148,7 +149,8 @@ def _frozen_encoder(source: str, revision: str) -> Any:
     except ImportError as error:
         cause = "needs the transformers package: install laughtorch with the [whisper] extra"
         raise InputError(f"whisper: {cause}") from error
-    logging.disable_progress_bar()
+    if not sys.stderr.isatty():  # a person wants to see the download, and a log does not
+        logging.disable_progress_bar()
     try:
         whole = WhisperModel.from_pretrained(
             source,
