@@ -103,7 +103,7 @@ class Detector(Link):
         """
         evidence = self.observe(waveforms, lengths, meeting)
         places, means = self._find(evidence)
-        return self._judge(places, means, _listen_to(waveforms), len(waveforms), threshold)
+        return self.judge(places, means, _listen_to(waveforms), len(waveforms), threshold)
 
     @torch.no_grad()
     def observe(
@@ -171,7 +171,8 @@ class Detector(Link):
         self, evidence: Evidence, listen: Listen, threshold: float | None = None
     ) -> list[list[Segment]]:
         """Every decoded segment of each channel. Its score, not its state, makes it laughter."""
-        return self.judge(*self._find(evidence), listen, len(evidence.frames), threshold)
+        judged = self.judge(*self._find(evidence), listen, len(evidence.frames), threshold)
+        return list(map(list, judged))
 
     @torch.no_grad()
     def score(self, waveforms: Tensor, lengths: Tensor, given: Given) -> list[list[Segment]]:
@@ -190,7 +191,7 @@ class Detector(Link):
         places, means = finding.given_places(given, self.device), None
         if evidence is not None:
             means = finding.given_means(self.decoder, evidence, self.hop, given)
-        return self.judge(places, means, listen, len(given), None)
+        return list(map(list, self.judge(places, means, listen, len(given), None)))
 
     def ratio(self, class_log_likelihood: Tensor) -> tuple[Tensor, Tensor]:
         """From (..., classes): laughter less the best other class, and that class's index."""
@@ -206,9 +207,23 @@ class Detector(Link):
         listen: Listen,
         channels: int,
         threshold: float | None,
-    ) -> list[list[Segment]]:
+    ) -> list[Segments]:
         """Score and label segments, given as in `finding`, and sort them into their channels."""
-        return [list(found) for found in self._judge(places, means, listen, channels, threshold)]
+        if means is None:
+            names, ratio = [SPEECH], torch.zeros(len(places), device=self.device)
+            rival = ratio.long()
+        else:
+            names, (ratio, rival) = self.decoder.classes, self.ratio(means)
+        rows = places.cpu().numpy()
+        durations = (places[:, 2] - places[:, 1]) * to_seconds(1)
+        llr = self.scorer(
+            ratio, durations, lambda chosen: listen(list(map(tuple, rows[list(chosen)].tolist())))
+        )
+        judged = torch.stack([self.scorer.probability(llr), llr.double(), rival.double()]).detach()
+        score, value, other = judged.cpu().numpy()
+        laughter = score >= (self.threshold if threshold is None else threshold)
+        labels = np.array([*names, LAUGHTER], object)[np.where(laughter, -1, other.astype(int))]
+        return by_channel(rows, labels, score, value, channels)
 
     @torch.no_grad()
     def frame_probabilities(self, evidence: Evidence) -> Tensor:
@@ -247,30 +262,6 @@ class Detector(Link):
     def _find(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         attributed = replace(evidence, log_likelihood=self.attribute(evidence))
         return finding.decoded(self.decoder, attributed, self.hop, self.doubts)
-
-    def _judge(
-        self,
-        places: Tensor,
-        means: Tensor | None,
-        listen: Listen,
-        channels: int,
-        threshold: float | None,
-    ) -> list[Segments]:
-        if means is None:
-            names, ratio = [SPEECH], torch.zeros(len(places), device=self.device)
-            rival = ratio.long()
-        else:
-            names, (ratio, rival) = self.decoder.classes, self.ratio(means)
-        rows = places.cpu().numpy()
-        durations = (places[:, 2] - places[:, 1]) * to_seconds(1)
-        llr = self.scorer(
-            ratio, durations, lambda chosen: listen(list(map(tuple, rows[list(chosen)].tolist())))
-        )
-        judged = torch.stack([self.scorer.probability(llr), llr.double(), rival.double()]).detach()
-        score, value, other = judged.cpu().numpy()
-        laughter = score >= (self.threshold if threshold is None else threshold)
-        labels = np.array([*names, LAUGHTER], object)[np.where(laughter, -1, other.astype(int))]
-        return by_channel(rows, labels, score, value, channels)
 
 
 def _listen_to(waveforms: Tensor) -> Listen:

@@ -72,6 +72,11 @@ def union(intervals: Iterable[Interval], gap: Seconds = 0.0) -> list[Interval]:
     return joined
 
 
+def laughter_in(segments: Iterable[Segment]) -> list[Interval]:
+    """The time labelled laughter, as sorted, disjoint intervals."""
+    return union((s.start, s.end) for s in segments if s.label == LAUGHTER)
+
+
 def difference(kept: Iterable[Interval], removed: Iterable[Interval]) -> list[Interval]:
     """The time in `kept` that is not in `removed`, as sorted, disjoint intervals."""
     holes, first, left = union(removed), 0, []

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from laughtorch.cli.options import add_detection_arguments, load_detector, options_from
+from laughtorch.detection.options import Options
 from laughtorch.errors import InputError
 from laughtorch.io.atomic import check_free, whole_file
 from laughtorch.timeline import LAUGHTER, OTHER, Seconds, Segment
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         estimates = read_estimates(args.labels, references, classes, args.encoding)
         estimates = [_rejudged(segments, args.threshold, args.labels) for segments in estimates]
     else:
-        estimates = _detect(args, references)
+        estimates = _detect(args, options, references)
     description = f"Measured against {args.reference}."
     if args.duration is None and any(reference.duration is None for reference in references):
         _note(
@@ -90,7 +91,9 @@ def _note(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-def _detect(args: argparse.Namespace, references: Sequence["Reference"]) -> list[list[Segment]]:
+def _detect(
+    args: argparse.Namespace, options: Options, references: Sequence["Reference"]
+) -> list[list[Segment]]:
     """Every decoded segment, just as `detect` finds them. A damaged file would skew the figures."""
     from laughtorch.detection.files import analyse_files
     from laughtorch.detection.progress import progress_bar
@@ -106,7 +109,7 @@ def _detect(args: argparse.Namespace, references: Sequence["Reference"]) -> list
         place = reference.path.parent if together else reference.path
         units.setdefault(place, []).append(str(reference.path))
     apart = any(len(reference.timelines) > 1 for reference in references)
-    options = replace(options_from(args), channels="each" if apart else "mix")
+    options = replace(options, channels="each" if apart else "mix")
     detector, found = load_detector(args, files), {}
     with progress_bar(files) as advance:
         for outcome in analyse_files(detector, list(units.values()), options, advance):

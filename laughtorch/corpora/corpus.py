@@ -24,7 +24,7 @@ class Recording:
     speaker: str  # recordings that share it stay on one side of any split
     meeting: str | None = None  # recordings that share it are microphones in one room at one time
     unscored: list[Interval] = field(default_factory=list)
-    kind: str = ""  # a finer name for a clip's sound, such as cough; scenes draw kinds evenly
+    kind: str = ""  # a finer name for a clip's sound, such as cough; scenes favour rare kinds
 
 
 @dataclass(frozen=True)

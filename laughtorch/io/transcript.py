@@ -18,7 +18,7 @@ from typing import Any
 from laughtorch.errors import InputError
 from laughtorch.io.numbers import optional_time, parse_time
 from laughtorch.io.tables import read_json, read_text
-from laughtorch.timeline import LAUGHTER, Interval, Segment, difference, union
+from laughtorch.timeline import LAUGHTER, Interval, Segment, difference, laughter_in
 
 MARK = "[laughter]"
 
@@ -157,7 +157,7 @@ def _place(
     starts = [cues[index].start for index in order]
     reach = list(accumulate((cues[index].end for index in order), max))
     inside, apart = defaultdict(list), []
-    for start, end in union((s.start, s.end) for s in segments if s.label == LAUGHTER):
+    for start, end in laughter_in(segments):
         near = order[bisect_right(reach, start) : bisect_left(starts, end)]
         shared = {i: min(end, cues[i].end) - max(start, cues[i].start) for i in near}
         best = max(near, key=shared.__getitem__, default=None)

@@ -6,7 +6,7 @@ nothing is NaN.
 """
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ import torch
 
 from laughtorch.metrics.det import Curve, TimeWeightedDET, pooled
 from laughtorch.metrics.events import matches, overlaps
-from laughtorch.timeline import LAUGHTER, Interval, Seconds, Segment, union
+from laughtorch.timeline import LAUGHTER, Interval, Seconds, Segment, laughter_in, union
 
 TOLERANCE: Seconds = 0.25
 REPLICATES = 1000
@@ -40,11 +40,6 @@ class Evaluation:
         """The figures and, under `intervals`, their intervals; what is undefined is None."""
         figures = {name: None if math.isnan(x) else x for name, x in self.figures.items()}
         return figures | {"intervals": {name: list(pair) for name, pair in self.intervals.items()}}
-
-
-def laughs(segments: Iterable[Segment]) -> list[Interval]:
-    """The time labelled laughter, as sorted, disjoint intervals."""
-    return union((s.start, s.end) for s in segments if s.label == LAUGHTER)
 
 
 def evaluate(
@@ -140,7 +135,7 @@ def _measure(
     Returns (4, steps): `llr`, seconds of laughter, other seconds and the resampling unit; and each
     unit's tallies, (units, tallies).
     """
-    true, found = laughs(reference), laughs(decoded)
+    true, found = laughter_in(reference), laughter_in(decoded)
     spans = np.array([(s.start, s.end) for s in decoded]).reshape(-1, 2)
     cuts = np.arange(STRETCH, scored[-1][1] if scored and in_stretches else 0, STRETCH)
     edges = np.unique(np.concatenate([np.ravel(part) for part in (true, spans, scored, cuts, [0])]))

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from laughtorch.io.atomic import whole_file
-from laughtorch.metrics.evaluation import Evaluation, laughs
+from laughtorch.metrics.evaluation import Evaluation
 from laughtorch.metrics.events import overlaps
 from laughtorch.report.page import Table, data_uri, render
 from laughtorch.report.plots import convergence_plot, det_plot, png
-from laughtorch.timeline import Interval, Seconds, Segment, difference
+from laughtorch.timeline import Interval, Seconds, Segment, difference, laughter_in
 
 WORST_ERRORS = 12  # of each kind
 MOST_TIMELINES = 200
@@ -121,7 +121,7 @@ class _Timeline:
 
 
 def _timeline(channel: Channel) -> _Timeline:
-    true, found = laughs(channel.reference), laughs(channel.decoded)
+    true, found = laughter_in(channel.reference), laughter_in(channel.decoded)
     end = max((end for _, end in (*channel.scored, *true, *found)), default=0.0)
     unscored = difference([(0.0, end)], channel.scored)
     missed, false = difference(true, found + unscored), difference(found, true + unscored)

@@ -9,9 +9,8 @@ from torch.nn import functional
 
 from laughtorch.corpora.corpus import Recording
 from laughtorch.detector import Detector
-from laughtorch.metrics.evaluation import laughs
 from laughtorch.models.scorer import RatioScorer
-from laughtorch.timeline import LAUGHTER, Interval, Segment
+from laughtorch.timeline import LAUGHTER, Interval, Segment, laughter_in
 from laughtorch.training.context import Context
 from laughtorch.training.hearing import Heard, hear, scored_time, trials
 
@@ -32,7 +31,7 @@ def decoded_rows(heard: Sequence[Heard]) -> Tensor:
     """(3, segments): each decoded segment's `llr`, and its scored seconds of laughter and not."""
     parts = [np.zeros((3, 0))]
     for h in heard:
-        laughter = _seconds_in(h.decoded, laughs(h.recording.labels))
+        laughter = _seconds_in(h.decoded, laughter_in(h.recording.labels))
         other = _seconds_in(h.decoded, scored_time(h.recording)) - laughter
         parts.append(np.stack([[s.llr for s in h.decoded], laughter, other.clip(min=0)]))
     return torch.from_numpy(np.concatenate(parts, axis=1))

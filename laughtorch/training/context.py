@@ -21,7 +21,6 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from torch import Tensor
 
-from laughtorch.corpora.corpus import Recording
 from laughtorch.errors import InputError
 from laughtorch.training.checkpoints import Stepper, WholeCheckpoints
 
@@ -60,7 +59,6 @@ class Context:
     fingerprint: int = 0  # of the settings and the labels
     stage: str = "training"  # the running stage's name under `fit`
     rooms: list[np.ndarray] = field(default_factory=list)  # impulse responses at 16 kHz
-    calibration: list[Recording] = field(default_factory=list)  # set aside: never train on them
     adapting: bool = False  # the detector came trained, from `model.init`
     curves: dict[str, list[float]] = field(default_factory=dict)  # by step, for the report
     shared: dict[str, Any] = field(default_factory=dict)  # what a stage leaves for later ones
@@ -159,7 +157,7 @@ class Context:
             trainer = self.trainer(
                 max_steps=steps,
                 max_epochs=-1,
-                callbacks=[stepper, *options.pop("callbacks", [])],
+                callbacks=[stepper],
                 plugins=[storage],
                 **options,
             )

@@ -41,7 +41,6 @@ def run(config: DictConfig, context: Context) -> None:
         context,
         fingerprint=context.fingerprint + labels,
         rooms=corpus.rooms,
-        calibration=aside,
         adapting=adapting,
     )
     context.say(f"training on {context.device}; to resume, add hydra.run.dir={context.folder}")

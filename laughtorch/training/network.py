@@ -75,8 +75,7 @@ def fit_network(
     def plans(first_step: int) -> Iterable[tuple[int, Plan]]:
         per_step = per_rank * context.world_size
         numbers = range(first_step * per_step + context.rank, steps * per_step, context.world_size)
-        # Told how many are left, a resumed Trainer would count off the earlier ones too.
-        yield from scene_mixer.plans(numbers, scenes)
+        return scene_mixer.plans(numbers, scenes)
 
     context.fit(
         module,

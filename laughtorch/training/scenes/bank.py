@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from random import Random
 
@@ -19,6 +18,7 @@ from laughtorch.timeline import (
     to_frames,
     to_samples,
 )
+from laughtorch.training.loading import decoded
 
 HOP = 256  # samples between the frames that scenes are planned and labelled on
 CLASSES = (LAUGHTER, SPEECH, SILENCE, OTHER)
@@ -58,16 +58,16 @@ class Bank:
         self.laughs_of: dict[str, list[Sound]] = defaultdict(list)
         chosen = _choose(recordings, Random(seed), hours)
         arrays, end = [np.zeros(GUARD, np.float16)], GUARD
-        with ThreadPoolExecutor(4) as pool:
-            for recording, cuts in zip(recordings, pool.map(_cut, recordings, chosen), strict=True):
-                for part, samples in cuts:
-                    targets = _targets(recording, part) if part.label == AS_RECORDED else None
-                    sound = Sound(end, len(samples), recording.speaker, recording.kind, targets)
-                    self.sounds[part.label].append(sound)
-                    if part.label == LAUGHTER:
-                        self.laughs_of[sound.speaker].append(sound)
-                    arrays += [samples, arrays[0]]
-                    end += len(samples) + GUARD
+        wanted = [pair for pair in zip(recordings, chosen, strict=True) if pair[1]]
+        for (recording, parts), audio in zip(wanted, decoded(r for r, _ in wanted), strict=True):
+            for part, samples in _cut(audio, parts):
+                targets = _targets(recording, part) if part.label == AS_RECORDED else None
+                sound = Sound(end, len(samples), recording.speaker, recording.kind, targets)
+                self.sounds[part.label].append(sound)
+                if part.label == LAUGHTER:
+                    self.laughs_of[sound.speaker].append(sound)
+                arrays += [samples, arrays[0]]
+                end += len(samples) + GUARD
         self.samples = np.concatenate(arrays)  # (samples,) float16
         lasting = self.sounds[OTHER] + self.sounds[SILENCE]
         self.beds = [sound for sound in lasting if sound.length >= to_samples(SHORTEST_BED)]
@@ -110,16 +110,14 @@ def _choose(recordings: Sequence[Recording], random: Random, hours: float) -> li
     return chosen
 
 
-def _cut(recording: Recording, parts: list[Segment]) -> list[tuple[Segment, np.ndarray]]:
-    audio, cuts = recording.load() if parts else np.zeros(0), []
+def _cut(audio: np.ndarray, parts: list[Segment]) -> Iterator[tuple[Segment, np.ndarray]]:
     for part in parts:
         samples = audio[to_samples(part.start) : to_samples(part.end)]
         if len(samples) >= SHORTEST_SOUND * SAMPLE_RATE and (deviation := samples.std()) > 0:
             samples = (samples - samples.mean()) / deviation
             samples[: len(FADE)] *= FADE
             samples[-len(FADE) :] *= FADE[::-1]
-            cuts.append((part, samples.astype(np.float16)))
-    return cuts
+            yield part, samples.astype(np.float16)
 
 
 def _targets(recording: Recording, passage: Segment) -> np.ndarray:
