@@ -12,6 +12,7 @@ from laughtorch.detector import Detector
 from laughtorch.inference.engine import detect_recordings, whole
 from laughtorch.inference.options import Options
 from laughtorch.io.paths import size_of
+from laughtorch.metrics.bootstrap import checksum
 from laughtorch.metrics.evaluation import TOLERANCE, Evaluation, evaluate, evaluate_trials
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Detection, Recording, classes_of
@@ -38,7 +39,9 @@ def evaluate_conditions(
         truth = [s.label == LAUGHTER for d in found for s in d.recording.trials]
         speakers = [d.recording.speaker for d in found for _ in d.trials]
         llr = [s.llr for d in found for s in d.trials]
-        conditions["discrimination"] = evaluate_trials(truth, llr, speakers)
+        result = evaluate_trials(truth, llr, speakers)
+        times = checksum([truth, [s.interval for d in found for s in d.recording.trials]])
+        conditions["discrimination"] = replace(result, reference_checksum=times)
         if detector.can_detect:
             concatenated = [
                 replace(d, recording=replace(d.recording, blocks=tuple))  # lets the audio go

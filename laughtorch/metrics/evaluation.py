@@ -5,41 +5,38 @@ as laughter when its label says so, and laughs that touch are one laugh. 0 / 0 i
 """
 
 import math
+import zlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from laughtorch.metrics.bootstrap import REPLICATES, Figures, checksum, draw_units
 from laughtorch.metrics.det import Curve, TimeWeightedDET, pooled
 from laughtorch.metrics.events import matches
 from laughtorch.timeline import LAUGHTER, Interval, Seconds, Segment, laughter_in, overlaps, union
 
 TOLERANCE: Seconds = 0.25
-REPLICATES = 1000
 # Errors cluster by speaker, so whole channels are resampled; with too few, stretches of them are.
 FEWEST_CHANNELS = 10
 STRETCH: Seconds = 30.0
-FEWEST_LAUGHING = 4  # units with laughter; resampling fewer gives intervals that are far too narrow
 
 # Statistics that add over channels: four durations in seconds, then four counts of laughs.
 _TALLIES = ("scored", "true", "reported", "hit", "laughs", "found", "matched", "false")
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """Figures by name, 95% intervals for the headline ones, and the DET curve."""
+class Evaluation(Figures):
+    """`Figures` with their DET curve."""
 
-    figures: dict[str, float]
-    intervals: dict[str, tuple[float, float]]
-    curve: Curve
+    curve: Curve = field(repr=False, compare=False)
 
-    def as_json(self) -> dict[str, Any]:
-        """The figures and, under `intervals`, their intervals; what is undefined is None."""
-        figures = {name: None if math.isnan(x) else x for name, x in self.figures.items()}
-        return figures | {"intervals": {name: list(pair) for name, pair in self.intervals.items()}}
+    @property
+    def rates(self) -> np.ndarray:
+        """(2, points): the curve's false alarm and miss probabilities."""
+        return torch.stack([self.curve.false_alarm, self.curve.miss]).numpy(force=True)
 
 
 def evaluate(
@@ -81,13 +78,14 @@ def evaluate(
         "laughter_seconds": total["true"],
         "scored_seconds": total["scored"],
     }
-    draws = _draws(tally[:, 0] > 0, int((tally[:, 1] > 0).sum()), replicates)
+    draws = draw_units(tally[:, 0] > 0, int((tally[:, 1] > 0).sum()), replicates)
     samples = _resampled_det(llr, laughter, other, unit.long(), draws)
     ratios = _ratios(np.array([draw @ tally for draw in draws]).reshape(-1, len(_TALLIES)).T)
     samples |= {name: ratios[name] for name in ("f1", "event_f1", "false_laughs_per_hour")}
     if math.isnan(curve.eer):
         del samples["eer"]
-    return Evaluation(figures, _intervals(samples), curve)
+    truth = checksum([*map(laughter_in, references), *map(union, scored)])
+    return Evaluation(figures, samples, truth, zlib.crc32(draws.ravel().data), curve)
 
 
 def evaluate_trials(
@@ -107,19 +105,21 @@ def evaluate_trials(
         groups = range(len(llr))
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
     unit = torch.tensor([numbers[group] for group in groups], dtype=torch.int64)
-    draws = _draws(np.ones(len(numbers), dtype=bool), len(unit[laughter > 0].unique()), replicates)
+    laughing = len(unit[laughter > 0].unique())
+    draws = draw_units(np.ones(len(numbers), dtype=bool), laughing, replicates)
     figures = {"eer": curve.eer, "min_dcf": curve.min_dcf}
     figures |= {"trials": len(llr), "laughs": int(laughter.sum())}
     samples = _resampled_det(values, laughter, 1 - laughter, unit, draws)
-    return Evaluation(figures, _intervals(samples), curve)
+    pairing = zlib.crc32(draws.ravel().data, checksum([unit.numpy()]))
+    return Evaluation(figures, samples, checksum([is_laughter]), pairing, curve)
 
 
 def _ranking(segments: Sequence[Segment]) -> str | None:
     """The field to rank segments by: the first of `llr` and `score` that every laugh has."""
-    for field in ("llr", "score"):
-        lacking = [s.label for s in segments if math.isnan(getattr(s, field))]
+    for name in ("llr", "score"):
+        lacking = [s.label for s in segments if math.isnan(getattr(s, name))]
         if len(lacking) < len(segments) and LAUGHTER not in lacking:
-            return field
+            return name
     return None
 
 
@@ -204,16 +204,6 @@ def _best_f1(curve: Curve, laughter: Seconds, other: Seconds) -> float:
     return float(f1[curve.thresholds > -math.inf].max())
 
 
-def _draws(scored: np.ndarray, laughing: int, replicates: int) -> np.ndarray:
-    """(replicates, units): how often the bootstrap draws each unit, with a fixed seed."""
-    count = int(scored.sum())
-    draws = np.zeros((replicates if laughing >= FEWEST_LAUGHING else 0, len(scored)), np.uint8)
-    generator = np.random.default_rng(0)
-    for draw in draws:
-        draw[scored] = np.bincount(generator.integers(count, size=count), minlength=count)
-    return draws
-
-
 def _resampled_det(
     llr: Tensor, laughter: Tensor, other: Tensor, unit: Tensor, draws: np.ndarray
 ) -> dict[str, np.ndarray]:
@@ -224,12 +214,3 @@ def _resampled_det(
         curve = pooled(levels, rank, laughter * weights, other * weights)
         figures.append((curve.eer, curve.min_dcf))
     return dict(zip(("eer", "min_dcf"), np.reshape(figures, (-1, 2)).T, strict=True))
-
-
-def _intervals(samples: dict[str, np.ndarray]) -> dict[str, tuple[float, float]]:
-    defined = {name: values[~np.isnan(values)] for name, values in samples.items()}
-    return {
-        name: (float(np.percentile(values, 2.5)), float(np.percentile(values, 97.5)))
-        for name, values in defined.items()
-        if len(values)
-    }
