@@ -3,7 +3,8 @@
     python benchmarks/accuracy.py RUN_FOLDER...                  what those runs measured
     python benchmarks/accuracy.py --test DIR [--meeting] MODEL...    measure on labelled audio
 
-A MODEL is a model file, a run folder or a shipped model's name.
+A MODEL is a model file, a run folder or a shipped model's name. For the differences between models,
+use `laughtorch compare`.
 """
 
 import argparse
@@ -15,15 +16,7 @@ from laughtorch.corpora.folder import read_folder
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.evaluation.conditions import evaluate_conditions
-
-COLUMNS = {
-    "discrimination EER, %": ("discrimination", "eer", 100, 1),
-    "concatenated EER, %": ("concatenated", "eer", 100, 1),
-    "whole meetings EER, %": ("meetings", "eer", 100, 1),
-    "F1": ("meetings", "f1", 1, 3),
-    "event F1": ("meetings", "event_f1", 1, 2),
-    "false laughs an hour": ("meetings", "false_laughs_per_hour", 1, 1),
-}
+from laughtorch.report.comparison import COLUMNS
 
 
 def cell(metrics, condition, figure, factor, places):

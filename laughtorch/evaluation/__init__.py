@@ -1,1 +1,1 @@
-"""Measuring a detector: the paper's three conditions, and pairing labels with references."""
+"""Measuring a detector: the paper's three conditions, pairing with references, comparison."""

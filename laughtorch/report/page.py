@@ -19,7 +19,7 @@ _TEMPLATES = Environment(
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as they are to be shown. The first column names the rows."""
+    """Cells as they are to be shown, perhaps of several lines. The first column names the rows."""
 
     title: str
     header: list[str]
@@ -49,14 +49,36 @@ def print_table(table: Table) -> None:
     import rich.table
 
     console = rich.console.Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 200  # a log keeps each row on one line
+    rows, tall = table.rows, any("\n" in cell for row in table.rows for cell in row)
+    if not console.is_terminal:  # a log keeps each row on one line
+        console.width, rows = 1000, [[cell.replace("\n", " ") for cell in row] for row in rows]
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD)
+    widths: list[int] = []
+    if tall and console.is_terminal:
+        shown = rich.table.Table(box=shown.box, padding=0, show_edge=False, show_lines=True)
+        widths = _widths([table.header, *rows], console.width)
     for index, name in enumerate(table.header):
-        shown.add_column(name, justify="right" if index else "left", overflow="fold")
-    for row in table.rows:
+        side: Any = "right" if index and not tall else "left"
+        shown.add_column(
+            name, justify=side, overflow="fold", width=widths[index] if widths else None
+        )
+    for row in rows:
         shown.add_row(*row)
     console.print(table.title, style="bold")
     console.print(shown)
+    if not shown.show_edge:
+        console.line()
     if table.note:
         console.print(table.note, end="\n\n")
+
+
+def _widths(rows: list[list[str]], room: int) -> list[int]:
+    """Columns' widths within `room` that break no word, as rich's own would; empty if none do."""
+    columns = list(zip(*rows, strict=True))
+    widths = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    wanted = [max(map(len, "\n".join(column).splitlines())) + 2 for column in columns]
+    spare = room - sum(widths) - (len(columns) - 1)
+    for _ in range(min(spare, sum(wanted) - sum(widths))):
+        short = (n for n in range(len(widths)) if widths[n] < wanted[n])
+        widths[min(short, key=widths.__getitem__)] += 1
+    return widths if spare >= 0 else []

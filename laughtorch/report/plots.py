@@ -1,17 +1,25 @@
 """The report's pictures. Figures are made without pyplot, so no window or global state is used."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from io import BytesIO
+from statistics import NormalDist
+from typing import TYPE_CHECKING
 
-import torch
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from torch.special import ndtri
 
-from laughtorch.metrics.det import Curve
+if TYPE_CHECKING:
+    from laughtorch.metrics.det import Curve
 
-_PERCENT = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
+Rates = tuple[np.ndarray, float]  # (2, points) false alarm and miss probabilities, and the EER
+Objective = tuple[Sequence[float], str, str]  # its values, what they are, and what counts them
+
+_PERCENT = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
 
 
 def png(figure: Figure) -> bytes:
@@ -21,57 +29,90 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def det_plot(curves: Mapping[str, Curve]) -> Figure:
+def det_plot(curves: Mapping[str, "Curve"]) -> Figure:
     """The paper's Figure 3: named DET `curves` on normal-deviate axes, with a dot at any EER."""
-    defined = {name: curve for name, curve in curves.items() if not math.isnan(curve.min_dcf)}
     figure = Figure(figsize=(5.6, 5.6), layout="constrained")
     axes = figure.subplots()
-    ticks = _deviate(torch.tensor(_PERCENT) / 100)
-    worst = max((1.0 if math.isnan(c.eer) else c.eer for c in defined.values()), default=0.0)
-    low, high = _deviate(torch.tensor([0.0005, 0.5 if worst < 0.35 else 0.97]))
-    for name, curve in defined.items():
-        points = _interpolated(torch.stack([curve.false_alarm, curve.miss]).cpu())
-        label = name if math.isnan(curve.eer) else f"{name}: EER {curve.eer:.1%}"
-        (line,) = axes.plot(*map(_deviate, points), label=label)
-        spot = [min(max(_deviate(torch.tensor([curve.eer]))[0], low), high)]
-        axes.plot(spot, spot, "o", color=line.get_color(), clip_on=False)
-    axes.plot([low, high], [low, high], ":", color="0.6", linewidth=1)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(ticks, [f"{value:g}" for value in _PERCENT])
-    axes.set(xlim=(low, high), ylim=(low, high), aspect="equal", title="Detection error trade-off")
-    axes.set(xlabel="false alarm probability (%)", ylabel="miss probability (%)")
-    axes.grid(color="0.9")
-    if defined:
-        for text in axes.legend(loc="upper right").get_texts():
+    rates = {
+        name: (np.stack([c.false_alarm.numpy(force=True), c.miss.numpy(force=True)]), c.eer)
+        for name, c in curves.items()
+    }
+    if lines := _draw_det(axes, "Detection error trade-off", rates, list(curves)):
+        eers = {name: curves[name].eer for name in lines}
+        labels = [name if math.isnan(x) else f"{name}: EER {x:.1%}" for name, x in eers.items()]
+        for text in axes.legend(lines.values(), labels, loc="upper right").get_texts():
             text.set_parse_math(False)
-    else:
-        message = "A curve needs both laughter and non-laughter."
-        axes.text(0.5, 0.5, message, ha="center", transform=axes.transAxes)
     return figure
 
 
-def convergence_plot(series: Mapping[str, Sequence[float]]) -> Figure:
-    """Each objective in `series` by iteration, in its own panel since their units may differ."""
-    columns = min(len(series), 4)
+def compared_det_plot(panels: Mapping[str, Mapping[str, Rates]], names: Sequence[str]) -> Figure:
+    """A DET plot for each of `panels`, side by side, with one legend for the systems' `names`."""
+    width = max(4.4 * len(panels), 5.6)
+    room = int(width * 12)  # characters in a line of the legend
+    labels = {name: textwrap.fill(name, room - 8) for name in names}
+    columns = min(len(names), max(room // (max(map(len, names)) + 9), 1))
+    rows = math.ceil(sum(label.count("\n") + 1 for label in labels.values()) / columns)
+    figure = Figure(figsize=(width, width / len(panels) + 0.3 + 0.23 * rows), layout="constrained")
+    lines: dict[str, Line2D] = {}
+    for index, (title, curves) in enumerate(panels.items(), start=1):
+        lines |= _draw_det(figure.add_subplot(1, len(panels), index), title, curves, names)
+    if drawn := [name for name in names if name in lines]:
+        entries = [lines[name] for name in drawn], [labels[name] for name in drawn]
+        legend = figure.legend(*entries, loc="outside lower center", ncols=columns, frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return figure
+
+
+def convergence_plot(series: Mapping[str, Objective]) -> Figure:
+    """Each stage's objective in `series`, in its own panel since their units may differ."""
+    columns = min(len(series), 3 if len(series) != 4 else 2)
     rows = math.ceil(len(series) / columns)
-    figure = Figure(figsize=(0.6 + 2.6 * columns, 2.5 * rows), layout="constrained")
-    for index, (name, values) in enumerate(series.items(), start=1):
+    figure = Figure(figsize=(3.5 * columns, 2.7 * rows), layout="constrained")
+    for index, (name, (values, quantity, step)) in enumerate(series.items(), start=1):
         axes = figure.add_subplot(rows, columns, index)
         axes.plot(range(1, len(values) + 1), values, marker="." if len(values) < 60 else "")
         axes.set_title(name, fontsize=10, parse_math=False)
-        axes.set_xlabel("iteration")
+        axes.set(xlabel=step, ylabel=quantity)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.grid(color="0.9")
     return figure
 
 
-def _deviate(probability: torch.Tensor) -> list[float]:
-    return ndtri(probability.double().clamp(1e-7, 1 - 1e-7)).tolist()
+def _draw_det(
+    axes: Axes, title: str, curves: Mapping[str, Rates], names: Sequence[str]
+) -> dict[str, Line2D]:
+    """Draw those `curves` that are defined, each in the style of its place among `names`."""
+    defined = {name: rates for name, rates in curves.items() if not np.isnan(rates[0]).any()}
+    worst = max((1.0 if math.isnan(eer) else eer for _, eer in defined.values()), default=0.0)
+    low, high = _deviate([0.0005, 0.5 if worst < 0.35 else 0.97])
+    lines = {}
+    for name, (points, eer) in defined.items():
+        lap, colour = divmod(names.index(name), 10)
+        style = ("-", "--", "-.", ":")[lap % 4]
+        (lines[name],) = axes.plot(*map(_deviate, _interpolated(points)), f"C{colour}{style}")
+        if not math.isnan(eer):
+            spot = np.clip(_deviate([eer]), low, high)
+            axes.plot(spot, spot, f"C{colour}o", clip_on=False)
+    axes.plot([low, high], [low, high], ":", color="0.6", linewidth=1)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(_deviate(np.divide(_PERCENT, 100)), [f"{value:g}" for value in _PERCENT])
+    axes.set(xlim=(low, high), ylim=(low, high), aspect="equal", title=title)
+    axes.set(xlabel="false alarm probability (%)", ylabel="miss probability (%)")
+    axes.tick_params(labelsize=9)
+    axes.grid(color="0.9")
+    if not defined:
+        message = "A curve needs both laughter and non-laughter."
+        axes.text(0.5, 0.5, message, ha="center", transform=axes.transAxes)
+    return lines
 
 
-def _interpolated(points: torch.Tensor) -> torch.Tensor:
+def _deviate(probability: Sequence[float] | np.ndarray) -> list[float]:
+    return list(map(NormalDist().inv_cdf, np.clip(probability, 1e-7, 1 - 1e-7).tolist()))
+
+
+def _interpolated(points: np.ndarray) -> np.ndarray:
     """Subdivide (2, points): a line that is straight in probabilities is curved on these axes."""
-    steps = max(1, 20_000 // points.shape[1])
-    share = torch.arange(steps, dtype=points.dtype) / steps
-    filled = points[:, :-1, None].lerp(points[:, 1:, None], share).flatten(1)
-    return torch.cat([filled, points[:, -1:]], dim=1)
+    known = np.arange(points.shape[1])
+    wanted = np.linspace(0, known[-1], known[-1] * max(1, 20_000 // len(known)) + 1)
+    return np.stack([np.interp(wanted, known, rates) for rates in points])

@@ -10,7 +10,7 @@ from laughtorch.io.atomic import write_file
 from laughtorch.metrics.evaluation import Evaluation
 from laughtorch.recording import Detection
 from laughtorch.report.page import Table, data_uri, render
-from laughtorch.report.plots import convergence_plot, det_plot, png
+from laughtorch.report.plots import Objective, convergence_plot, det_plot, png
 from laughtorch.timeline import Interval, Seconds, Segment, crop, difference, laughter_in
 
 WORST_ERRORS = 12  # of each kind
@@ -42,14 +42,14 @@ def write_report(
     description: str,
     conditions: Mapping[str, Evaluation],
     tables: Sequence[Table] = (),
-    convergence: Mapping[str, Sequence[float]] | None = None,
+    convergence: Mapping[str, Objective] | None = None,
     channels: Sequence[Detection] = (),
     overwrite: bool = True,
 ) -> None:
     """Write `det.png` and a self-contained `report.html` to `folder`, as `overwrite` allows.
 
     The page shows `title`, `description`, `tables`, the figures of `conditions`, each training
-    objective in `convergence` by iteration, and a timeline for each of `channels`.
+    objective in `convergence`, and a timeline for each of `channels`.
     """
     det = png(det_plot({name: result.curve for name, result in conditions.items()}))
     timelines = [_timeline(channel) for channel in channels]

@@ -19,6 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from laughtorch.errors import InputError
+from laughtorch.training.sweep import comparing_sweeps, settings_of
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds conf/ inside the package, and a checkout beside it.
@@ -33,6 +34,7 @@ def main(arguments: Sequence[str]) -> None:
     """Run what `laughtorch train ARGUMENTS` asks for."""
     sweep = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(arguments))
     with _as_command_line([_as_meant(argument, sweep) for argument in arguments]) as stack:
+        stack.enter_context(comparing_sweeps())
 
         def single_job(config: DictConfig) -> float:
             try:
@@ -67,9 +69,10 @@ def job(config: DictConfig) -> float:
         from laughtorch.training.adaptation import leave_to_init
         from laughtorch.training.launch import train
 
+        used = config
         if config.model.init is not None and "_target_" in config.model.detector:
-            config = leave_to_init(config, runtime.overrides.task)
-        return train(config, Path(runtime.runtime.output_dir))
+            used = leave_to_init(copy.deepcopy(config), runtime.overrides.task)
+        return train(used, Path(runtime.runtime.output_dir), settings_of(config, used, runtime))
     except REFUSALS as error:
         if runtime.mode == RunMode.MULTIRUN:  # a sweeper reports only its first failure
             print(f"job {runtime.job.num} failed: {_refusal(error)}", file=sys.stderr)

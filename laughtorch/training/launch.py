@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from pytorch_lightning.loggers import Logger
 from torch.multiprocessing import ProcessRaisedException
 
 from laughtorch.errors import InputError
+from laughtorch.evaluation.runs import Settings
 from laughtorch.inference.devices import cuda_works
 from laughtorch.io.atomic import atomic_write
 from laughtorch.training.building import build_each, build_trainer_options, locate
@@ -29,8 +31,11 @@ from laughtorch.training.results import SETTINGS
 CPU_RANKS = 2  # for trainer=ddp without a GPU
 
 
-def train(config: DictConfig, folder: Path) -> float:
-    """Run the experiment that `config` names, leave its results in `folder`, and give its error."""
+def train(config: DictConfig, folder: Path, written: Settings) -> float:
+    """Run the experiment that `config` names, leave its results in `folder`, and give its error.
+
+    The settings as `written` name the run in a comparison.
+    """
     config = config.copy()
     OmegaConf.resolve(config)
     trainer = config.trainer
@@ -47,7 +52,9 @@ def train(config: DictConfig, folder: Path) -> float:
         raise InputError(f"trainer: {' '.join(str(error).split())}") from error
     try:
         with _requeued_on_signal():
-            return fabric.launch(_run, config, folder)  # type: ignore[arg-type]
+            # Lightning refuses a frozen dataclass among the arguments of spawned processes.
+            run = partial(_run, written=written)
+            return fabric.launch(run, config, folder)  # type: ignore[arg-type]
     except ProcessRaisedException as error:
         _, refused, line = str(error).rpartition(f"\n{InputError.__module__}.InputError: ")
         if not refused:
@@ -101,7 +108,7 @@ def _requeued_on_signal() -> Iterator[None]:
         signal.signal(signal.SIGUSR1, previous)
 
 
-def _run(fabric: Fabric, config: DictConfig, folder: Path) -> float:
+def _run(fabric: Fabric, config: DictConfig, folder: Path, written: Settings) -> float:
     folder = fabric.broadcast(folder)  # a launcher's ranks may each have named one after the time
     settings: Any = OmegaConf.to_container(config)
     trainer = settings.pop("trainer")
@@ -110,7 +117,8 @@ def _run(fabric: Fabric, config: DictConfig, folder: Path) -> float:
         loggers += build_each(trainer.pop("logger", None), "trainer.logger", Logger)
     build_trainer_options(trainer)  # so that a mistake shows before any training
     torch.manual_seed(config.seed)
-    context = Context(folder, config.seed, fabric, trainer, loggers, digest([repr(settings)]))
+    fingerprint = digest([repr(settings)])
+    context = Context(folder, config.seed, fabric, trainer, loggers, fingerprint, settings=written)
     status = "failed"
     try:
         for logger in loggers:

@@ -9,6 +9,7 @@ from omegaconf import DictConfig
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
 from laughtorch.evaluation.conditions import Conditions
+from laughtorch.evaluation.runs import RUN_FILE, Run
 from laughtorch.features.prosody import UTTERANCE_FEATURES
 from laughtorch.io.atomic import write_file
 from laughtorch.io.export import FORMATS
@@ -18,19 +19,27 @@ from laughtorch.models.fusion import Fusion
 from laughtorch.models.lda import PraatLDA
 from laughtorch.models.scorer import RatioScorer
 from laughtorch.recording import Detection, Recording
+from laughtorch.report.comparison import HEADINGS
 from laughtorch.report.page import Table, print_table
+from laughtorch.report.plots import Objective
 from laughtorch.report.results import figures_table, write_report
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
 from laughtorch.training.context import Context
 
 SETTINGS = "settings.yaml"
-RESULTS = ("model.safetensors", "det.png", "segments.csv", "report.html", SETTINGS, "metrics.json")
+RESULTS: tuple[str, ...] = (
+    "model.safetensors",
+    "det.png",
+    "segments.csv",
+    "report.html",
+    "metrics.json",
+)
+RESULTS += (SETTINGS, RUN_FILE)
 STORY_RESULTS = ("stories.png", "tree.txt", "tree.png")
-HEADINGS = {
-    "discrimination": "discrimination",
-    "concatenated": "concatenated segments",
-    "meetings": "whole meetings",
-}
+CITATION = (
+    "Truong & van Leeuwen 2007, “Evaluating automatic laughter segmentation in meetings using"
+    " acoustic and acoustic-phonetic features”"
+)
 # Table 2 of Truong & van Leeuwen 2007.
 PAPER = {
     "GMM PLP": {"discrimination": 0.060, "concatenated": 0.082, "meetings": 0.109},
@@ -66,7 +75,7 @@ def error_table(name: str, outcome: Conditions, description: str) -> Table:
         [system, *(f"{rates[key]:.1%}" if key in rates else "–" for key in HEADINGS)]
         for system, rates in systems.items()
     ]
-    note = f"This run: {description}"
+    note = f"The paper is Truong & van Leeuwen 2007. This run: {description}"
     return Table("Table 2: equal error rates", ["", *HEADINGS.values()], rows, note)
 
 
@@ -81,6 +90,19 @@ def prosody_tables(scorer: RatioScorer) -> list[Table]:
     pairs = zip(UTTERANCE_FEATURES, weights.tolist(), strict=True)
     rows = [[feature, f"{weight:+.2f}"] for feature, weight in pairs]
     return [Table(title, ["", "weight"], rows, "A positive weight speaks for laughter.")]
+
+
+def objectives(config: DictConfig, context: Context) -> dict[str, Objective]:
+    """What each stage optimised, step by step, with the labels of its axes."""
+    labelled: dict[str, Objective] = {}
+    for stage, values in context.curves.items():
+        name = stage.removesuffix("_refit")
+        title = name if name == stage else f"{name}, refitted on all training data"
+        if ((config.model.fit or {}).get(name) or {}).get("_target_", "").endswith(".fit_em"):
+            labelled[title] = values, "log-likelihood (nats a frame)", "EM iteration"
+        else:
+            labelled[title] = values, "training loss", "optimiser step"
+    return labelled
 
 
 def keep_earlier_results(context: Context) -> None:
@@ -98,7 +120,9 @@ def keep_earlier_results(context: Context) -> None:
 def write_results(
     config: DictConfig, corpus: Corpus, detector: Detector, outcome: Conditions, context: Context
 ) -> None:
-    """Write metrics.json, segments.csv, det.png and report.html, and print and log the figures."""
+    """Write the figures, the segments and the report, and print and log the figures."""
+    run = Run.of("", corpus.description, context.settings, outcome.conditions, corpus.test)
+    run.save(context.folder)
     metrics = {name: result.as_json() for name, result in outcome.conditions.items()}
     about = {"model": config.model_name, "data": corpus.description, "seed": context.seed}
     write_file(
@@ -116,10 +140,10 @@ def write_results(
     write_report(
         context.folder,
         f"Laughter detection with {config.model_name}",
-        corpus.description,
+        f"The tests, and Tables 1 and 2, follow {CITATION}.",
         outcome.conditions,
-        [errors, amounts_table(corpus), *coefficients],
-        context.curves,
+        [amounts_table(corpus), errors, *coefficients],
+        objectives(config, context),
         [found for found in outcome.detections if found.segments],
     )
     if outcome.conditions:

@@ -172,11 +172,11 @@ def test_dates_are_no_times(command):
     assert "starts at 1700000000 s" in command("evaluate", path, "--labels", path).err
 
 
-def test_one_thing_is_measured_at_a_time(corpus, command, capsys):
+def test_no_option_is_dropped_in_silence(corpus, command, capsys):
     assert "--model" in command("evaluate", "ref", "--labels", "ref", "--model", "tcn").err
     with pytest.raises(SystemExit):
-        command("evaluate", "ref", "--model", "tcn", "--model", "whisper")
-    assert "--model: is given twice" in capsys.readouterr().err
+        command("evaluate", "ref", "--threshold", "0.1", "--threshold", "0.2")
+    assert "--threshold: is given twice" in capsys.readouterr().err
 
 
 def test_recordings_that_the_labels_leave_out_are_named(corpus, command, detect):

@@ -7,7 +7,7 @@ from laughtorch import Segment
 from laughtorch.metrics.evaluation import evaluate, evaluate_trials
 from laughtorch.recording import Detection, Recording
 from laughtorch.report.page import Table, print_table
-from laughtorch.report.plots import det_plot
+from laughtorch.report.plots import compared_det_plot, convergence_plot, det_plot
 from laughtorch.report.results import write_report
 
 MARKUP = "<script>alert(1)</script> $\\frac$ [/b]"
@@ -19,7 +19,8 @@ def test_the_report_stands_alone_and_shows_the_worst_errors(tmp_path):
     channel = Detection(Recording(MARKUP, duration=100, labels=reference), decoded)
     conditions = {MARKUP: evaluate([reference], [decoded], [[(0, 100)]], replicates=20)}
     table = Table(MARKUP, [MARKUP], [[MARKUP]], MARKUP)
-    write_report(tmp_path, MARKUP, MARKUP, conditions, [table], {MARKUP: [1, 2]}, [channel])
+    objectives = {MARKUP: ([1, 2], "loss", "step")}
+    write_report(tmp_path, MARKUP, MARKUP, conditions, [table], objectives, [channel])
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:", "data:"]
@@ -38,6 +39,19 @@ def test_the_eer_is_marked_on_normal_deviate_axes():
     result = evaluate_trials([0, 0, 0, 1, 0, 1, 1, 1], range(8), replicates=0)
     _, dot, _ = det_plot({"trials": result.curve}).axes[0].lines
     assert dot.get_xydata()[0] == pytest.approx([NormalDist().inv_cdf(0.25)] * 2)
+
+
+def test_a_system_keeps_its_colour_in_every_panel():
+    rates = evaluate_trials([0, 1, 0, 1], range(4), replicates=0).rates, 0.5
+    figure = compared_det_plot({"x": {"a": rates, "_b": rates}, "y": {"_b": rates}}, ["a", "_b"])
+    (a, _, b, *_), (alone, *_) = (axes.lines for axes in figure.axes)
+    assert a.get_color() != b.get_color() == alone.get_color()
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["a", "_b"]
+
+
+def test_the_convergence_plot_says_what_its_axes_are():
+    (axes,) = convergence_plot({"mmi": ([2, 1], "loss", "step")}).axes
+    assert (axes.get_title(), axes.get_ylabel(), axes.get_xlabel()) == ("mmi", "loss", "step")
 
 
 def test_brackets_in_a_printed_table_are_text(capsys):
