@@ -31,6 +31,9 @@ hydra:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${hydra:runtime.choices.model}
   sweep:
     dir: multirun/${now:%Y-%m-%d_%H-%M-%S}
+  callbacks:
+    compare: # a sweep ends with the table of `laughtorch compare`
+      _target_: laughtorch.training.sweep.SweepStart
   hydra_logging:
     handlers:
       console:

@@ -8,6 +8,7 @@ _HOMES = {
     "detect_files": "inference.api",
     "Detector": "detector",
     "DiagonalGMM": "models.gmm",
+    "evaluate": "evaluation.api",
     "find_stories": "stories.api",
     "InputError": "errors",
     "Options": "inference.options",

@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from laughtorch.errors import InputError
+from laughtorch.evaluation.runs import Settings
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
 from laughtorch.training.building import build_trainer_options
@@ -59,6 +60,7 @@ class Context:
     refitting: bool = False  # the stages have run once, and now get the set-aside data too
     curves: dict[str, list[float]] = field(default_factory=dict)  # by step, for the report
     shared: dict[str, Any] = field(default_factory=dict)  # what a stage leaves for later ones
+    settings: Settings = field(default_factory=Settings)  # name the run in a comparison
 
     @property
     def device(self) -> torch.device:

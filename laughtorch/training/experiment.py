@@ -79,7 +79,7 @@ def run(config: DictConfig, context: Context) -> float:
 
     keep_earlier_results(context)
     detector.save(context.folder / "model.safetensors")
-    outcome = evaluate_conditions(detector, test, context.seed)
+    outcome = evaluate_conditions(detector, test)  # the same test for every seed
     if not outcome.conditions:
         context.say("testing: skipped, for want of test recordings with the classes that it needs")
     write_results(config, corpus, detector, outcome, context)
