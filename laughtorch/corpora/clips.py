@@ -3,9 +3,10 @@
 import os
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +66,14 @@ class Clip:
     start: Seconds | None = None
     end: Seconds | None = None
 
+    @cached_property
+    def file(self) -> Path:
+        """Its path as any table would give it. A link to a clip is a clip of its own."""
+        return self.path.parent.resolve() / self.path.name
+
 
 def clips(
-    root: str,
+    root: str | list[str],
     classes: ClassNames | None = None,
     encoding: str | None = None,
     test_share: float = 0.2,
@@ -76,27 +82,23 @@ def clips(
 ) -> Corpus:
     """The corpus at `root`: a table, a folder that holds `clips.csv`, or one of class folders.
 
-    Without a given test split, `test_share` of the speakers are held out, drawn from `seed`.
-    `classes`, `encoding` and `rooms` are as in `corpora.folder.folder`.
+    A list of those is read as one table. Without a given test split, `test_share` of the speakers
+    are held out, drawn from `seed`. `classes`, `encoding` and `rooms` are as in `folder.folder`.
     """
-    source, names = existing(root), Classes(classes)
-    if (source / "clips.csv").is_file():
-        source /= "clips.csv"
-    folder = source if source.is_dir() else source.parent
-    listed = _in_folders(source, names) if source.is_dir() else _in_table(source, names, encoding)
-    if not listed:
-        raise InputError(f"{source}: holds no clips")
+    roots, names = root if isinstance(root, list) else [root], Classes(classes)
+    if not roots:
+        raise InputError("data.root: the list is empty")
+    folders, tables = zip(*(_listed(one, names, encoding) for one in roots), strict=True)
+    folder, source = Path(os.path.commonpath(folders)), " and ".join(map(str, roots))
+    listed = _without_leaks(tables)
     by_path = defaultdict(list)
     for clip in listed:
-        by_path[clip.path].append(clip)
-    for path, parts in by_path.items():
-        if len({part.side for part in parts}) > 1:
-            raise InputError(f"{source}: {path.name} is listed both for training and for testing")
+        by_path[clip.file].append(clip)
     sides = defaultdict(list)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         recordings = pool.map(partial(_recording, folder), by_path.values())
         for parts, recording in zip(by_path.values(), recordings, strict=True):
-            sides[parts[0].side].append(recording)
+            sides[next((part.side for part in parts if part.side), "")].append(recording)
     train, test = sides["train"], sides["test"]
     if test:
         # A clip with no split of its own follows its speaker.
@@ -108,13 +110,44 @@ def clips(
     else:
         train, test = hold_out(train + sides[""], lambda r: r.speaker, test_share, seed)
         how = "by speaker" if any(clip.speaker for clip in listed) else "by clip: no speakers named"
-    description = f"{len(by_path):,} clips of {root}, split {how}"
+    description = f"{len(by_path):,} clips of {source}, split {how}"
+    if leaks := sum(map(len, tables)) - len(listed):
+        description += f", less {leaks:,} for training whose speakers another table tests on"
     description += note_on_unknown(Counter(c.label for c in listed if c.label not in NAMES))
     silence = sum(s.duration for r in train for s in r.labels if s.label == SILENCE)
     if silence < min(ENOUGH_SILENCE, sum(r.duration for r in train) / 20):
         train = [_with_margins(recording) for recording in train]
         description += "; synthetic noise around the training clips stands for silence"
     return Corpus(description, train, test, read_rooms(rooms, encoding))
+
+
+def _listed(root: str, names: Classes, encoding: str | None) -> tuple[Path, list[Clip]]:
+    """The folder that the paths in `root` are counted from, and its clips."""
+    source = existing(root)
+    if (source / "clips.csv").is_file():
+        source /= "clips.csv"
+    listed = _in_folders(source, names) if source.is_dir() else _in_table(source, names, encoding)
+    if not listed:
+        raise InputError(f"{source}: holds no clips")
+    sides: dict[Path, str] = {}
+    for clip in listed:
+        if sides.setdefault(clip.file, clip.side) != clip.side:
+            cause = f"{clip.path.name} is listed both for training and for testing"
+            raise InputError(f"{source}: {cause}")
+    return (source if source.is_dir() else source.parent).absolute(), listed
+
+
+def _without_leaks(tables: Sequence[list[Clip]]) -> list[Clip]:
+    """The clips of all `tables`, less those for training whose speaker or file another tests on."""
+    tested = [
+        {key for clip in table if clip.side == "test" for key in (clip.speaker, clip.file) if key}
+        for table in tables
+    ]
+    kept = []
+    for table, own in zip(tables, tested, strict=True):
+        others = set().union(*(keys for keys in tested if keys is not own))
+        kept += [c for c in table if c.side != "train" or others.isdisjoint((c.speaker, c.file))]
+    return kept
 
 
 def _is_unsure(label: str, names: Classes) -> bool:
@@ -161,7 +194,8 @@ def _in_folders(root: Path, names: Classes) -> list[Clip]:
 def _recording(folder: Path, parts: list[Clip]) -> Recording:
     first, path = parts[0], parts[0].path
     duration = probe(path).duration
-    name = (path.relative_to(folder) if folder in path.parents else path).as_posix()
+    inside = folder in path.absolute().parents
+    name = (path.absolute().relative_to(folder) if inside else path).as_posix()
     recording = Recording(name, channel_of(path, duration), duration, kind=first.kind)
     labels = []
     for part in parts:

@@ -2,8 +2,10 @@
 
 import inspect
 import pkgutil
+import re
 import traceback
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,6 +14,8 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from pytorch_lightning import Callback
 
+from laughtorch.corpora.combined import combine
+from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.io.model_file import refusing
@@ -22,6 +26,7 @@ Built = TypeVar("Built")
 
 TARGET = "_target_"
 KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
+SOURCES = ("test", "transcripts", "download", "rooms")  # show that a corpus was meant to be used
 
 
 def build(node: Any, name: str, **options: bool) -> Any:
@@ -95,15 +100,57 @@ def build_detector(model: DictConfig, name: str) -> Detector:
 
 
 def build_corpus(config: DictConfig, kind: type[Built], stories: bool = False) -> Built:
-    """The corpus of `data`, or for `stories` that of its key `stories` if it has one."""
-    node = OmegaConf.masked_copy(config.data, [key for key in config.data if key != "stories"])
+    """The corpus of `data`, or for `stories` that of its key `stories` if it has one.
+
+    A `data` with no `_target_` of its own holds several corpora, which are combined.
+    """
+    node = _without_stories(config.data)
     node = config.data.get("stories", node) if stories else node
-    returns = inspect.signature(locate(node.get(TARGET), "data")).return_annotation
+    returns = Corpus
+    if TARGET in node:
+        returns = inspect.signature(locate(node[TARGET], "data")).return_annotation
     wrong = inspect.isclass(returns) and returns not in (kind, inspect.Signature.empty)
-    if wrong or not isinstance(corpus := build(node, "data"), kind):
+    corpus = None if wrong else build(node, "data") if TARGET in node else _build_combined(node)
+    if not isinstance(corpus, kind):
         lack = "stories; use demo, folder or ami_topics" if stories else "audio to find laughter in"
         raise InputError(f"data={config.data_name}: has no {lack}")
     return corpus
+
+
+def _without_stories(node: DictConfig) -> DictConfig:
+    return OmegaConf.masked_copy(node, [str(key) for key in node if key != "stories"])
+
+
+def _build_combined(data: DictConfig) -> Corpus:
+    """The corpora under `data` as one, less those whose `root` or `train` is not given."""
+    given, unset = {}, []
+    for key, node in data.items():
+        name = f"data.{key!s}"
+        if not (isinstance(node, DictConfig) and TARGET in node):
+            example = f"{name}.{'train' if key == 'folder' else 'root'}=..."
+            raise InputError(f"{name}: holds a corpus's settings; give one, as in {example}")
+        place = "root" if "root" in node else "train"
+        if node.get(place, "") is not None:
+            given[str(key)] = _without_stories(node)
+        elif wanted := [setting for setting in SOURCES if node.get(setting)]:
+            raise InputError(f"{name}.{place}: needs a value, since {name}.{wanted[0]} has one")
+        else:
+            unset.append(f"{name}.{place}")
+    if not given:
+        raise InputError(f"data: needs at least one of {', '.join(unset)}")
+    return combine({key: _build_part(node, f"data.{key}") for key, node in given.items()})
+
+
+def _build_part(node: DictConfig, name: str) -> Corpus:
+    """A corpus speaks of its settings as `data.KEY`, which here lie under `name`."""
+    renamed = partial(re.sub, rf"(?<!\S)data(?=\.({'|'.join(map(str, node))})\b)", name)
+    try:
+        corpus = build(node, name)
+    except InputError as error:
+        raise InputError(renamed(str(error))) from error
+    if not isinstance(corpus, Corpus):
+        raise InputError(f"{name}: has no audio to find laughter in")
+    return replace(corpus, description=renamed(corpus.description), account=renamed(corpus.account))
 
 
 def build_each(node: Any, name: str, kind: type) -> list[Any]:

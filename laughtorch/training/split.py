@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from laughtorch.corpora.assembly import hold_out
+from laughtorch.corpora.combined import by_corpus
 from laughtorch.errors import InputError
 from laughtorch.recording import Recording, classes_of
 from laughtorch.timeline import LAUGHTER, Seconds, Segment, crop
@@ -19,10 +20,18 @@ def set_aside(recordings: Sequence[Recording], share: float, seed: int) -> Split
     """The recordings to train on, and about `share` to calibrate on.
 
     Whole speakers go aside; with only a few, the end of each recording does. If either side would
-    be short of laughs, or training would lose a class, nothing is set aside.
+    be short of laughs, or training would lose a class, nothing is set aside. Combined corpora are
+    split one by one, so that the one with the most speakers does not crowd out the others.
     """
     if not (isinstance(share, int | float) and 0 <= share < 1):
         raise InputError(f"model.set_aside: must be at least 0 and below 1, not {share}")
+    splits = [_split(part, share, seed) for part in by_corpus(recordings).values()]
+    if aside := [recording for _, part in splits for recording in part]:
+        return [recording for part, _ in splits for recording in part], aside
+    return _split(recordings, share, seed)  # together they may have laughs enough
+
+
+def _split(recordings: Sequence[Recording], share: float, seed: int) -> Split:
     if share:
         for kept, aside in (_by_speaker(recordings, share, seed), _by_time(recordings, share)):
             enough = min(_laughs(kept), _laughs(aside)) >= FEWEST_LAUGHS

@@ -107,3 +107,19 @@ def test_the_real_table(data, tmp_path):
     assert not {r.speaker for r in corpus.train} & {r.speaker for r in corpus.test}
     assert all(len(r.read()) == round(r.duration * 16_000) for r in corpus.test[::5])
     assert len(read_rooms(data / "sounds" / "rooms.csv")) == 115
+
+
+def test_several_tables_are_one_and_a_tested_speaker_is_not_trained_on(tmp_path):
+    tables = {
+        "a": "1.wav,laugh,Ann,train\n2.wav,laugh,Bo,test\n3.wav,laugh,,test\n",
+        "b": "1.wav,speech,ann,train\n2.wav,speech,bo,train\n3.wav,speech,Bo,\n"
+        "../a/3.wav,laugh,,train\n",
+    }
+    for name, rows in tables.items():
+        for number in "123":
+            save_wav(tmp_path / name / f"{number}.wav", CLIP)
+        (tmp_path / name / "clips.csv").write_text(f"path,label,speaker,split\n{rows}")
+    corpus = clips([tmp_path / "a" / "clips.csv", tmp_path / "b"])
+    assert [(r.name, r.speaker) for r in corpus.train] == [("a/1.wav", "ann"), ("b/1.wav", "ann")]
+    assert [r.name for r in corpus.test] == ["a/2.wav", "a/3.wav", "b/3.wav"]
+    assert "less 2 for training" in corpus.description

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from laughtorch.corpora.combined import by_corpus, combine
+from laughtorch.corpora.corpus import Corpus
 from laughtorch.recording import Recording
 from laughtorch.timeline import Segment
 from laughtorch.training.split import set_aside
@@ -41,3 +43,15 @@ def test_of_one_recording_the_end_goes_aside():
 def test_with_few_laughs_nothing_goes_aside():
     only = recording("s", laughs=12)
     assert set_aside([only], 0.2, 0) == ([only], [])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_combined_corpus_gives_its_share(seed):
+    sizes = {"few": 5, "many": 100, "one": 1}
+    corpora = {
+        name: Corpus("", [recording(f"s{n}", 5, seconds=9) for n in range(size)], [])
+        for name, size in sizes.items()
+    }
+    kept, aside = set_aside(combine(corpora).train, 0.2, seed)
+    assert {name: len(part) for name, part in by_corpus(aside).items()} == {"few": 1, "many": 20}
+    assert len(kept) == 85

@@ -1,0 +1,43 @@
+"""`data=combined`: several corpora as one, each with its own test split."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from laughtorch.corpora.corpus import Corpus
+from laughtorch.recording import Recording
+
+MARK = "://"  # between a corpus and a name in it; no normalised path holds it
+
+
+def combine(corpora: Mapping[str, Corpus]) -> Corpus:
+    """The named `corpora` together. Names, speakers and meetings begin with their corpus's name."""
+
+    def within(name: str, recording: Recording) -> Recording:
+        return replace(
+            recording,
+            name=name + MARK + recording.name,
+            speaker=name + MARK + recording.speaker,
+            meeting=None if recording.meeting is None else name + MARK + recording.meeting,
+        )
+
+    return Corpus(
+        " + ".join(corpus.description for corpus in corpora.values()),
+        [within(name, r) for name, corpus in corpora.items() for r in corpus.train],
+        [within(name, r) for name, corpus in corpora.items() for r in corpus.test],
+        [room for corpus in corpora.values() for room in corpus.rooms],
+        "; ".join(corpus.account for corpus in corpora.values() if corpus.account),
+    )
+
+
+def corpus_of(recording: Recording) -> str:
+    """The name that `combine` was given for the `recording`'s corpus, or else ""."""
+    name, mark, _ = recording.name.partition(MARK)
+    return name if mark else ""
+
+
+def by_corpus(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
+    """The `recordings` of each corpus, by its name."""
+    corpora: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        corpora.setdefault(corpus_of(recording), []).append(recording)
+    return corpora
