@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,6 +65,21 @@ def labelled(recording: Recording, labels: Sequence[Segment]) -> Recording:
 def with_silence(labels: Sequence[Segment], duration: Seconds) -> list[Segment]:
     """Disjoint `labels` in order, with silence wherever there was none up to `duration`."""
     return overlay(labels, [Segment(0.0, duration, SILENCE)])
+
+
+def teams(seats: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each meeting's team, from (speaker, meeting) `seats`.
+
+    A team is the meetings that shared speakers link together, and has the name of the first.
+    """
+    linked: dict[str, set[str]] = {}
+    first: dict[str, str] = {}
+    for speaker, meeting in seats:
+        own, other = linked.setdefault(meeting, {meeting}), first.setdefault(speaker, meeting)
+        if other not in own:
+            own |= linked[other]
+            linked |= dict.fromkeys(own, own)
+    return {meeting: min(team) for meeting, team in linked.items()}
 
 
 def hold_out(

@@ -1,6 +1,10 @@
 """Fetching a corpus's files, carrying on from where an earlier try stopped."""
 
+import re
 import time
+import zipfile
+import zlib
+from collections.abc import Collection
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
@@ -11,6 +15,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from laughtorch.errors import InputError
+from laughtorch.io.atomic import write_file
 
 TRIES = 3  # consecutive failures that add no bytes
 PAUSE = 2.0  # seconds before another try, for each that has failed
@@ -37,6 +42,21 @@ def fetch(url: str, path: Path) -> None:
                     time.sleep(failures * PAUSE)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def unpack(archive: Path, pattern: str, folder: Path, skip: Collection[str] = ()) -> None:
+    """Put the files of the zip `archive` whose names match `pattern` straight into `folder`.
+
+    Those that are there already, or are named in `skip`, are left alone.
+    """
+    try:
+        with zipfile.ZipFile(archive) as packed:
+            for member in packed.namelist():
+                name = member.rpartition("/")[2]
+                if re.fullmatch(pattern, name) and not (name in skip or (folder / name).exists()):
+                    write_file(folder / name, packed.read(member))
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{archive}: damaged; delete it and run again") from error
 
 
 def _size(part: Path) -> int:

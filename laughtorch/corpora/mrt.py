@@ -1,31 +1,14 @@
 """The ICSI Meeting Corpus's MRT transcripts: who wore which microphone, and what each did."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from laughtorch.corpora.microphones import LAUGHING, Microphone
 from laughtorch.errors import InputError
 from laughtorch.io.tables import check_size
-from laughtorch.timeline import Interval, Seconds
 
-_LAUGHING = re.compile("laugh|giggl|chuckl", re.IGNORECASE)
 _WORD_MARKUP = {"Segment", "Emphasis", "Pronounce", "Foreign", "Pause"}
-
-
-@dataclass
-class Microphone:
-    """One worn microphone, and its wearer's transcribed segments."""
-
-    meeting: str
-    channel: str
-    speaker: str
-    duration: Seconds
-    laughs: list[Interval] = field(default_factory=list)  # nothing but a laugh
-    words: list[Interval] = field(default_factory=list)  # nothing but words
-    speaking: list[Interval] = field(default_factory=list)  # words, and no mention of laughter
-    laughing: list[Interval] = field(default_factory=list)  # any mention of laughter
-    transcribed: list[Interval] = field(default_factory=list)
 
 
 def read_mrt(path: Path) -> list[Microphone]:
@@ -58,7 +41,7 @@ def _add(microphone: Microphone, segment: ElementTree.Element) -> None:
     marks = [(mark.tag, mark.get("Description", "")) for mark in segment.iter()]
     close = segment.get("CloseMic") != "false"
     microphone.transcribed.append(span)
-    if any(_LAUGHING.search(description) for _, description in marks):
+    if any(LAUGHING.search(description) for _, description in marks):
         microphone.laughing.append(span)
         if close and not spoken and marks[1:] == [("VocalSound", "laugh")]:
             microphone.laughs.append(span)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from laughtorch.corpora.assembly import hold_out
+from laughtorch.corpora.assembly import hold_out, teams
 from laughtorch.corpora.combined import by_corpus
 from laughtorch.errors import InputError
 from laughtorch.recording import Recording, classes_of
@@ -45,13 +45,12 @@ def _laughs(recordings: Sequence[Recording]) -> int:
 
 
 def _by_speaker(recordings: Sequence[Recording], share: float, seed: int) -> Split:
-    speakers, meetings = {r.speaker for r in recordings}, {r.meeting for r in recordings}
-    if len(speakers) < FEWEST_SPEAKERS:
+    if len({r.speaker for r in recordings}) < FEWEST_SPEAKERS:
         return list(recordings), []
     # Crosstalk needs all of a meeting's microphones, so meetings stay whole where speakers allow.
-    seats = {(r.speaker, r.meeting) for r in recordings}
-    if None not in meetings and len(meetings) >= FEWEST_SPEAKERS and len(seats) == len(speakers):
-        return hold_out(recordings, lambda r: str(r.meeting), share, seed)
+    team = teams((r.speaker, r.meeting) for r in recordings if r.meeting is not None)
+    if all(r.meeting in team for r in recordings) and len(set(team.values())) >= FEWEST_SPEAKERS:
+        return hold_out(recordings, lambda r: team[str(r.meeting)], share, seed)
     return hold_out(recordings, lambda r: r.speaker, share, seed)
 
 

@@ -1,15 +1,12 @@
 import io
 import re
-import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 
-from laughtorch.corpora import download
 from laughtorch.corpora.icsi import TRANSCRIPTS, icsi
 from laughtorch.corpora.mrt import read_mrt
 from laughtorch.detector import Detector
@@ -51,38 +48,15 @@ SPHERE = sphere_header(14) + PCM.astype(">i2").tobytes()
 
 
 @pytest.fixture
-def server(monkeypatch):
-    """Serves two meetings on loopback. `limit` cuts each answer off; `ranges` may be ignored."""
+def files():
+    """Two meetings, as the server has them."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as packed:
         for name in ("Bmr001", "Bmr029", "Bed002", "preambles"):
             packed.writestr(f"ICSI/transcripts/{name}.mrt", MEETING)
     files = {f"/ICSIsignals/SPH/{name}/chan0.sph": SPHERE for name in ("Bmr001", "Bmr029")}
     files[f"/{TRANSCRIPTS}"] = archive.getvalue()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if self.path not in files or httpd.sent >= httpd.quota:
-                return self.send_error(404 if self.path not in files else 503)
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if httpd.ranges else 0
-            body = files[self.path][start:]
-            self.send_response(206 if start else 200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            httpd.sent += len(body[: httpd.limit])
-            return self.wfile.write(body[: httpd.limit])
-
-        def log_message(self, *_):
-            pass
-
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "PAUSE", 0)
-    with HTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        httpd.url = f"http://127.0.0.1:{httpd.server_port}"
-        httpd.sent, httpd.quota, httpd.limit, httpd.ranges = 0, np.inf, None, True
-        threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
-        yield httpd
-        httpd.shutdown()
+    return files
 
 
 def test_what_is_trained_on_and_what_is_left_unscored(tmp_path, server):

@@ -43,7 +43,7 @@ def test_a_run_on_meetings_and_two_folders_of_clips(train, corpus, save_recordin
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("seed=0", "data.icsi.root, data.clips.root, data.folder.train"),
+        ("seed=0", "data.ami.root, data.icsi.root, data.clips.root, data.folder.train"),
         ("data.icsi.download=true", "data.icsi.root: needs a value, since data.icsi.download"),
         ("data.icsi.root=.", "data.icsi.download=true gets them"),
         ("data.clips.root=[]", "data.clips.root: the list is empty"),

@@ -55,3 +55,9 @@ def test_each_combined_corpus_gives_its_share(seed):
     kept, aside = set_aside(combine(corpora).train, 0.2, seed)
     assert {name: len(part) for name, part in by_corpus(aside).items()} == {"few": 1, "many": 20}
     assert len(kept) == 85
+
+
+def test_teams_that_meet_again_go_aside_with_all_their_meetings():
+    seats = [(f"s{team}{n}", f"m{team}{day}") for team in range(5) for day in "ab" for n in "12"]
+    _, aside = set_aside([recording(speaker, 2, meeting, 9) for speaker, meeting in seats], 0.2, 0)
+    assert len(aside) == 4 and len({r.meeting[:2] for r in aside}) == 1

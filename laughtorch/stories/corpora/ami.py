@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from laughtorch.corpora.nxt import NITE, PUNCTUATION, WORD, read_tokens, read_xml
 from laughtorch.errors import InputError
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
 from laughtorch.stories.words import Word, Words
 
-NITE = "{http://nite.sourceforge.net/}"
 _RANGE = re.compile(r"#id\((?P<first>[^)]+)\)(?:\.\.id\((?P<last>[^)]+)\))?")
 
 
@@ -43,7 +43,7 @@ def read_meeting(topic_file: Path) -> Programme:
             first = covered.min(initial=first)
         return first
 
-    tree = _parse(topic_file)
+    tree = read_xml(topic_file)
     major = as_boundaries(np.sort([first_word(t) for t in tree.findall("topic")])[1:], words)
     minor = as_boundaries(np.array([first_word(t) for t in tree.iterfind("topic//topic")]), words)
     return Programme(name, words, major, team_of(name), np.setdiff1d(minor, major))
@@ -57,18 +57,10 @@ def team_of(meeting: str) -> str:
 def _read_speaker(file: Path, spoken: list[Word], spans: dict[str, tuple[int, int]]) -> None:
     """Append the file's words to `spoken`, and map each element's id to its slice in `spans`."""
     before, speaker = len(spoken), file.name
-    for element in _parse(file):
-        count = len(spoken)
-        text, start, end = element.text, element.get("starttime"), element.get("endtime")
-        if element.get("punc") and count > before:
-            spoken[-1] = spoken[-1]._replace(text=spoken[-1].text + (text or ""))
-        elif element.tag == "w" and not element.get("punc") and text and start and end:
-            spoken.append(Word(text, float(start), max(float(start), float(end)), speaker))
-        spans[element.attrib[f"{NITE}id"]] = (count, len(spoken))
-
-
-def _parse(file: Path) -> ElementTree.Element:
-    try:
-        return ElementTree.parse(file).getroot()
-    except (OSError, ElementTree.ParseError) as error:
-        raise InputError(f"{file}: cannot be read as XML: {error}") from error
+    for token in read_tokens(file):
+        count, (_, tag, text, start, end) = len(spoken), token
+        if tag == PUNCTUATION and count > before:
+            spoken[-1] = spoken[-1]._replace(text=spoken[-1].text + text)
+        elif tag == WORD and text and start is not None and end is not None:
+            spoken.append(Word(text, start, max(start, end), speaker))
+        spans[token.id] = (count, len(spoken))
