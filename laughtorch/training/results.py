@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from omegaconf import DictConfig
 
+from laughtorch.corpora.combined import by_corpus, corpus_of
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
-from laughtorch.evaluation.conditions import Conditions
+from laughtorch.evaluation.conditions import Conditions, evaluate_detections
 from laughtorch.evaluation.runs import RUN_FILE, Run
 from laughtorch.features.prosody import UTTERANCE_FEATURES
 from laughtorch.io.atomic import write_file
@@ -18,7 +19,7 @@ from laughtorch.io.writer import writer
 from laughtorch.models.fusion import Fusion
 from laughtorch.models.lda import PraatLDA
 from laughtorch.models.scorer import RatioScorer
-from laughtorch.recording import Detection, Recording
+from laughtorch.recording import Detection, Recording, classes_of
 from laughtorch.report.comparison import HEADINGS
 from laughtorch.report.page import Table, print_table
 from laughtorch.report.plots import Objective
@@ -62,6 +63,12 @@ def amounts_table(corpus: Corpus) -> Table:
         for label in (SPEECH, LAUGHTER, SILENCE, OTHER)
     ]
     rows.append(["whole channels", extent(corpus.train), extent(corpus.test)])
+    trained, tested = by_corpus(corpus.train), by_corpus(corpus.test)
+    rows += [
+        [f"{name}: {row}", *(measure(side.get(name, [])) for side in (trained, tested))]
+        for name in (trained if len(trained) > 1 else ())
+        for row, measure in ((LAUGHTER, lambda r: amount(r, LAUGHTER)), ("whole channels", extent))
+    ]
     title = "Table 1: amount of data, with counts in brackets"
     return Table(title, ["", "training", "testing"], rows, corpus.description)
 
@@ -77,6 +84,17 @@ def error_table(name: str, outcome: Conditions, description: str) -> Table:
     ]
     note = f"The paper is Truong & van Leeuwen 2007. This run: {description}"
     return Table("Table 2: equal error rates", ["", *HEADINGS.values()], rows, note)
+
+
+def corpus_tables(found: Sequence[Detection]) -> list[Table]:
+    """Each combined corpus's own figures on whole recordings, which pooling would hide."""
+    corpora = by_corpus(d.recording for d in found if d.segments)
+    results = {
+        name: evaluate_detections([d for d in found if corpus_of(d.recording) == name])
+        for name, recordings in corpora.items()
+        if len(corpora) > 1 and LAUGHTER in classes_of(recordings)
+    }
+    return [replace(figures_table(results), title="Whole recordings, by corpus")] if results else []
 
 
 def prosody_tables(scorer: RatioScorer) -> list[Table]:
@@ -136,16 +154,16 @@ def write_results(
             add(replace(found, segments=found.segments or found.trials))
 
     errors = error_table(config.model_name, outcome, corpus.description)
-    coefficients = prosody_tables(detector.scorer)
+    details = prosody_tables(detector.scorer) + corpus_tables(outcome.detections)
     write_report(
         context.folder,
         f"Laughter detection with {config.model_name}",
         f"The tests, and Tables 1 and 2, follow {CITATION}.",
         outcome.conditions,
-        [amounts_table(corpus), errors, *coefficients],
+        [amounts_table(corpus), errors, *details],
         objectives(config, context),
         [found for found in outcome.detections if found.segments],
     )
     if outcome.conditions:
-        for table in (*coefficients, figures_table(outcome.conditions), errors):
+        for table in (*details, figures_table(outcome.conditions), errors):
             print_table(table)
