@@ -10,12 +10,13 @@ import argparse
 import compileall
 import csv
 import io
+import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, cycle, groupby, islice
 from pathlib import Path
@@ -142,6 +143,44 @@ class Bench:
             )
             print(f"5,000 {suffix} clips: {measure(line)}")
 
+    def listed(self, rows: Iterable[dict]) -> list[object]:
+        """The command for a manifest of `rows`."""
+        with (self.folder / "rows.jsonl").open("w") as file:
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+        output = "-o", self.folder / "out.jsonl", "--overwrite"
+        return self.command("detect", "--manifest", file.name, *output)
+
+    def manifest(self) -> None:
+        """10,000 clips of 3 s as a folder and as a manifest, twice each and in turn."""
+        pieces = (piece for minute in self.minutes() for piece in np.split(minute, 20, axis=1))
+        names = [f"clips/{number:05}.wav" for number in range(10_000)]
+        for name, piece in zip(names, pieces, strict=False):
+            write_audio(self.folder / name, [piece], SAMPLE_RATE)
+        output = "-o", self.folder / "out.csv", "--overwrite"
+        lines = {
+            "a folder": self.command("detect", self.folder / "clips", *output),
+            "a manifest": self.listed({"audio_filepath": name, "duration": 3.0} for name in names),
+        }
+        for kind, line in [*lines.items()] * 2:
+            print(f"10,000 clips as {kind}: {measure(line)}")
+
+    def excerpts(self) -> None:
+        """An hour as one file, as 1,200 shuffled rows of 3 s, and as its last row alone."""
+        offsets = (3.0 * np.random.default_rng(0).permutation(1200)).tolist()
+        for name in ("hour.flac", "hour.mp3", "hour.webm"):
+            print(f"{name}: {measure(self.command('detect', self.recording(name, 60)))}")
+            for chosen in (offsets, [max(offsets)]):
+                line = self.listed({"path": name, "offset": at, "duration": 3} for at in chosen)
+                print(f"{len(chosen):,} of its excerpts: {measure(line)}")
+
+    def rows(self) -> None:
+        """Memory by a manifest's length. Its rows are 0.1 s long, to keep this to minutes."""
+        self.recording("minute.wav", 1)
+        for count in (20_000, 1_000_000):
+            rows = ({"path": "minute.wav", "offset": n % 59_000 / 1000} for n in range(count))
+            line = self.listed(row | {"duration": 0.1} for row in rows)
+            print(f"{count:,} rows: {measure(line)}")
+
     def stream(self) -> None:
         """The cost of a stream by its length, and its F1 on the meetings."""
         from laughtorch.corpora.folder import read_folder
@@ -167,6 +206,7 @@ class Bench:
 
 def main() -> None:
     parts = ("start", "hours", "formats", "channels", "clips", "stream")
+    parts += ("manifest", "excerpts", "rows")
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("meetings", type=Path)
     parser.add_argument("--model", default="tcn")

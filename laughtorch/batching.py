@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from threading import Event
 from typing import Any, TypeVar
 
@@ -49,6 +49,19 @@ def batched(
             batch, largest = [], 0.0
     if batch:
         yield batch
+
+
+def peek(
+    items: Iterable[Item], size: Callable[[Item], float], enough: float
+) -> tuple[list[Item], Iterator[Item]]:
+    """The first of `items`, until their `size` adds up to `enough`, and then all of them again."""
+    remaining, first, total = iter(items), deque[Item](), 0.0
+    for item in remaining:
+        first.append(item)
+        if (total := total + size(item)) >= enough:
+            break
+    # Unlike `itertools.tee`, this lets go of each item as it is taken.
+    return list(first), chain((first.popleft() for _ in range(len(first))), remaining)
 
 
 def padded(

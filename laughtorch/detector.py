@@ -264,6 +264,19 @@ class Detector(Link):
         by_class = self.decoder.class_log_likelihood(log_likelihood, emissions.frames)
         return self.scorer.probability(self.ratio(by_class)[0])
 
+    @torch.no_grad()
+    def states(self, emissions: Emissions) -> list[Segments]:
+        """Each channel's best path through `emissions`: a segment, unscored, for each state's run.
+
+        A label is one of `decoder.states`, such as `laughter.voiced`, or silence if it is digital.
+        """
+        emissions = self.suppress_crosstalk(emissions)
+        found = segmentation.decoded_states(self.decoder, emissions, self.hop)
+        bounds, states = (part.cpu().numpy() for part in found)
+        labels = np.array([*self.decoder.states, SILENCE], object)[states]
+        unscored = np.full(len(bounds), np.nan)
+        return by_channel(bounds, labels, unscored, unscored, len(emissions.frames))
+
     def require_emissions(self) -> None:
         """Refuse to go on with a detector that is only a scorer."""
         if not self.can_detect:

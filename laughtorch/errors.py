@@ -1,5 +1,18 @@
 """The one exception that commands show as a line instead of a traceback."""
 
+from typing import Any
+
 
 class InputError(ValueError):
-    """Something that the user gave cannot be used. The message is `what: why`, on one line."""
+    """Something that the user gave cannot be used. The message is `what: why`, on one line.
+
+    If that is a recording given for detection, `file` is the name that its result would have had.
+    """
+
+    def __init__(self, message: str, file: str | None = None) -> None:
+        super().__init__(message)
+        self.file = file
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON or a data frame, with the keys that `Detection.to_dict` has."""
+        return {"file": self.file, "duration": None, "laughs": None, "error": str(self)}

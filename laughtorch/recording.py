@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from laughtorch.blocks import excerpts
+from laughtorch.errors import InputError
 from laughtorch.timeline import (
     LAUGHTER,
     SPEECH,
@@ -46,11 +48,19 @@ class Recording:
     path: Path | None = None
     problems: Sequence[str] = ()  # a line for each reason why the audio is not whole
     all_labels: Sequence[Segment] = ()  # the whole channel's timeline, if `labels` are a sample
+    size: int = 0  # the bytes that hold its audio, if they have been counted
+    excerpt: Interval | None = None  # the part of `path` that it is, if not the whole
+    row: str = ""  # the JSON object that stands for it in a manifest
 
     @staticmethod
     def from_samples(name: str, samples: np.ndarray, **fields: Any) -> "Recording":
         """A recording of (samples,) float32 at 16 kHz, with any further `fields`."""
         return Recording(name, **fields).with_samples(samples)
+
+    @staticmethod
+    def unusable(name: str, problem: str, **fields: Any) -> "Recording":
+        """The stand-in for an input that has no audio. Reading it raises its `problem`."""
+        return Recording(name, partial(_refuse, problem), 0.0, **fields)
 
     def with_samples(self, samples: np.ndarray) -> "Recording":
         """This recording with (samples,) in memory as its audio."""
@@ -90,6 +100,7 @@ class Detection:
     hop: Seconds = math.nan  # between frames
     probabilities: np.ndarray | None = None  # (channels, frames) float32, if they were asked for
     trials: Sequence[Segment] = ()  # the recording's, scored, if they were asked for
+    states: Sequence[Segment] | None = None  # the runs of the best path, if they were asked for
 
     @property
     def file(self) -> str:
@@ -109,6 +120,15 @@ class Detection:
         laughing = (s for s in self.segments if s.label == LAUGHTER)
         return [s for _, channel in groupby(laughing, lambda s: s.channel) for s in join(channel)]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON or a data frame, with the keys that `InputError.to_dict` has."""
+        return {
+            "file": self.file,
+            "duration": round(self.duration, 3),
+            "laughs": [laugh.to_dict() for laugh in self.laughs],
+            "error": "; ".join(self.problems) or None,
+        }
+
 
 def by_meeting(recordings: Iterable[Recording]) -> list[list[Recording]]:
     """The recordings of each meeting, in order of first mention; one of no meeting stands alone."""
@@ -122,3 +142,7 @@ def by_meeting(recordings: Iterable[Recording]) -> list[list[Recording]]:
 def classes_of(recordings: Iterable[Recording]) -> frozenset[str]:
     """The labels that occur in `recordings`."""
     return frozenset(segment.label for recording in recordings for segment in recording.labels)
+
+
+def _refuse(problem: str) -> NoReturn:
+    raise InputError(problem)

@@ -1,6 +1,7 @@
 """Where a batch's segments lie, decoded or given, and how likely each class finds them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -54,15 +55,34 @@ def decoded_segments(
             paths = (decoder(log_likelihood, frames, bias) for bias in (0.0, *biases))
             spans = runs(segment_numbers(decoder, paths, hop), frames)
             means.append(spans.mean(decoder.class_log_likelihood(log_likelihood, frames)))
-            ends = torch.minimum(spans.end * hop, emissions.samples[items][spans.item])
-            bounds.append(torch.stack([spans.item + first, spans.start * hop, ends], 1))
-        (silent,) = ((emissions.frames == 0) & (emissions.samples > 0)).nonzero(as_tuple=True)
-        bounds.append(torch.stack([silent, 0 * silent, emissions.samples[silent]], 1))
+            bounds.append(_bounds(replace(spans, item=spans.item + first), emissions, hop))
+        bounds.append(silent := _silent_bounds(emissions))
         means.append(means[0].new_zeros(len(silent), len(decoder.classes)))
         joined = torch.cat(bounds)
         return Segmentation(joined, torch.cat(means), emissions.frames[joined[:, 0]] == 0)
 
     return within_memory(in_groups, channels, 1)
+
+
+def decoded_states(decoder: Viterbi, emissions: Emissions, hop: int) -> tuple[Tensor, Tensor]:
+    """The runs of one state on the `decoder`'s best path: their `bounds`, and (runs,) states.
+
+    `hop` is in samples. A channel that has no frames is one run of state -1.
+    """
+    path = decoder(emissions.log_likelihood, emissions.frames)
+    spans, silent = runs(path, emissions.frames), _silent_bounds(emissions)
+    states = torch.cat([path[spans.item, spans.start], path.new_full([len(silent)], -1)])
+    return torch.cat([_bounds(spans, emissions, hop), silent]), states
+
+
+def _bounds(spans: Spans, emissions: Emissions, hop: int) -> Tensor:
+    ends = torch.minimum(spans.end * hop, emissions.samples[spans.item])
+    return torch.stack([spans.item, spans.start * hop, ends], 1)
+
+
+def _silent_bounds(emissions: Emissions) -> Tensor:
+    (silent,) = ((emissions.frames == 0) & (emissions.samples > 0)).nonzero(as_tuple=True)
+    return torch.stack([silent, 0 * silent, emissions.samples[silent]], 1)
 
 
 def reference_bounds(reference: Sequence[Sequence[Interval]], device: torch.device) -> Tensor:

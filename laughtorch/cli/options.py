@@ -49,12 +49,14 @@ def options_from(args: argparse.Namespace) -> Options:
     return Options(**{f.name: getattr(args, f.name) for f in fields(Options) if f.name in args})
 
 
-def listening(recordings: Sequence["Recording"], shown: bool = True) -> AbstractContextManager:
-    """The progress bar of `detect_recordings`."""
+def listening(
+    recordings: Sequence["Recording"], shown: bool = True, what: str = ""
+) -> AbstractContextManager:
+    """The progress bar of `detect_recordings`. By default it says `what` they are by counting."""
     from laughtorch.io.paths import size_of
 
-    task = f"Listening to {len(recordings):,} file{'s' * (len(recordings) > 1)}"
-    return progress_bar(task, sum(map(size_of, recordings)), shown=shown)
+    what = what or f"{len(recordings):,} file{'s' * (len(recordings) > 1)}"
+    return progress_bar(f"Listening to {what}", sum(map(size_of, recordings)), shown=shown)
 
 
 def detect_file(args: argparse.Namespace, options: Options) -> "Detection":

@@ -2,32 +2,31 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from numbers import Real
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
-import numpy as np
 import torch
 
+from laughtorch.batching import peek
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.inference.devices import open_detector
-from laughtorch.inference.engine import detect_recordings, whole
+from laughtorch.inference.devices import GPU_FROM_BYTES, open_detector
+from laughtorch.inference.engine import Outcome, detect_recordings, whole
+from laughtorch.inference.inputs import Bytes, Waveform, as_recording, is_one_input
 from laughtorch.inference.options import Options
-from laughtorch.io.audio import open_recording, resample
-from laughtorch.io.paths import find_inputs
-from laughtorch.recording import Detection, Recording
+from laughtorch.io.paths import find_inputs, size_of
+from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.timeline import Seconds, Segment
 
-File = str | os.PathLike[str]
-Waveform = np.ndarray | torch.Tensor
-Audio = File | Recording | Waveform | tuple[Waveform, float]
+File = str | os.PathLike[str] | Bytes | IO[bytes]
+Audio = File | Recording | Waveform | tuple[Waveform, float] | Mapping[str, Any]
 
 
 def detect(
-    audio: File | Waveform,
+    audio: Audio,
     sample_rate: float | None = None,
     *,
     model: str | Path | Detector = "tcn",
@@ -42,12 +41,13 @@ def detect(
 ) -> list[Segment]:
     """The laughs in an audio or video file, or in a waveform with its `sample_rate` in Hz.
 
-    A waveform is (samples,), (channels, samples) or (samples, channels): floats in ±1, or integer
-    PCM. The keywords are the options of `laughtorch detect`. A file that is unreadable or damaged
-    raises `InputError`; `detect_files` gives what can be read of a damaged one.
+    A file is a path, its bytes or an open file. A waveform is (samples,), (channels, samples) or
+    (samples, channels): floats in ±1, or integer PCM. Any audio value of Hugging Face's `datasets`
+    will do too. The keywords are the options of `laughtorch detect`. A file that is unreadable or
+    damaged raises `InputError`; `detect_files` gives what can be read of a damaged one.
     """
     options = Options(threshold, min_gap, min_duration, pad, channels, meeting)
-    recordings = [open_recording(a) if isinstance(a := _input(audio, sample_rate), str) else a]
+    recordings = [as_recording(audio, sample_rate)]
     (outcome,) = detect_recordings(open_detector(model, device, recordings), recordings, options)
     return list(whole(outcome).segments) if all_segments else whole(outcome).laughs
 
@@ -60,45 +60,60 @@ def detect_files(
     device: str | torch.device | None = None,
     sample_rate: float | None = None,
 ) -> Iterator[Detection | InputError]:
-    """Analyse files, folders, patterns and waveforms, in batches and on every core.
+    """Analyse any number of inputs, in batches and on every core, taking them as they are needed.
 
-    A waveform in `paths` is a pair with its rate in Hz, or stands alone and has `sample_rate`.
-    `options`, `model` and `device` are as for `detect`. Yields each recording's `Detection`,
-    or the `InputError` that says why it has none.
+    `paths` holds folders, patterns and whatever `detect` takes; `sample_rate` is in Hz, for the
+    waveforms that are not paired with theirs. `options`, `model` and `device` are as for `detect`.
+    Yields, in order, each recording's `Detection` or the `InputError` that says why it has none.
     """
-    alone = isinstance(paths, str | os.PathLike | Recording | Waveform) or _is_pair(paths)
-    items: Iterable[Any] = [paths] if alone else paths  # type: ignore[assignment]
-    copy = not isinstance(items, Sequence)  # a generator may fill the same array again
-    inputs = find_inputs(_input(a, sample_rate, f"waveform {n}", copy) for n, a in enumerate(items))
-    detector = open_detector(model, device, inputs.recordings)
-    for note in inputs.notes:
-        warnings.warn(note, stacklevel=2)
-    yield from map(InputError, inputs.problems)
-    yield from detect_recordings(detector, inputs.recordings, options or Options())
+    items: Iterable[Any] = [paths] if is_one_input(paths) else paths  # type: ignore[assignment]
+    options, raised = options or Options(), list[Exception]()
+    first, recordings = peek(_recordings(items, sample_rate, raised), size_of, GPU_FROM_BYTES)
+    detector = open_detector(model, device, first)
+    del first  # so that their audio goes once it has been analysed
+    run = _in_meetings if options.meeting else detect_recordings
+    with closing(run(detector, recordings, options)) as outcomes:
+        yield from map(_without_audio, outcomes)
+    if raised:
+        raise raised[0]
 
 
-def _is_pair(item: object) -> bool:
-    return isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Real)
+def _recordings(
+    items: Iterable[Any], rate: float | None, raised: list[Exception]
+) -> Iterator[Recording]:
+    """What `items` stand for. If they raise, that waits in `raised` for the results before it."""
+    copy = not isinstance(items, list | tuple)  # a generator may fill the same array again
+    try:
+        for place, item in enumerate(items):
+            if not isinstance(item, str | os.PathLike):
+                yield as_recording(item, rate, place, copy)
+                continue
+            inputs = find_inputs([name := os.fsdecode(item)])
+            for note in inputs.notes:
+                warnings.warn(note, stacklevel=2)
+            yield from (Recording.unusable(name, problem) for problem in inputs.problems)
+            yield from inputs.recordings
+    except Exception as error:
+        raised.append(error)
 
 
-def _input(
-    audio: Any, rate: float | None, name: str = "waveform", copy: bool = False
-) -> str | Recording:
-    """A path as text, or a waveform, whose longer axis is time, to be resampled when it is read."""
-    if isinstance(audio, str | os.PathLike | Recording):
-        return audio if isinstance(audio, Recording) else os.fspath(audio)
-    audio, rate = audio if _is_pair(audio) else (audio, rate)
-    if rate is None:
-        raise InputError(f"{name}: its rate is needed too, as in sample_rate=44100")
-    if isinstance(audio, torch.Tensor):
-        audio = (audio.float() if audio.dtype == torch.bfloat16 else audio).numpy(force=True)
-    array = np.atleast_2d(audio)
-    if array.ndim == 2 and (len(array) > array.shape[1] > 0 or not len(array)):
-        array = array.T
-    duration = array.shape[-1] / rate if rate > 0 else 0.0
-    blocks = partial(_resampled, array.copy() if copy else array, rate, name)
-    return Recording(name, blocks, duration, meeting="", channels=len(array))
+def _in_meetings(
+    detector: Detector, recordings: Iterable[Recording], options: Options
+) -> Generator[Outcome, None, None]:
+    """`detect_recordings`, in the order given although a meeting's microphones may lie apart."""
+    listed = [replace(recording) for recording in recordings]  # a repeat gets its own identity
+    order = [id(recording) for meeting in by_meeting(listed) for recording in meeting]
+    ready: dict[int, Outcome] = {}
+    with closing(detect_recordings(detector, listed, options)) as outcomes:
+        coming = zip(order, outcomes, strict=True)
+        for recording in listed:
+            while id(recording) not in ready:
+                ready.update([next(coming)])
+            yield ready.pop(id(recording))
 
 
-def _resampled(array: np.ndarray, rate: float, name: str) -> list[np.ndarray]:
-    return [resample(array, rate, name)]
+def _without_audio(outcome: Outcome) -> Outcome:
+    """Or a list of a data set's results would hold all its samples."""
+    if isinstance(outcome, InputError) or outcome.recording.path:
+        return outcome
+    return replace(outcome, recording=replace(outcome.recording, blocks=tuple))

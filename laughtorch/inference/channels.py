@@ -25,6 +25,7 @@ class Channel:
     steps: tuple[Any, ...] = ()  # and the emissions of each step
     segments: Sequence[Segment] = ()
     trials: Sequence[Segment] = ()
+    states: Sequence[Segment] = ()
     probabilities: Any = None  # (frames,) float32
 
 

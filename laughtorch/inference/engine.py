@@ -6,7 +6,7 @@ A long recording is stepped block by block as it is read. Clips wait for each ot
 stepped as padded batches.
 """
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from laughtorch.batching import batched, padded, prefetch, read_ahead, within_memory
+from laughtorch.batching import batched, padded, peek, prefetch, read_ahead, within_memory
 from laughtorch.blocks import in_blocks, with_last
 from laughtorch.detector import SHORTEST, Detector
 from laughtorch.emissions import Emissions
@@ -53,15 +53,16 @@ class Reading(NamedTuple):
 
 def detect_recordings(
     detector: Detector,
-    recordings: Sequence[Recording],
+    recordings: Iterable[Recording],
     options: Options,
     progress: Callable[[float], object] = lambda done: None,
     trials: bool = False,
 ) -> Generator[Outcome, None, None]:
     """For each of `recordings` in order, what `detector` finds in it, or why it cannot be read.
 
-    With `options.meeting` the order is that of `by_meeting`. `progress` is told each amount done,
-    in the units of `size_of`. With `trials`, each recording's own trials are scored too.
+    They are taken a few tasks ahead of the results, except that `options.meeting` takes them all,
+    and in the order of `by_meeting`. `progress` is told each amount done, in the units of
+    `size_of`. With `trials`, each recording's own trials are scored too.
 
     Workers share torch's threads, since small operations gain more from running side by side than
     from being split.
@@ -73,9 +74,11 @@ def detect_recordings(
         options = replace(options, threshold=detector.threshold)
     engine = Engine(detector.for_inference(), options, progress, trials)
     meetings = by_meeting(recordings) if options.meeting else None
-    tasks = meetings or list(batched(recordings, size_of, TASK_BYTES))
+    tasks: Iterable[list[Recording]] = meetings or batched(recordings, size_of, TASK_BYTES)
     threads = torch.get_num_threads()
-    workers = min(threads, len(tasks), MOST_WORKERS)
+    first, tasks = peek(tasks, lambda task: 1, min(threads, MOST_WORKERS))
+    workers = len(first)
+    first.clear()  # so that their audio goes once it has been analysed
     if workers <= 1:
         yield from chain.from_iterable(map(engine.run, tasks))
         return
@@ -89,7 +92,7 @@ def whole(outcome: Outcome) -> Detection:
     if isinstance(outcome, InputError):
         raise outcome
     if outcome.problems:
-        raise InputError(outcome.problems[0])
+        raise InputError(outcome.problems[0], outcome.file)
     return outcome
 
 
@@ -123,7 +126,8 @@ class Engine:
             blocks = with_last(in_blocks(recording.blocks(), lambda n: 4 * size // max(n, 4)))
             (first, is_clip), stated = next(blocks), recording.duration
             if not is_clip and recording.path and np.isnan(stated):
-                stated = probe(recording.path, decode=False).duration
+                start, end = recording.excerpt or (0.0, np.inf)
+                stated = min(probe(recording.path, decode=False).duration, end) - start
             with closing(read_ahead(blocks)) as rest:
                 for block, last in chain([(first, is_clip)], () if is_clip else rest):
                     channels = distinct(channels, block)
@@ -135,7 +139,8 @@ class Engine:
                         self.progress(size_of(recording) * (to_seconds(samples) / stated - share))
                         share = to_seconds(samples) / stated
         except InputError as error:
-            return Reading(recording, [], error.with_traceback(None))
+            # A new one, since the causes' tracebacks would keep the audio in memory.
+            return Reading(recording, [], InputError(str(error), recording.name))
         finally:
             self.progress(size_of(recording) * (1 - share))
         duration, problems = to_seconds(samples), list(dict.fromkeys(recording.problems))
@@ -172,7 +177,7 @@ class Engine:
         for group in batched(self._emissions(rows), lambda p: p[1].log_likelihood.numel(), limit):
             rows = [row for rows, _ in group for row in rows]
             emissions = Emissions.stack([emissions for _, emissions in group])
-            audio = [recording.channel(channel.numbers[0]) for recording, channel in rows]
+            audio = [_audio(recording, channel) for recording, channel in rows]
             if self.trials:
                 reference = [[trial.interval for trial in r.trials] for r, _ in rows]
                 scored = detector.score(detector.decode(emissions, reference), audio)
@@ -182,6 +187,9 @@ class Engine:
             scored = detector.score(detector.decode(emissions), audio, options.threshold)
             for (_, channel), segments in zip(rows, scored, strict=True):
                 channel.segments = segments
+            if options.states:
+                for (_, channel), states in zip(rows, detector.states(emissions), strict=True):
+                    channel.states = states
             if options.probabilities:
                 curves = detector.frame_probabilities(emissions).float().cpu().numpy()
                 for (_, channel), curve, n in zip(
@@ -211,6 +219,13 @@ class Engine:
 
     def _size(self, sizes: tuple[int, int]) -> int:
         return sizes[self.detector.device.type != "cpu"]
+
+
+def _audio(recording: Recording, channel: Channel) -> Recording:
+    """A channel for a scorer that listens. A clip need not be decoded again."""
+    if channel.clip is None:
+        return recording.channel(channel.numbers[0])
+    return Recording.from_samples(recording.name, channel.clip)
 
 
 def _samples(reading: Reading) -> int:

@@ -20,6 +20,7 @@ class Options:
     channels: Literal["mix", "each"] | None = None
     meeting: bool = False  # the channels are one room's microphones, started together
     probabilities: bool = False  # keep each frame's probability
+    states: bool = False  # keep the decoder's best path
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 <= self.threshold <= 1:

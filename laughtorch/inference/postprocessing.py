@@ -1,9 +1,10 @@
 """From the decoded segments of a recording's channels to the timelines that a user sees."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -54,7 +55,15 @@ def post_process(
         options.threshold or 0.0,
         [replace(s, channel=0) for s in channels[0].trials],
     )
-    return Detection(recording, segments, len(sources), threshold, to_seconds(hop), curves, trials)
+    found = Detection(recording, segments, len(sources), threshold, to_seconds(hop), curves, trials)
+    if not options.states:
+        return found
+    states = (
+        Segment(start, end, label, channel=number)
+        for number, source in enumerate(sources)
+        for start, end, label in merge_states(source)
+    )
+    return replace(found, states=list(states))
 
 
 def merge(timelines: Sequence[list[Segment]]) -> list[Segment]:
@@ -62,12 +71,9 @@ def merge(timelines: Sequence[list[Segment]]) -> list[Segment]:
     if len(timelines) == 1:
         return timelines[0]
     laughs = join(s for timeline in timelines for s in timeline if s.label == LAUGHTER)
-    starts = [[s.start for s in timeline] for timeline in timelines]
-    edges = sorted({edge for timeline in timelines for s in timeline for edge in (s.start, s.end)})
     rest: list[Segment] = []
     previous = None
-    for start, end in pairwise(edges):
-        present = [t[bisect_right(at, start) - 1] for t, at in zip(timelines, starts, strict=True)]
+    for start, end, present in _side_by_side(timelines):
         best = max(present, key=lambda s: (s.llr, s.label))
         # Sound on any channel is not silence.
         label = best.label
@@ -78,6 +84,32 @@ def merge(timelines: Sequence[list[Segment]]) -> list[Segment]:
         rest.append(Segment(start, end, label, best.score, best.llr))
         previous = best
     return sorted(laughs + [s for s in rest if s.label != LAUGHTER], key=lambda s: s.start)
+
+
+def merge_states(channels: Sequence[Channel]) -> Iterator[tuple[Seconds, Seconds, str]]:
+    """One path for `channels`: at each moment, that of the one whose segment has the best `llr`."""
+    if len(channels) == 1:
+        yield from ((s.start, s.end, s.label) for s in channels[0].states)
+        return
+    pieces = []
+    timelines = [list(timeline) for c in channels for timeline in (c.segments, c.states)]
+    for start, end, present in _side_by_side(timelines):
+        _, state = max(zip(present[::2], present[1::2], strict=True), key=lambda pair: pair[0].llr)
+        pieces.append((start, end, state.label))
+    for label, group in groupby(pieces, itemgetter(2)):
+        run = list(group)
+        yield run[0][0], run[-1][1], label
+
+
+def _side_by_side(
+    timelines: Sequence[list[Segment]],
+) -> Iterator[tuple[Seconds, Seconds, list[Segment]]]:
+    """Each stretch in which none of `timelines` changes, with the segment that each has there."""
+    starts = [[s.start for s in timeline] for timeline in timelines]
+    edges = sorted({edge for timeline in timelines for s in timeline for edge in (s.start, s.end)})
+    for start, end in pairwise(edges):
+        present = [t[bisect_right(at, start) - 1] for t, at in zip(timelines, starts, strict=True)]
+        yield start, end, present
 
 
 def shape(timeline: Sequence[Segment], duration: Seconds, options: Options) -> list[Segment]:

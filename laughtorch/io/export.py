@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from laughtorch.recording import Detection
 
 CSV_HEADER = ("file", "channel", "start", "end", "label", "score", "llr")
+STATES = "states"  # the name of the tier or field that holds the decoder's path
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Format:
     header: Sequence[str] = ()  # of a CSV table, whose rows are rendered a detection at a time
     keep: Callable[["Detection"], Any] = lambda detection: detection
     name: str | None = None  # in a folder, of the one file; without it each recording has a file
+    tiered: bool = False  # whether it holds states beside the segments
+    # Each recording gets a line at once, even an unreadable one: as a detection of no channels.
+    by_line: bool = False
 
 
 def format_of(path: str | Path) -> str | None:
@@ -38,24 +42,23 @@ def format_of(path: str | Path) -> str | None:
     return next((name for name, form in FORMATS.items() if form.suffix.lower() == suffix), None)
 
 
-def _figure(value: float) -> float | None:
-    return round(value, 6) if math.isfinite(value) else None
-
-
-def _fields(s: Segment) -> tuple[Any, ...]:
-    return s.channel, round(s.start, 3), round(s.end, 3), s.label, _figure(s.score), _figure(s.llr)
+def _parts(result: "Detection", name: str) -> Iterator[tuple[str, Sequence[Segment]]]:
+    """The segments under this `name`, and the states if they were asked for."""
+    yield name, result.segments
+    if result.states is not None:
+        yield STATES, result.states
 
 
 def _csv(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
     for result in results:
-        rows = map(_fields, result.segments)
+        rows = (s.to_dict().values() for s in result.segments)
         yield csv_text((result.file, n, f"{a:.3f}", f"{b:.3f}", *rest) for n, a, b, *rest in rows)
 
 
 def _json(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
     def record(result: "Detection") -> dict[str, Any]:
-        segments = [dict(zip(CSV_HEADER[1:], _fields(s), strict=True)) for s in result.segments]
-        return {"file": result.file, "duration": round(result.duration, 3), "segments": segments}
+        lists = {name: [s.to_dict() for s in part] for name, part in _parts(result, "segments")}
+        return {"file": result.file, "duration": round(result.duration, 3), **lists}
 
     yield json_text(list(map(record, results)))
 
@@ -87,13 +90,15 @@ def _audacity(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
 
 
 def _tiers(result: "Detection") -> dict[str, list[tuple[int, int, str]]]:
-    """A tier for each timeline, with times in milliseconds."""
-    names = [_named(result, LAUGHTER, channel) for channel in range(result.channels)]
+    """A tier for each timeline, and below it one for any states, with times in milliseconds."""
+    parts = dict(_parts(result, LAUGHTER))
+    names = (_named(result, name, channel) for channel in range(result.channels) for name in parts)
     tiers: dict[str, list[tuple[int, int, str]]] = {name: [] for name in names}
-    for s in _by_time(result):
-        start, end = round(s.start * 1000), round(s.end * 1000)
-        if end > start:
-            tiers[names[s.channel]].append((start, end, s.label))
+    for name, segments in parts.items():
+        for s in sorted(segments, key=lambda segment: segment.start):
+            start, end = round(s.start * 1000), round(s.end * 1000)
+            if end > start:
+                tiers[_named(result, name, s.channel)].append((start, end, s.label))
     return tiers
 
 
@@ -150,9 +155,9 @@ def _subtitles(vtt: bool, results: Sequence["Detection"], folder: Path) -> Itera
 
 FORMATS = {
     "csv": Format(".csv", _csv, header=CSV_HEADER),
-    "json": Format(".json", _json),
-    "textgrid": Format(".TextGrid", _textgrid, many=False),
-    "eaf": Format(".eaf", _eaf, many=False),
+    "json": Format(".json", _json, tiered=True),
+    "textgrid": Format(".TextGrid", _textgrid, many=False, tiered=True),
+    "eaf": Format(".eaf", _eaf, many=False, tiered=True),
     "audacity": Format(".txt", _audacity, many=False),
     "rttm": Format(".rttm", _rttm),
     "srt": Format(".srt", partial(_subtitles, False), many=False),

@@ -46,16 +46,13 @@ class Inputs:
         return [recording.name for recording in self.recordings]
 
 
-def find_inputs(names: Iterable[str | Recording]) -> Inputs:
+def find_inputs(names: Iterable[str]) -> Inputs:
     """The recordings that `names` of files, folders and patterns stand for.
 
     A name that exists is taken as it is, so that brackets in it are not a pattern.
     """
     inputs, seen = Inputs(), set()
     for name in names:
-        if isinstance(name, Recording):
-            inputs.recordings.append(name)
-            continue
         literal = os.path.lexists(name) or glob.escape(name) == name
         matches = [name] if literal else _matches(name)
         if not matches:
@@ -107,11 +104,13 @@ def existing(path: str | Path) -> Path:
 
 def size_of(recording: Recording) -> int:
     """The cost of processing `recording`, in bytes of its file or of 16-bit samples."""
+    if recording.size:
+        return OPENING_BYTES + recording.size
     if recording.duration >= 0 or not recording.path:
         return OPENING_BYTES + 2 * to_samples(recording.duration) * recording.channels
     try:
         return OPENING_BYTES + os.stat(recording.path).st_size
-    except OSError:  # reading it will say what is wrong
+    except (OSError, ValueError):  # reading it will say what is wrong
         return OPENING_BYTES
 
 

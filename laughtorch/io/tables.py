@@ -6,7 +6,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -18,14 +19,22 @@ from laughtorch.io.numbers import MISSING, decimal_marks, looks_like_time, parse
 from laughtorch.timeline import Seconds
 
 MAX_BYTES = 512 << 20
+MAX_LINE = 16 << 20  # characters, in a file that is read line by line
 HEADER_WITHIN = 50  # lines of title and notes that may stand above a header
 SEPARATORS = ("\t", ";", ",", "|", " ")
 CLOCK = 0.0  # the unit under a heading such as mm:ss, where 1.30 could mean several things
-TIMES = ("start", "end", "duration", "time")  # the columns that show a table's decimal mark
+TIMES = (
+    "start",
+    "end",
+    "offset",
+    "duration",
+    "time",
+)  # the columns that show a table's decimal mark
 
 START = ("start", "start time", "begin", "begin time", "onset", "from", "tmin", "xmin", "in")
 END = ("end", "end time", "stop", "stop time", "offset", "to", "tmax", "xmax", "out", "finish")
 FILE = ("file", "path", "filename", "file path", "audio", "audio filepath", "recording", "clip")
+AUDIO_FILE = (*FILE, "audio file", "audio path", "wav", "wav file")
 LABEL = ("class", "event label", "event", "annotation", "category", "type", "tag", "labels")
 DURATION = ("duration", "dur", "length")
 
@@ -44,19 +53,36 @@ class OtherKindOfFile(InputError):
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """The text at `path`, in `encoding` or UTF-8, with newlines as \\n and no byte-order mark."""
     check_size(path)
+    with _decoding(path, encoding):
+        return _plain(Path(path).read_text(encoding or "utf-8"))
+
+
+def read_lines(path: str | Path, encoding: str | None, name: str) -> Generator[str, None, None]:
+    """As `read_text`, a line at a time and of any number. Messages call the file `name`."""
+    with _decoding(name, encoding), Path(path).open(encoding=encoding or "utf-8") as file:
+        while line := _plain(file.readline(MAX_LINE)):
+            if len(line) >= MAX_LINE - 1:
+                raise InputError(f"{name}: has a line over the limit of {MAX_LINE >> 20} MiB")
+            yield line
+
+
+def _plain(text: str) -> str:
+    if "\0" in text:
+        raise UnicodeError
+    return text.lstrip("\ufeff")
+
+
+@contextmanager
+def _decoding(name: str | Path, encoding: str | None) -> Iterator[None]:
     advice = "give its encoding, such as utf-16 or cp1252, with --encoding (data.encoding to train)"
-    wrong = InputError(f"{path}: not {encoding or 'UTF-8'} text; {advice}")
     try:
-        text = Path(path).read_text(encoding or "utf-8")
+        yield
     except UnicodeError as error:
-        raise wrong from error
+        raise InputError(f"{name}: not {encoding or 'UTF-8'} text; {advice}") from error
     except LookupError as error:
         raise InputError(f"{encoding}: not the name of a text encoding") from error
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    if "\0" in text:
-        raise wrong
-    return text.lstrip("\ufeff")
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from error
 
 
 def check_size(path: str | Path) -> None:
@@ -168,23 +194,23 @@ def read_table(
     lines = read_text(path, encoding).split("\n")
     missing = OtherKindOfFile(f"{path}: found no header with the columns {', '.join(required)}")
     for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
-        splits = [(separator, _split(line, separator)) for separator in SEPARATORS]
+        splits = [(separator, split_line(line, separator)) for separator in SEPARATORS]
         for separator, cells in sorted(splits[:-1], key=lambda s: -len(s[1])) + splits[-1:]:
-            index, scale = _match_header(cells, columns)
+            index, scale = match_header(cells, columns)
             # Split at spaces, a title may pass for a header, so half its words must be known.
             plausible = separator != " " or len(cells) == 1 or 2 * len(index) >= max(len(cells), 4)
             # Nor is a row of times one, even if its label is "start".
             timed = any(map(looks_like_time, cells[:2]))
             if plausible and not timed and all(name in index for name in required):
-                units = _split(lines[number], separator) if number < len(lines) else []
+                units = split_line(lines[number], separator) if number < len(lines) else []
                 if any(units) and all(map(_is_unit, filter(None, units))):
                     headings = [f"{cell} {unit}" for cell, unit in zip(cells, units, strict=False)]
-                    scale, number = scale | _match_header(headings, columns)[1], number + 1
+                    scale, number = scale | match_header(headings, columns)[1], number + 1
                 table = TableLayout(path, index, scale, cells)
                 return _less_total(list(_headed_rows(table, lines, number, separator, cells)))
         for separator, cells in splits:
             if unnamed and len(cells) > 1 and all(map(looks_like_time, cells[:2])):
-                above = [_split(line, separator) for line in lines[: number - 1]]
+                above = [split_line(line, separator) for line in lines[: number - 1]]
                 # What stands above may be headings in another order, or a row with a mistake.
                 if separator != " " and any(
                     sum(map(bool, row)) > 1 and len(row) == len(cells) for row in above
@@ -206,7 +232,7 @@ def rows_of(
 ) -> list[Row]:
     """Numbered `records` from `path` as a table's rows, whose headings are their keys."""
     headings = list(dict.fromkeys(key for record in records.values() for key in record))
-    table = TableLayout(path, *_match_header(headings, columns), headings, noun)
+    table = TableLayout(path, *match_header(headings, columns), headings, noun)
     for record in records.values():
         table.cells.append(["" if (v := record.get(key)) is None else str(v) for key in headings])
     return [Row(table, cells, number) for cells, number in zip(table.cells, records, strict=True)]
@@ -244,7 +270,8 @@ def _is_unit(cell: str) -> bool:
     return bool(_UNIT.match(f" {cell.lower().lstrip('([')}", 1))
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one `line`, without their quotes and outer spaces."""
     if separator == " ":
         line = " ".join(line.split())
     try:
@@ -254,9 +281,10 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _match_header(
+def match_header(
     cells: list[str], columns: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, int], dict[str, float]]:
+    """Which of the headings in `cells` each of `columns` has, and the seconds in its unit."""
     found: dict[str, tuple[int, float]] = {}
     for column, cell in enumerate(cells):
         found.setdefault(_key(cell), (column, 1.0))
@@ -291,7 +319,7 @@ def _headed_rows(
                 and "".join(body[row.line - above - 1 : line - above]).count('"') % 2
             ):
                 raise row.error("a quotation mark is never closed")
-            if not "".join(row.cells).strip("-") or row.cells == header or _is_comment(row.cells):
+            if not "".join(row.cells).strip("-") or row.cells == header or is_comment(row.cells):
                 continue
             if any(row.cells[len(header) :]):
                 advice = f"quote any cell that holds {separator!r}"
@@ -313,14 +341,15 @@ def _less_total(rows: list[Row]) -> list[Row]:
     return above if math.isclose(last.time("start") or 0.0, summed, abs_tol=0.01) else rows
 
 
-def _is_comment(cells: list[str]) -> bool:
+def is_comment(cells: list[str]) -> bool:
+    """Whether a row of `cells` is a remark, and not data whose first cell is such as #1."""
     return cells[0].startswith("#") and (cells[0].startswith("# ") or not any(cells[1:]))
 
 
 def _bare_rows(table: TableLayout, lines: list[str], first: int, separator: str) -> Iterator[Row]:
     last = len(table.index) - 1
     for number, line in enumerate(lines[first - 1 :], first):
-        cells = _split(line, separator)
+        cells = split_line(line, separator)
         # Audacity gives a label's frequency range on a second line, after a backslash.
         if not any(cells) or cells[0].startswith(("#", "\\")):
             continue

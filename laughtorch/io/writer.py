@@ -38,7 +38,7 @@ def writer(
 
     def add(detection: Detection) -> None:
         kept.append(form.keep(detection))
-        if form.header:
+        if form.header or form.by_line:
             flush()
 
     with ExitStack() as stack:

@@ -1,5 +1,6 @@
 """What only a process of its own can show: imports, signals, terminals, a full disk and ranks."""
 
+import json
 import os
 import signal
 import socket
@@ -109,15 +110,32 @@ def test_what_a_kill_left_is_gone_after_the_next_run(line):
     assert [path.name for path in Path("out").glob(".partial*")] == [".partial-notes.txt"]
 
 
-def test_torchrun_does_each_file_once(line, detect, monkeypatch):
+@pytest.fixture
+def torchrun(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    for number in range(7):
-        save(Path(f"in/{number}.wav"), scene(2 + number, [(0.5, 1 + number / 10)]))
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    words = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    return [*words, "--master-addr=127.0.0.1", f"--master-port={port}"]
+
+
+def test_torchrun_gives_a_manifests_rows_in_order(line, torchrun):
+    for number in range(3):
+        save(Path(f"{number}.flac"), scene(9, [(1.2 + 3 * number, 2 + 3 * number)]))
+    rows = [f"{number}.flac,{offset},3" for offset in (6, 0, 3) for number in range(3)]
+    Path("rows.csv").write_text("\n".join(["path,offset,duration", "gone.wav,0,3", *rows]))
+    ran = subprocess.run([*torchrun, *line[1:], "--manifest", "rows.csv", "-o", "out/"])
+    assert ran.returncode == 1 and tree("out") == ["rows.laughs.jsonl"]
+    gone, *found = map(json.loads, Path("out/rows.laughs.jsonl").read_text().splitlines())
+    assert gone["error"] == "gone.wav: no such file"
+    assert [",".join(list(row.values())[:3]) for row in found] == rows
+    assert [len(row["laughs"]) for row in found] == [0, 0, 1, 1, 0, 0, 0, 1, 0]
+
+
+def test_torchrun_does_each_file_once(line, detect, torchrun):
+    for number in range(7):
+        save(Path(f"in/{number}.wav"), scene(2 + number, [(0.5, 1 + number / 10)]))
     subprocess.run([*torchrun, *line[1:], "in", "-o", "out/all.csv"], check=True)
     assert tree("out") == ["all.csv"]
     shared = [row.split(",")[:5] for row in Path("out/all.csv").read_text().splitlines()]

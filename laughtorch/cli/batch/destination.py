@@ -82,10 +82,10 @@ class Destination:
             with writer(self.form, self.path, replaces, UNFINISHED) as add:
                 yield add
 
-    def finish(self) -> None:
-        """Record that the one file for all recordings lacks nothing."""
+    def finish(self, recipe: str) -> None:
+        """Record that the one file for all recordings lacks nothing of `recipe`."""
         if self.path in self.claimed:
-            record_output(self.path.resolve(), self.path, self.claimed[self.path][1])
+            record_output(self.path.resolve(), self.path, recipe)
 
     def _save(self, detection: Detection) -> None:
         if (path := self.targets[detection.file]) in self.claimed:

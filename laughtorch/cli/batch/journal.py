@@ -15,13 +15,14 @@ class Journal:
     """A hidden file of JSON lines for each rank, under a `name` that stands for the command.
 
     An entry's key is its recording's recipe, so it counts only while the audio is unchanged.
+    Each `part` of a long batch has files of its own, so that only its entries are in memory.
     """
 
-    def __init__(self, folder: Path, name: str, rank: int) -> None:
+    def __init__(self, folder: Path, name: str, rank: int, part: int = 0) -> None:
         self.prefix = f".laughtorch-{name}-"
-        self.path = folder / f"{self.prefix}{rank}.progress"
+        self.path = folder / f"{self.prefix}{part}-{rank}.progress"
         self.entries: dict[str, bytes] = {}
-        for path in self._files():
+        for path in self._files(f"{part}-*"):
             # Each entry has its own line breaks, so one that was cut short spoils no other.
             for line in path.read_bytes().split(b"\n"):
                 key, _, entry = line.partition(b" ")
@@ -37,15 +38,17 @@ class Journal:
         for record in records:
             record["recording"] = Recording(**record["recording"])
             record["segments"] = [Segment(*row) for row in record["segments"]]
+            if record["states"] is not None:
+                record["states"] = [Segment(*row) for row in record["states"]]
             if record["probabilities"] is not None:
                 record["probabilities"] = np.array(record["probabilities"], dtype=np.float32)
         return [Detection(**record) for record in records]
 
     def record(self, key: str, found: Detection) -> None:
         """Append what was `found` under `key`."""
-        rows = [(s.start, s.end, s.label, s.score, s.llr, s.channel) for s in found.segments]
         recording = {"name": found.file, "duration": found.duration, "problems": found.problems}
-        fields = vars(found) | {"recording": recording, "segments": rows}
+        fields = vars(found) | {"recording": recording, "segments": _rows(found.segments)}
+        fields["states"] = None if found.states is None else _rows(found.states)
         entry = json.dumps(fields, default=np.ndarray.tolist)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,9 +58,13 @@ class Journal:
             raise InputError(f"{self.path.parent}: cannot be written: {error.strerror}") from error
 
     def remove(self) -> None:
-        """Delete every rank's file, once the batch is complete."""
-        for path in self._files():
+        """Delete the files of every part and rank, once the batch is complete."""
+        for path in self._files("*"):
             path.unlink(missing_ok=True)
 
-    def _files(self) -> list[Path]:
-        return sorted(self.path.parent.glob(f"{self.prefix}*.progress"))
+    def _files(self, pattern: str) -> list[Path]:
+        return sorted(self.path.parent.glob(f"{self.prefix}{pattern}.progress"))
+
+
+def _rows(segments: Iterable[Segment]) -> list[tuple[object, ...]]:
+    return [(s.start, s.end, s.label, s.score, s.llr, s.channel) for s in segments]

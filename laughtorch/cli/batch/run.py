@@ -1,29 +1,34 @@
 """One run of `detect`: which files are left to do, doing them, and handing over the results."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import chain, islice
 from typing import NamedTuple
 
+from laughtorch.batching import batched
 from laughtorch.cli import complain
-from laughtorch.cli.batch.destination import Destination, describe_kept
+from laughtorch.cli.batch.destination import UNFINISHED, Destination, describe_kept
 from laughtorch.cli.batch.journal import Journal
-from laughtorch.cli.batch.ranks import join_ranks
+from laughtorch.cli.batch.ranks import Ranks, join_ranks
 from laughtorch.cli.options import listening
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.inference.engine import detect_recordings
+from laughtorch.inference.engine import TASK_BYTES, detect_recordings
 from laughtorch.inference.options import Options
 from laughtorch.io.ledger import fingerprint, make_recipe
+from laughtorch.io.paths import size_of
 from laughtorch.recording import Detection, Recording, by_meeting
 
 ONE_MEETING = "files in different folders are one meeting if you name them, as in DIR/*/*.wav"
 
+Result = tuple[int, Detection | None]  # a recording's place in its part, and what is to be written
+
 
 class Job(NamedTuple):
-    unit: list[Recording]  # a meeting, or one file
-    recipes: list[str]
+    places: list[int]  # in the part: of a meeting, or of one recording
     recalled: list[Detection] | None  # from the journal
 
 
@@ -36,86 +41,146 @@ class Batch:
     resume: bool  # outputs that are ours are brought up to date
     complaints: int = 0
 
-    def run(self, recordings: Sequence[Recording]) -> bool:
-        """Returns whether each of `recordings` was read whole and its result is there."""
+    def run(self, parts: Callable[[], Iterable[Sequence[Recording]]], count: int) -> bool:
+        """Returns whether each of `count` recordings was read whole and its result is there.
+
+        `parts` gives them afresh each time. Only one part is in memory at once.
+        """
         destination, journal = self.destination, None
-        units = by_meeting(recordings) if self.options.meeting else [[r] for r in recordings]
-        recipes = {name: recipe for unit in units for name, recipe in self._recipes(unit)}
-        path, whole = destination.path, make_recipe(*recipes.values())
-        if path and not destination.targets and not destination.claim(path, whole, self.resume):
-            self._report(describe_kept(destination.kept))
-            return not self.complaints
+        if (path := destination.path) and not destination.targets:
+            compared = map(self._recipes, parts()) if self.resume and path.exists() else ()
+            if not destination.claim(path, reduce(make_recipe, compared, UNFINISHED), self.resume):
+                self._report(describe_kept(destination.kept))
+                return not self.complaints
         with join_ranks() as ranks:
-            if path and len(recordings) > 1:
-                folder = path if destination.targets else path.parent
-                journal = Journal(folder, make_recipe(self.settings, path.name), ranks.rank)
-            jobs = list(self._jobs(ranks.share(units), recipes, journal))
-            self._report(describe_kept(list(chain(*ranks.gather(destination.kept)))))
+            whole, done = UNFINISHED, 0
             with destination.open() as write:
-                held: list[Detection] = []  # for the one file that rank 0 writes for all
-                shared = ranks.count > 1 and not destination.targets
-                self._detect(jobs, journal, held.append if shared else write, ranks.rank)
-                order = {recording.name: index for index, recording in enumerate(recordings)}
-                for detection in sorted(chain(*ranks.gather(held)), key=lambda d: order[d.file]):
-                    write(detection)
+                for number, part in enumerate(parts()):
+                    if path and count > 1:
+                        folder = path if destination.targets else path.parent
+                        name = make_recipe(self.settings, path.name)
+                        journal = Journal(folder, name, ranks.rank, number)
+                    recipes, done = self._recipes(part), done + len(part)
+                    what = f"rows to {done:,} of {count:,}" if len(part) < count else ""
+                    self._run_part(part, recipes, ranks, journal, write, what)
+                    whole = make_recipe(whole, recipes)
             # torchrun stops every rank when one fails, so none may leave before all are done.
             complaints = sum(ranks.gather(self.complaints, to_all=True))
             if not ranks.rank and not complaints:
-                destination.finish()
+                destination.finish(whole)
             if not ranks.rank and journal:
                 journal.remove()
             return complaints == 0 or ranks.rank > 0
 
-    def _recipes(self, unit: Sequence[Recording]) -> Iterator[tuple[str, str]]:
-        """Each recording's name and recipe. In a meeting, a result depends on every microphone."""
-        together = make_recipe(self.settings, [fingerprint(recording.name) for recording in unit])
-        return ((recording.name, make_recipe(together, recording.name)) for recording in unit)
-
-    def _jobs(
-        self, units: Sequence[list[Recording]], recipes: dict[str, str], journal: Journal | None
-    ) -> Iterator[Job]:
-        """Those of `units` that have a result to be written."""
-        targets, claim = self.destination.targets, self.destination.claim
-        for unit in units:
-            keys = [recipes[recording.name] for recording in unit]
-            recalled = journal.recall(keys) if journal else None
-            resume = self.resume or recalled is not None  # an interrupted command carries on
-            due = [not targets or claim(targets[r.name], recipes[r.name], resume) for r in unit]
-            if any(due):
-                yield Job(unit, keys, recalled)
-
-    def _detect(
+    def _run_part(
         self,
-        jobs: Sequence[Job],
+        part: Sequence[Recording],
+        recipes: Sequence[str],
+        ranks: Ranks,
         journal: Journal | None,
         write: Callable[[Detection], None],
-        rank: int,
+        what: str,
     ) -> None:
-        """`write` the detections of this `rank`'s `jobs`, and note new ones in the `journal`."""
-        fresh = [recording for job in jobs if not job.recalled for recording in job.unit]
-        meeting = self.options.meeting and self.options.channels != "mix"
+        """Do this rank's share of `part`, and `write` in its order. `what` names it to the user."""
+        jobs = list(self._jobs(part, recipes, ranks, journal))
+        self._report(describe_kept(list(chain(*ranks.gather(self.destination.kept)))))
+        fresh = [part[place] for job in jobs if not job.recalled for place in job.places]
         with (
-            listening(fresh, shown=not rank) as advance,
+            listening(fresh, not ranks.rank, what) as advance,
             closing(detect_recordings(self.detector, fresh, self.options, advance)) as computed,
         ):
-            for unit, keys, recalled in jobs:
-                for key, outcome in zip(keys, recalled or islice(computed, len(unit)), strict=True):
-                    if isinstance(outcome, InputError):
-                        self._report([outcome])
-                        continue
-                    if meeting and len(unit) == outcome.channels == 1:
-                        complain(f"{outcome.file}: is its meeting's only microphone; {ONE_MEETING}")
-                    if journal and not recalled:
-                        journal.record(key, outcome)
-                    self._report(outcome.problems)
-                    try:
-                        write(outcome)
-                    except InputError as error:
-                        if not self.destination.targets or isinstance(error.__cause__, OSError):
-                            raise
-                        self._report([error])  # a file came in the way; the others can be written
+            results: Iterable[Result] = self._results(jobs, computed, recipes, journal)
+            places = [place for job in jobs for place in job.places]
+            if ranks.count > 1 and not self.destination.targets:  # rank 0 writes for all
+                results = list(chain(*ranks.gather(list(results))))
+                places = [place for place, _ in results]
+            for place, found in _in_order(results, places):
+                if found:
+                    read = replace(part[place], duration=found.duration, problems=found.problems)
+                    self._write(write, replace(found, recording=read))
+
+    def _recipes(self, part: Sequence[Recording]) -> list[str]:
+        """Each recording's recipe. In a meeting, a result depends on every microphone."""
+        recipes = {}
+        for unit in by_meeting(part) if self.options.meeting else ([r] for r in part):
+            together = make_recipe(self.settings, [fingerprint(r.name) for r in unit])
+            recipes.update({id(r): make_recipe(together, r.name, r.row) for r in unit})
+        return [recipes[id(recording)] for recording in part]
+
+    def _jobs(
+        self,
+        part: Sequence[Recording],
+        recipes: Sequence[str],
+        ranks: Ranks,
+        journal: Journal | None,
+    ) -> Iterator[Job]:
+        """What of this rank's share of `part` has a result to be written."""
+        targets, claim = self.destination.targets, self.destination.claim
+        place_of = {id(recording): place for place, recording in enumerate(part)}
+        if self.options.meeting:
+            units = ranks.share(by_meeting(chain(*_by_file(part))))
+        else:
+            units = [[recording] for recording in chain(*ranks.share(list(_by_file(part))))]
+        for unit in units:
+            places = [place_of[id(recording)] for recording in unit]
+            recalled = journal.recall(recipes[place] for place in places) if journal else None
+            resume = self.resume or recalled is not None  # an interrupted command carries on
+            due = [not targets or claim(targets[part[p].name], recipes[p], resume) for p in places]
+            if any(due):
+                yield Job(places, recalled)
+
+    def _results(
+        self,
+        jobs: Sequence[Job],
+        computed: Iterator[Detection | InputError],
+        recipes: Sequence[str],
+        journal: Journal | None,
+    ) -> Iterator[Result]:
+        """The results of `jobs`, fit to be sent to another rank. New ones go in the `journal`."""
+        meeting = self.options.meeting and self.options.channels != "mix"
+        for places, recalled in jobs:
+            for place, found in zip(places, recalled or islice(computed, len(places)), strict=True):
+                if isinstance(found, InputError):
+                    self._report([found])
+                    failure = Detection(Recording("", problems=[str(found)]), [], channels=0)
+                    yield place, failure if self.destination.form.by_line else None
+                    continue
+                if meeting and len(places) == found.channels == 1:
+                    complain(f"{found.file}: is its meeting's only microphone; {ONE_MEETING}")
+                if journal and not recalled:
+                    journal.record(recipes[place], found)
+                self._report(found.problems)
+                bare = Recording("", duration=found.duration, problems=found.problems)
+                yield place, replace(found, recording=bare)
+
+    def _write(self, write: Callable[[Detection], None], found: Detection) -> None:
+        try:
+            write(found)
+        except InputError as error:
+            if not self.destination.targets or isinstance(error.__cause__, OSError):
+                raise
+            self._report([error])  # a file came in the way; the others can be written
 
     def _report(self, problems: Iterable[object]) -> None:
         for problem in problems:
             self.complaints += 1
             complain(problem)
+
+
+def _by_file(part: Sequence[Recording]) -> Iterator[list[Recording]]:
+    """`part` in runs that one pass through a file can give, and that are small enough to share."""
+    files: dict[str, list[Recording]] = {}
+    for recording in part:
+        files.setdefault(recording.name, []).append(recording)
+    for excerpts in files.values():
+        excerpts.sort(key=lambda recording: recording.excerpt or (0.0, 0.0))
+        yield from batched(excerpts, size_of, TASK_BYTES / 4) if excerpts[1:] else [excerpts]
+
+
+def _in_order(results: Iterable[Result], places: Iterable[int]) -> Iterator[Result]:
+    """`results`, which have these `places`, each as soon as those before it have come."""
+    awaited, early = deque(sorted(places)), {}
+    for place, found in results:
+        early[place] = found
+        while awaited and awaited[0] in early:
+            yield awaited[0], early.pop(awaited.popleft())

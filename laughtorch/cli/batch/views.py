@@ -1,14 +1,16 @@
-"""What `detect` can give instead of labels: a summary, probabilities or a transcript."""
+"""What `detect` can give instead of labels: a summary, probabilities, a transcript or rows."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from laughtorch.errors import InputError
-from laughtorch.io.export import FORMATS, Format
+from laughtorch.io.export import FORMATS, STATES, Format
 from laughtorch.io.tables import csv_text, json_text
 from laughtorch.recording import Detection
+from laughtorch.timeline import Segment
 
 SUMMARY_HEADER = (
     "file",
@@ -28,6 +30,37 @@ Rows = list[tuple[object, ...]]
 def laughs(form: str) -> Format:
     """The label format `form`, of laughs only."""
     return replace(FORMATS[form], keep=lambda found: replace(found, segments=found.laughs))
+
+
+def states(form: str) -> Format:
+    """The label format `form`, which has one timeline, of the decoded states."""
+    return replace(FORMATS[form], keep=lambda found: replace(found, segments=found.states or []))
+
+
+def manifest_rows(name: str, all_segments: bool) -> Format:
+    """Each row of a manifest with its result added. In a folder, the file has this `name`."""
+
+    def line(found: Detection) -> str:
+        offset, _ = found.recording.excerpt or (0.0, 0.0)
+
+        def listed(segments: Sequence[Segment]) -> list[dict[str, object]]:
+            moved = (replace(s, start=s.start + offset, end=s.end + offset) for s in segments)
+            return [segment.to_dict() for segment in moved]
+
+        added: dict[str, object] = {}
+        if found.channels:
+            added["laughs"] = listed(found.laughs)
+            if all_segments:
+                added["segments"] = listed(found.segments)
+            if found.states is not None:
+                added[STATES] = listed(found.states)
+        if found.problems:
+            added["error"] = "; ".join(found.problems)
+        # Joined as text, since parsing and printing the row would respell its numbers.
+        opening = found.recording.row[:-1].rstrip()
+        return f"{opening}{', ' * (opening != '{')}{json.dumps(added)[1:]}\n"
+
+    return Format(".jsonl", lambda lines, folder: lines, keep=line, name=name, by_line=True)
 
 
 def summary(form: str) -> Format:

@@ -8,10 +8,11 @@ adds its channels. A damaged file (truncated, partly undecodable, or holding NaN
 import math
 import os
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,16 @@ import numpy as np
 
 from laughtorch.blocks import in_blocks, joined
 from laughtorch.errors import InputError
-from laughtorch.io.audio.info import LOWEST_RATE, MAX_HOURS, AudioInfo, check_track, reading
+from laughtorch.io.audio.info import (
+    LOWEST_RATE,
+    MAX_HOURS,
+    AudioInfo,
+    Decoding,
+    Fault,
+    check_track,
+    reading,
+)
+from laughtorch.io.audio.source import MemoryFile, Source
 from laughtorch.io.audio.wav import WavFile, inspect, wav_blocks
 from laughtorch.recording import Recording
 from laughtorch.timeline import SAMPLE_RATE, Seconds
@@ -27,13 +37,16 @@ from laughtorch.timeline import SAMPLE_RATE, Seconds
 OnDamage = Callable[[str], object] | None
 
 
-def open_recording(path: str | Path, **fields: Any) -> Recording:
+def open_recording(path: Source, **fields: Any) -> Recording:
     """The file at `path` as a `Recording` with any further `fields`. It is read only when used.
 
     Damage that reading finds is added to its `problems`.
     """
     problems: list[str] = []
     blocks = partial(read_blocks, path, on_damage=problems.append)
+    if isinstance(path, MemoryFile):
+        size = max(len(path.content), 1)  # 0 would say that it has not been counted
+        return Recording(path.name, blocks, problems=problems, size=size, **fields)
     return Recording(os.fspath(path), blocks, path=Path(path), problems=problems, **fields)
 
 
@@ -65,7 +78,7 @@ def read_audio(path: str | Path, on_damage: OnDamage = None) -> np.ndarray:
 
 
 def read_blocks(
-    path: str | Path,
+    path: Source,
     seconds: Seconds = 30.0,
     on_damage: OnDamage = None,
     rate: int = SAMPLE_RATE,
@@ -77,36 +90,40 @@ def read_blocks(
     All but the last are `seconds` long, or shorter with more than two channels, to bound memory.
     A track is refused once the gaps in its timestamps come to more than `max_gaps`.
     """
+    decoding = Decoding(path, rate, dtype, max_gaps)
+    with closing(decode_blocks(decoding, seconds)) as blocks:
+        yield from takewhile(lambda _: on_damage or not decoding.faults, blocks)
+    if decoding.faults:
+        if on_damage is None:
+            raise InputError(f"{path}: {decoding.faults[0].cause}")
+        on_damage(f"{path}: {decoding.faults[0].cause}")
+
+
+def decode_blocks(decoding: Decoding, seconds: Seconds) -> Generator[np.ndarray, None, None]:
+    """As `read_blocks`, but damage is only added to the faults of `decoding`."""
+    path, rate = decoding.source, decoding.rate
 
     def size(channels: int) -> int:
         return max(round(seconds * rate * 2 / max(channels, 2)), 1)
 
-    faults: list[str] = []
-    samples = 0
+    samples = round(decoding.start * rate)
     with reading(path), ExitStack() as opened:
         wav = _examine(path)
-        if wav and _is_plain(wav) and (rate, dtype) == (SAMPLE_RATE, np.float32):
-            blocks = wav_blocks(path, wav, size(wav.header.channels))
+        if wav and _is_plain(wav) and (rate, decoding.dtype) == (SAMPLE_RATE, np.float32):
+            blocks = wav_blocks(path, wav, size(wav.header.channels), samples)
         else:
             from laughtorch.io.audio import ffmpeg
 
-            decoding = ffmpeg.Decoding(path, rate, faults, dtype, max_gaps)
             unsized = wav and (wav.size > wav.header.size or math.isinf(wav.header.size))
             options = {"ignore_length": "1"} if unsized else {}
             channels, tracks = ffmpeg.decode(decoding, opened, options)
             blocks = _side_by_side([in_blocks(track, lambda _: size(channels)) for track in tracks])
         for block in blocks:
-            if faults and on_damage is None:
-                break
             samples += block.shape[1]
             yield block
-        else:
-            if wav and wav.size < wav.header.size < math.inf:
-                faults.insert(0, f"ends early, after {samples / rate:.1f} s")
-    if faults:
-        if on_damage is None:
-            raise InputError(f"{path}: {faults[0]}")
-        on_damage(f"{path}: {faults[0]}")
+        if wav and wav.size < wav.header.size < math.inf:
+            end = samples / rate
+            decoding.faults.insert(0, Fault(end, f"ends early, after {end:.1f} s"))
 
 
 def resample(audio: np.ndarray, rate: float, name: str = "waveform") -> np.ndarray:
@@ -144,8 +161,16 @@ def downmix(audio: np.ndarray) -> np.ndarray:
     return (weights / max(np.abs(weights).sum(), 1)).astype(np.float32) @ audio
 
 
-def _examine(path: str | Path) -> WavFile | None:
+def _examine(path: Source) -> WavFile | None:
     """Refuse a `path` that is no file with something in it. If it is a wav, say what it holds."""
+    if not (len(path.content) if isinstance(path, MemoryFile) else _regular_size(path)):
+        raise InputError(f"{path}: the file is empty")
+    if wav := inspect(path):
+        check_track(path, wav.header.channels, wav.header.rate)
+    return wav
+
+
+def _regular_size(path: str | Path) -> int:
     try:
         status = Path(path).stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -154,11 +179,7 @@ def _examine(path: str | Path) -> WavFile | None:
         raise InputError(f"{path}: a folder, not a recording")
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path}: not a regular file")
-    if not status.st_size:
-        raise InputError(f"{path}: the file is empty")
-    if wav := inspect(path):
-        check_track(path, wav.header.channels, wav.header.rate)
-    return wav
+    return status.st_size
 
 
 def _is_plain(wav: WavFile) -> bool:

@@ -1,10 +1,10 @@
 """What FFmpeg says of a file before any decoding: its tracks, their coding and their length."""
 
 import math
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 from statistics import median
@@ -15,6 +15,7 @@ from av.container import InputContainer
 
 from laughtorch.errors import InputError
 from laughtorch.io.audio.info import AudioInfo, check_track
+from laughtorch.io.audio.source import MemoryFile, Source, open_bytes
 from laughtorch.timeline import Seconds
 
 Track = list[av.AudioStream]  # several if they take turns, as after a change of programme
@@ -34,6 +35,9 @@ BROADCAST = {"mpeg", "mpegts"}
 UNMEASURED = (UNSTAMPED - {"mp3"}) | BROADCAST | {"asf", "avi", "flv"}
 # These keep the length of the file that they were trimmed or joined from.
 INHERITING = {"flac", "mp3", "ogg"}
+# After a seek in these, a packet's timestamp says exactly where it sounds.
+SEEKABLE = {"flac", "mov,mp4,m4a,3gp,3g2,mj2", "mp3"}
+SEEKABLE_AS_PCM = {"aiff", "au", "caf", "nistsphere", "w64", "wav"}
 
 SELF_CONTAINED = {
     "format_whitelist": ",".join(sorted(av.formats_available - INDIRECT)),
@@ -48,36 +52,60 @@ ANY_TAGS: dict[str, Any] = (
 
 
 def open_file(
-    path: str | Path, options: dict[str, str] | None = None, search: bool = True
+    path: Source, options: dict[str, str] | None = None, search: bool = True
 ) -> InputContainer:
     """The file at `path`, opened with these `options` of FFmpeg's, which may open no other.
 
     With `search`, a broadcast is first read through to find all its streams.
     """
     options = SELF_CONTAINED | (options or {})
-    if Path(path).suffix.lower() == ".wav":
+    if Path(str(path)).suffix.lower() == ".wav":
         options["max_probe_packets"] = "1"  # or 30 ms go on searching its samples for a codec
-    url = f"file:{os.fspath(path)}"  # or a name with a colon would be taken for an address
     try:
-        container = av.open(url, container_options=options, **ANY_TAGS)
+        container = av.open(_for_ffmpeg(path), "r", container_options=options, **ANY_TAGS)
         if search and (name := container.format.name) in BROADCAST:
             container.close()
             options |= SEARCHING | ({"scan_all_pmts": "1"} if name == "mpegts" else {})
-            container = av.open(url, container_options=options, **ANY_TAGS)
+            container = av.open(_for_ffmpeg(path), "r", container_options=options, **ANY_TAGS)
     except av.FFmpegError as error:
-        with Path(path).open("rb") as file:
+        with open_bytes(path) as file:
             refuse_playlist(path, file.read(512))
         raise InputError(f"{path}: not audio or video, or too damaged to open") from error
     return container
 
 
-def refuse_playlist(name: str | Path, head: bytes) -> None:
+class _NamedBytes(BytesIO):
+    """Bytes that FFmpeg takes for a file of this `name`."""
+
+    def __init__(self, content: bytes, name: str) -> None:
+        super().__init__(content)
+        self.name = name
+
+
+def _for_ffmpeg(source: Source) -> str | BytesIO:
+    url = f"file:{source}"  # or a name with a colon would be taken for an address
+    return _NamedBytes(source.content, url) if isinstance(source, MemoryFile) else url
+
+
+def can_seek(path: Source, container: InputContainer, stream: av.AudioStream) -> bool:
+    """Whether a seek in `stream` of the file at `path` keeps every sample's time."""
+    name, codec = container.format.name, stream.codec_context.name
+    if name == "ogg" and codec == "opus":
+        with open_bytes(path) as file:
+            head = file.read(18)
+            file.seek(max(file.seek(0, 2) - (1 << 16), 0))
+            # In joined files the clock restarts, and the last page has another serial number.
+            return file.read().rpartition(b"OggS\0")[2][9:13] == head[14:]
+    return name in SEEKABLE or (name in SEEKABLE_AS_PCM and codec.startswith("pcm_"))
+
+
+def refuse_playlist(name: Source, head: bytes) -> None:
     """Say so if `name`, which starts with `head`, only lists other files."""
     if PLAYLIST.match(head):
         raise InputError(f"{name}: a playlist, not a recording; give the files that it lists")
 
 
-def streams_of(name: str | Path, container: InputContainer) -> list[av.AudioStream]:
+def streams_of(name: Source, container: InputContainer) -> list[av.AudioStream]:
     """The audio streams that can be decoded, of which `name` must have one."""
     if not (audio := container.streams.audio):
         raise InputError(f"{name}: has no audio track")
@@ -93,7 +121,7 @@ def streams_of(name: str | Path, container: InputContainer) -> list[av.AudioStre
     return streams
 
 
-def tracks_of(path: str | Path, container: InputContainer) -> list[Track]:
+def tracks_of(path: Source, container: InputContainer) -> list[Track]:
     """The audio of `container`, which is the file at `path`, as tracks that play together."""
     streams = streams_of(path, container)
     if len(streams) == 1 or container.format.name not in BROADCAST:
@@ -133,7 +161,7 @@ def packets_of(container: InputContainer, streams: list[Any]) -> Iterator[av.Pac
                 yield packet
 
 
-def describe(path: str | Path, checked: bool) -> AudioInfo:
+def describe(path: Source, checked: bool) -> AudioInfo:
     """`path` as its headers state it; the duration is NaN if they cannot be believed.
 
     If `checked`, a length that may be another file's is compared with that of the packets, and
@@ -187,7 +215,7 @@ def allowance(stream: av.AudioStream) -> Seconds:
     return SHORTFALL + 2048 / stream.codec_context.sample_rate
 
 
-def last_timestamp(path: str | Path) -> Seconds:
+def last_timestamp(path: Source) -> Seconds:
     """How far any stream of `path` reaches, be it sound, picture or subtitles."""
     reached = 0.0
     with open_file(path) as container, suppress(av.FFmpegError):

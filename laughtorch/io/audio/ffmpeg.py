@@ -5,8 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from itertools import chain
 from typing import cast
 
 import av
@@ -19,6 +18,7 @@ from laughtorch.io.audio.container import (
     UNSTAMPED,
     Track,
     allowance,
+    can_seek,
     channels_of,
     last_timestamp,
     open_file,
@@ -27,7 +27,8 @@ from laughtorch.io.audio.container import (
     stated_end,
     tracks_of,
 )
-from laughtorch.io.audio.info import MAX_HOURS, cause_of
+from laughtorch.io.audio.info import BATCH, FAULT_SPACING, Decoding, Fault, cause_of
+from laughtorch.io.audio.source import open_bytes
 from laughtorch.io.audio.wav import STRAY, TAGS
 from laughtorch.timeline import SAMPLE_RATE, Seconds
 
@@ -36,25 +37,13 @@ LEAP: Seconds = 10.0  # a longer step in broadcast timestamps may be an error or
 LONGEST_DROPOUT: Seconds = 3600.0  # and one longer than this is a join
 LAST_FRAME: Seconds = 1.0  # of a picture: a file's length counts it, though its packet may not
 OGG_PAGE = 255  # packets at most
-BATCH = 1 << 16  # samples resampled at once: PyAV's cost is mostly per call
+PREROLL: Seconds = 1.0  # decoded before the place that is sought, so that the decoder settles
 
 # In these, timestamps start afresh where two recordings were joined, and players carry on.
 RESTARTING = BROADCAST | {"ogg"}
 BROADCAST_CODECS = ("mp2", "eac3", "aac", "aac_latm")  # the first two take mp3 and AC-3 too
 # In these, FFmpeg stops where the header says, though a recorder that crashed wrote more.
 SIZED = {"aiff", "caf", "w64"}
-
-
-@dataclass(frozen=True)
-class Decoding:
-    """How to decode the input called `name`. Damage is added to `faults` as it is found."""
-
-    name: str | Path
-    rate: int  # Hz
-    faults: list[str]
-    dtype: type[np.floating] = np.float32
-    max_gaps: Seconds = MAX_HOURS * 3600  # of silence made up for a track, in all
-    batch: int = BATCH
 
 
 def decode(
@@ -64,11 +53,11 @@ def decode(
 
     It stays open as long as `opened` does. The `options` are FFmpeg's.
     """
-    container = opened.enter_context(open_file(decoding.name, options))
-    tracks = tracks_of(decoding.name, container)
+    container = opened.enter_context(open_file(decoding.source, options))
+    tracks = tracks_of(decoding.source, container)
     readers = [TrackReader(container, tracks[0], decoding)]
     for track in tracks[1:]:  # a container each: however they are interleaved, nothing queues up
-        container = opened.enter_context(open_file(decoding.name, options))
+        container = opened.enter_context(open_file(decoding.source, options))
         indices = [stream.index for stream in track]
         own = [stream for stream in container.streams.audio if stream.index in indices]
         readers.append(TrackReader(container, own, decoding))
@@ -158,21 +147,27 @@ class TrackReader:
         self.is_file = container.name.startswith("file:")
         self.clock: Seconds = 0.0
         self.first: av.Packet | None = None
+        self.samples = 0  # at `decoding.rate`, before the next piece
+        self.sought = False
         self.latest: deque[av.Packet] = deque(maxlen=OGG_PAGE if self.format == "ogg" else 1)
 
     def pieces(self) -> Iterator[np.ndarray]:
-        """The track's audio, of which there is at least one piece."""
+        """The track's audio from `decoding.start` on, of which there is at least one piece."""
         yield np.zeros((self.channels, 0), self.decoding.dtype)
-        samples, rate = 0, self.decoding.rate
+        rate = self.decoding.rate
+        start = round(self.decoding.start * rate)
         for piece in self._timed():
             if not (finite := np.isfinite(piece)).all():
-                first = (samples + finite.all(axis=0).argmin()) / rate
-                self._report(f"holds NaN or infinite samples, first at {first:.1f} s")
+                for index in np.flatnonzero(~finite.all(axis=0))[:: rate // 8].tolist():
+                    time = (self.samples + index) / rate
+                    self._report(f"holds NaN or infinite samples, first at {time:.1f} s", time)
                 piece = np.where(finite, piece, np.float32(0))
-            samples += piece.shape[1]
-            yield piece
+            early, self.samples = start - self.samples, self.samples + piece.shape[1]
+            if self.samples > start:
+                yield piece[:, max(early, 0) :]
         if self.clock < (promised := self._promised()) - allowance(self.track[0]):
-            self.faults.insert(0, f"ends early, after {self.clock:.1f} s of {promised:.1f} s")
+            cause = f"ends early, after {self.clock:.1f} s of {promised:.1f} s"
+            self.faults.insert(0, Fault(self.clock, cause))
         elif self._stops_within_a_packet():
             self._report(f"ends early, after {self.clock:.1f} s")
         elif self.format in SIZED and self.is_file and self._has_unread_samples():
@@ -188,7 +183,7 @@ class TrackReader:
         vorbis = stream.codec_context.name == "vorbis"
         jitter = max(JITTER, 1024 / stream.codec_context.sample_rate) if vorbis else JITTER
         stamped, restarting, gaps = self.format not in UNSTAMPED, self.format in RESTARTING, 0.0
-        for frame in self._frames():
+        for frame in self._from_start(converter):
             length = frame.samples / frame.sample_rate
             pts = frame.pts if stamped else None
             gap = 0.0 if pts is None else pts * tick - origin - self.clock
@@ -203,7 +198,7 @@ class TrackReader:
                 if (gaps := gaps + gap) > decoding.max_gaps:
                     found = f"has {gaps / 3600:.1f} hours of gaps in its timestamps"
                     limit = f"the limit is {decoding.max_gaps / 3600:g}"
-                    raise InputError(f"{decoding.name}: {found}; {limit}")
+                    raise InputError(f"{decoding.source}: {found}; {limit}")
                 yield from converter.flush()
                 missing = round(gap * decoding.rate)
                 for start in range(0, missing, BATCH):
@@ -212,6 +207,31 @@ class TrackReader:
             self.clock += length
             yield from converter.feed(frame)
         yield from converter.flush()
+
+    def _from_start(self, converter: _Converter) -> Iterator[av.AudioFrame]:
+        """The frames from some time before `decoding.start`, with the clock set to that time."""
+        stream, decoding, frames = self.track[0], self.decoding, self._frames()
+        if self.is_file and not can_seek(decoding.source, self.container, stream):
+            decoding.seekable = False
+        if not decoding.seekable or decoding.start <= PREROLL:
+            return frames
+        origin, tick = origin_of(self.container), float(stream.time_base or 1)
+        self.clock, self.sought = decoding.start - PREROLL, True
+        with suppress(av.FFmpegError):  # past the end; the next frame still says where it is
+            self.container.seek(int((origin + self.clock) / tick), stream=stream)
+        if (frame := next(frames, None)) is None:
+            return frames
+        rate = frame.sample_rate
+        first = round(min((frame.pts or 0) * tick - origin, self.clock) * rate)
+        # Begin on a sample that both rates have, as the resampler did at the start of the file.
+        if lead := first % (rate // math.gcd(rate, decoding.rate)):
+            silence = av.AudioFrame(frame.format, frame.layout, lead)
+            silence.sample_rate, silence.time_base = rate, frame.time_base
+            for plane in silence.planes:
+                plane.update(bytes(plane.buffer_size))
+            converter.feed(silence)
+        self.clock, self.samples = first / rate, (first - lead) * decoding.rate // rate
+        return chain([frame], frames)
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         """Every frame that decodes. Like a player, this carries on after a bad packet."""
@@ -242,7 +262,8 @@ class TrackReader:
             return math.nan
         if self.format == "mp3" and self.is_file:
             # A guess from the bit rate accounts for just the bytes that are there.
-            held = (container.size or 0) - ((self.first and self.first.pos) or 0)
+            tags = self.first.pos if self.first and not self.sought else 0
+            held = (container.size or 0) - (tags or 0)
             needed = stated * (stream.codec_context.bit_rate or 0) / 8
             return stated if needed > held + STRAY else math.nan
         if self.format in ("avi", "caf") and stream.duration and stream.time_base:
@@ -253,7 +274,7 @@ class TrackReader:
         if math.isnan(stated) and not stream.duration and self.format not in BROADCAST:
             # Only the whole file has a length, and the picture may outlast the sound.
             short = self.is_file and self.clock < whole - LAST_FRAME
-            if short and last_timestamp(self.decoding.name) < whole - LAST_FRAME:
+            if short and last_timestamp(self.decoding.source) < whole - LAST_FRAME:
                 return whole
         return stated
 
@@ -271,15 +292,19 @@ class TrackReader:
     def _has_unread_samples(self) -> bool:
         if not self.latest or (position := self.latest[-1].pos) is None:
             return False
-        with Path(self.decoding.name).open("rb") as file:
+        with open_bytes(self.decoding.source) as file:
             file.seek(position + self.latest[-1].size)
             following = file.read(STRAY)
         named = re.match(rb"\0{0,7}[\w ]{4}", following)  # padding, then a chunk
         return len(following) == STRAY and not named and not following.startswith(TAGS)
 
-    def _report(self, fault: str) -> None:
-        if not self.faults:  # only the first is shown, and a live stream may never end
-            self.faults.append(fault)
+    def _report(self, cause: str, time: Seconds | None = None) -> None:
+        time = self.clock if time is None else time
+        if self.sought and time < self.decoding.start - FAULT_SPACING:
+            return  # the first packets after a seek may lack what came before them
+        # Only excerpts need more than the first, and a live stream may never end.
+        if not self.faults or (self.is_file and abs(time - self.faults[-1].time) > FAULT_SPACING):
+            self.faults.append(Fault(time, cause))
 
 
 def _other_decoder(packet: av.Packet) -> tuple[av.AudioCodecContext, list[av.AudioFrame]] | None:

@@ -3,14 +3,19 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from laughtorch.errors import InputError
-from laughtorch.timeline import Seconds
+from laughtorch.io.audio.source import Source
+from laughtorch.timeline import SAMPLE_RATE, Seconds
 
 MAX_HOURS = 48
 MAX_CHANNELS = 64  # in one track: the resampler's limit
 LOWEST_RATE = 1_000  # Hz
+BATCH = 1 << 16  # samples resampled at once: PyAV's cost is mostly per call
+FAULT_SPACING: Seconds = 0.25  # faults nearer to each other than this are one
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,26 @@ class AudioInfo:
     tags: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
-def check_track(name: str | Path, channels: int, rate: int) -> None:
+class Fault(NamedTuple):
+    time: Seconds
+    cause: str
+
+
+@dataclass
+class Decoding:
+    """How to decode `source` from `start` on. The last two fields say what decoding has found."""
+
+    source: Source
+    rate: int = SAMPLE_RATE  # Hz
+    dtype: type[np.floating] = np.float32
+    max_gaps: Seconds = MAX_HOURS * 3600  # of silence made up for a track, in all
+    batch: int = BATCH
+    start: Seconds = 0.0
+    faults: list[Fault] = field(default_factory=list)  # the one that matters most is first
+    seekable: bool = True  # a `start` is reached without decoding all that is before it
+
+
+def check_track(name: Source, channels: int, rate: int) -> None:
     """Refuse a track of `name` with too many `channels`, or with no real `rate`."""
     if channels > MAX_CHANNELS:
         raise InputError(f"{name}: has {channels} channels in a track; the limit is {MAX_CHANNELS}")
@@ -32,14 +56,14 @@ def check_track(name: str | Path, channels: int, rate: int) -> None:
         raise InputError(f"{name}: {rate} is not a sample rate in Hz")
 
 
-def check_length(name: str | Path, duration: Seconds) -> None:
+def check_length(name: Source, duration: Seconds) -> None:
     """Refuse the recording `name` if its `duration` is past the limit."""
     if duration > MAX_HOURS * 3600:
         raise InputError(f"{name}: longer than the limit of {MAX_HOURS} hours")
 
 
 @contextmanager
-def reading(name: str | Path) -> Iterator[None]:
+def reading(name: Source) -> Iterator[None]:
     """Make any failure the `InputError` of `name`: on odd files PyAV raises all types."""
     try:
         yield

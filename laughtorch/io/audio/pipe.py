@@ -21,8 +21,8 @@ from laughtorch.io.audio.container import (
     refuse_playlist,
     streams_of,
 )
-from laughtorch.io.audio.ffmpeg import Decoding, TrackReader
-from laughtorch.io.audio.info import check_track, reading
+from laughtorch.io.audio.ffmpeg import TrackReader
+from laughtorch.io.audio.info import Decoding, check_track, reading
 from laughtorch.io.audio.wav import STRAY, WavHeader, is_more_audio, read_header
 from laughtorch.timeline import Seconds
 
@@ -125,7 +125,7 @@ def _decoded(chunks: Iterator[bytes], name: str | None, **options: str) -> Piped
             raise pipe.error or InputError(UNDECODABLE) from error
         if len(streams := streams_of(NAME, container)) > 1:
             raise InputError(f"{NAME}: has {len(streams)} audio tracks; send one, or use `detect`")
-    decoding = Decoding(NAME, streams[0].codec_context.sample_rate, [], batch=1)
+    decoding = Decoding(NAME, streams[0].codec_context.sample_rate, batch=1)
     reader = TrackReader(container, streams, decoding)
 
     def pieces() -> Iterator[np.ndarray]:
@@ -139,7 +139,7 @@ def _decoded(chunks: Iterator[bytes], name: str | None, **options: str) -> Piped
         if not reader.clock:  # as with an MP4 whose index is at its end
             raise InputError(UNDECODABLE)
         if decoding.faults:
-            raise InputError(f"{NAME}: {decoding.faults[0]}")
+            raise InputError(f"{NAME}: {decoding.faults[0].cause}")
         unheard = (pipe.position - heard - BUFFER) / max(heard, 1) * reader.clock
         if reader.format in BROADCAST and heard and unheard > SILENT_END:
             raise InputError(f"{NAME}: its sound stops or changes stream at {reader.clock:.0f} s")

@@ -8,10 +8,11 @@ import re
 import struct
 from collections.abc import Iterator
 from io import BufferedIOBase
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from laughtorch.io.audio.source import Source, open_bytes
 
 UNKNOWN_SIZE = 0x7F00_0000  # writers that cannot seek state about 2 or 4 GiB
 EXTENSIBLE = 0xFFFE  # a coding that says: the real one follows
@@ -67,9 +68,9 @@ def is_more_audio(following: bytes) -> bool:
     return len(following) >= STRAY and not described
 
 
-def inspect(path: str | Path) -> WavFile | None:
+def inspect(path: Source) -> WavFile | None:
     """What the file at `path` states and holds, if it is a wav."""
-    with Path(path).open("rb") as file:
+    with open_bytes(path) as file:
         if not (header := read_header(file)):
             return None
         size = file.seek(0, 2) - header.start
@@ -79,13 +80,13 @@ def inspect(path: str | Path) -> WavFile | None:
     return WavFile(header, size)
 
 
-def wav_blocks(path: str | Path, wav: WavFile, size: int) -> Iterator[np.ndarray]:
-    """The 16-bit `wav` at `path` as one or more (channels, `size`) float32 blocks."""
+def wav_blocks(path: Source, wav: WavFile, size: int, first: int) -> Iterator[np.ndarray]:
+    """The 16-bit `wav` at `path` from sample `first`: one or more (channels, `size`) float32."""
     channels = wav.header.channels
-    frames = wav.size // (2 * channels)
+    frames = max(wav.size // (2 * channels) - first, 0)
     buffer = np.empty((min(size, frames), channels), "<i2")
-    with Path(path).open("rb") as file:
-        file.seek(wav.header.start)
+    with open_bytes(path) as file:
+        file.seek(wav.header.start + 2 * channels * first)
         for start in range(0, max(frames, 1), size):
             count = file.readinto(buffer[: frames - start].ravel().data) // (2 * channels)
             yield np.multiply(buffer[:count].T, np.float32(2**-15), order="C")

@@ -11,6 +11,7 @@ from typing import Any
 
 from laughtorch.errors import InputError
 from laughtorch.io import tables
+from laughtorch.io.export import STATES
 from laughtorch.io.labels.classes import Classes, bare
 from laughtorch.io.labels.tiers import Tier, read_eaf, read_textgrid
 from laughtorch.io.numbers import MISSING
@@ -18,7 +19,7 @@ from laughtorch.io.tables import OtherKindOfFile, Row, read_table, read_text, ro
 from laughtorch.timeline import LAUGHTER, OTHER, SPEECH, UNSURE, Seconds
 
 COLUMNS = {
-    "file": (*tables.FILE, "audio file", "audio path", "wav", "wav file"),
+    "file": tables.AUDIO_FILE,
     "channel": ("chan",),
     "start": tables.START,
     "end": tables.END,
@@ -94,9 +95,11 @@ def read_marks(
 
 
 def _from_tiers(path: str | Path, tiers: list[Tier]) -> dict[str, list[Mark]]:
-    marks = []
+    marks, names = [], {_without_channel(tier.name) for tier in tiers}
     for tier in tiers:
         (name, channel), place = _without_channel(tier.name), f"{path}: tier {tier.name!r}"
+        if name == STATES and (LAUGHTER, channel) in names:
+            continue  # from `detect --states`: it would bring back the laughs that a user deleted
         marks += [Mark(path, place, *entry, channel, name) for entry in tier.entries]
         marks += [Mark(path, place, *entry, channel, name, False) for entry in tier.untimed]
     return {"": marks}
