@@ -11,7 +11,7 @@ from laughtorch.cli.options import add_detection_arguments, options_from
 from laughtorch.errors import InputError
 from laughtorch.inference.options import Options
 from laughtorch.io.atomic import is_folder
-from laughtorch.io.export import FORMATS, Format, format_of
+from laughtorch.io.export import FORMATS, STATES, Format, format_of
 
 if TYPE_CHECKING:
     from laughtorch.io.paths import Inputs
@@ -75,7 +75,10 @@ def run(args: argparse.Namespace) -> int:
     if args.manifest:
         from laughtorch.io.manifest import open_manifest
 
-        with open_manifest(args.manifest, args.encoding) as manifest:
+        wanted = {"laughs": True, "error": True, "segments": args.all_segments, STATES: args.states}
+        with open_manifest(
+            args.manifest, args.encoding, {n for n in wanted if wanted[n]}
+        ) as manifest:
             for line in manifest.notes:
                 complain(line)
             return _run(args, options, view, Inputs(manifest.first), manifest.parts, manifest.count)

@@ -25,7 +25,9 @@ def is_one_input(given: object) -> bool:
     """Whether `given` is one piece of audio, and not a collection of them."""
     if isinstance(given, np.ndarray):
         return given.dtype.kind not in "OUT"  # as a column of paths has
-    single = isinstance(given, str | Bytes | Mapping | torch.Tensor) or hasattr(given, "read")
+    if isinstance(given, Mapping):  # or else its keys are paths
+        return not given.keys().isdisjoint(["array", "audio", "bytes", "path"])
+    single = isinstance(given, str | Bytes | torch.Tensor) or hasattr(given, "read")
     return single or _is_pair(given) or not _is_iterable(given)
 
 

@@ -33,12 +33,13 @@ from laughtorch.timeline import Interval, to_samples
 PART = 10_000  # rows in memory at once
 SAMPLE = 1_000  # rows that show where relative paths start from, and how large the job is
 LONGEST_OFFSET = 1e7  # seconds
-ADDED = frozenset(["laughs", "error", "segments", "states"])  # the fields that results go in
 COLUMNS = {
-    "audio_filepath": ("path", *tables.AUDIO_FILE),
+    "audio_filepath": ("path", "audio path", "file path", "audio file", "wav", *tables.AUDIO_FILE),
     "offset": (),
     "duration": (),
-    "start": ("start time", "begin", "begin time", "onset"),  # only to be remarked on
+    # These two are not read, but the user may think that they are.
+    "start": ("start time", "begin", "begin time", "onset"),
+    "onset": (),
 }
 _DOCUMENT = re.compile(r'\[\s*([{"]|$)|\{$')  # how JSON that is not in lines begins
 
@@ -51,27 +52,28 @@ class ManifestRow(NamedTuple):
 
 
 @contextmanager
-def open_manifest(path: str, encoding: str | None) -> Iterator["Manifest"]:
-    """The manifest at `path`, or on stdin for "-". A pipe is copied, since it is read twice."""
+def open_manifest(path: str, encoding: str | None, added: set[str]) -> Iterator["Manifest"]:
+    """The `Manifest` at `path`, or on stdin for "-". A pipe is copied, since it is read twice."""
     with ExitStack() as stack:
         if path != "-" and not Path(path).is_fifo():
-            yield Manifest(path, path, encoding)
+            yield Manifest(path, path, encoding, added)
             return
         copy = Path(stack.enter_context(TemporaryDirectory()), "manifest")
         source = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
         with copy.open("wb") as file:
             shutil.copyfileobj(source, file)
-        yield Manifest("stdin" if path == "-" else path, str(copy), encoding)
+        yield Manifest("stdin" if path == "-" else path, str(copy), encoding, added)
 
 
 class Manifest:
     """The `count` rows in the file at `path`, which messages call `name`.
 
+    Results will go in the fields that are `added`, so the rows lose any of those names.
     `first` has the recordings of the first rows, and `notes` a line for each surprise in them.
     """
 
-    def __init__(self, name: str, path: str, encoding: str | None) -> None:
-        self.name, self.path, self.encoding = name, path, encoding
+    def __init__(self, name: str, path: str, encoding: str | None, added: set[str]) -> None:
+        self.name, self.path, self.encoding, self.added = name, path, encoding, added
         self.suffix = Path(name).suffix.lower()
         self._layout = lru_cache(64)(self._new_layout)
         self.count = sum(1 for _ in self._records()[1])
@@ -95,8 +97,8 @@ class Manifest:
 
     def _recording(self, excerpts: Excerpts, row: ManifestRow) -> Recording:
         text = row.text
-        if not text or not ADDED.isdisjoint(row.fields):
-            kept = {key: value for key, value in row.fields.items() if key not in ADDED}
+        if not text or not self.added.isdisjoint(row.fields):
+            kept = {key: value for key, value in row.fields.items() if key not in self.added}
             text = json.dumps(kept, ensure_ascii=bool(text))
         try:
             if row.fault or not (name := _file(row)):
@@ -113,7 +115,7 @@ class Manifest:
         return excerpts.open(path, excerpt, size=size, row=text)
 
     def _notes(self, row: ManifestRow) -> Iterator[str]:
-        for key in sorted(ADDED.intersection(row.fields)):
+        for key in sorted(self.added.intersection(row.fields)):
             yield f"{self.name}: `{key}` is a name for results, so the rows' own is left out"
         table = row.cells.table
         if "start" in table.index and "offset" not in table.index:
@@ -134,7 +136,9 @@ class Manifest:
                 fields = {heading: cell for heading, cell in pairs if heading or cell}
                 fault = f"{len(cells)} cells under {len(headings)} headings; quote what is one cell"
                 extra = any(stripped[len(headings) :])
-                yield ManifestRow(Row(table, stripped, number), fields, fault=fault * extra)
+                yield ManifestRow(
+                    Row(table, stripped, number), fields, fault=fault if extra else ""
+                )
 
     def _json_row(self, number: int, line: str) -> ManifestRow:
         try:
@@ -163,10 +167,8 @@ class Manifest:
         first = next(filter(None, map(str.strip, opening)), "")
         filled = ((n, line) for n, line in enumerate(map(str.strip, self._lines()), 1) if line)
         if _DOCUMENT.match(first):
-            raise InputError(
-                f"{self.name}: one JSON document; write an object on each line instead"
-            )
-        if first.startswith('{"') or self.suffix in (".json", ".jsonl") or re.match(r"\{\s", first):
+            raise InputError(f"{self.name}: one JSON document; write an object on each line")
+        if self.suffix in (".json", ".jsonl") or re.match(r'\{\s*"', first):
             return None, ((n, [line]) for n, line in filled if not line.startswith("#"))
         is_table = self.suffix in (".csv", ".tsv")
         for number, line in enumerate(opening, 1):
@@ -213,11 +215,7 @@ def _file(row: ManifestRow) -> str:
 def _excerpt(row: Row) -> Interval | None:
     """The part of its file that `row` stands for. As in NeMo, a duration of 0 is all the rest."""
     offset, duration = row.time("offset") or 0.0, row.time("duration") or math.inf
-    if (
-        offset
-        and row.has("start")
-        and row.table.headings[row.table.index["start"]].lower() == "onset"
-    ):
+    if offset and row.has("onset"):
         raise row.error("an `offset` beside an `onset` is an end; give `offset` and `duration`")
     if not 0 <= offset <= LONGEST_OFFSET or duration < 0:
         name = "duration" if duration < 0 else "offset"

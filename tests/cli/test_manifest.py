@@ -113,8 +113,8 @@ def test_a_bad_row_gets_an_error_and_the_others_are_done(detect):
 
 
 def test_failed_rows_can_be_given_again(detect):
-    ran = detect("--manifest", write([{"path": "a.wav", "error": "earlier", "start": 1}]))
-    assert list(*rows_in(ran.out)) == ["path", "start", "laughs"]
+    ran = detect("--manifest", write([{"path": "a.wav", "error": "old", "start": 1, "states": 2}]))
+    assert list(*rows_in(ran.out)) == ["path", "start", "states", "laughs"]
     assert "`error` is a name for results" in ran.err and "`start` is not read" in ran.err
 
 

@@ -70,6 +70,10 @@ def test_damage_in_memory_is_found_too(tmp_path, suffix):
     assert raised.value.file == "audio"
 
 
+def test_a_dict_whose_keys_are_paths_is_many_inputs(files):
+    assert_laughs(detect_files(dict.fromkeys(files * 2)), TIMES)
+
+
 def test_a_generator_may_close_each_file_as_it_goes_on(files):
     def opened():
         for name in files:

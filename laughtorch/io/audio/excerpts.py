@@ -31,7 +31,7 @@ class Cursor:
 
     def suits(self, path: str, start: Seconds) -> bool:
         """Whether going on to `start` in `path` is possible, and quicker than opening it again."""
-        far = start > to_seconds(self.end) + NEAR and self.decoding.seekable
+        far = start - to_seconds(self.end) > NEAR + self.decoding.seek_cost * start
         return path == self.path and to_samples(start) >= self.first and not far
 
     def read(self, start: int, end: int) -> Iterator[np.ndarray]:

@@ -212,8 +212,10 @@ class TrackReader:
         """The frames from some time before `decoding.start`, with the clock set to that time."""
         stream, decoding, frames = self.track[0], self.decoding, self._frames()
         if self.is_file and not can_seek(decoding.source, self.container, stream):
-            decoding.seekable = False
-        if not decoding.seekable or decoding.start <= PREROLL:
+            decoding.seek_cost = 1.0
+        elif self.format == "mp3":  # which has no index, so FFmpeg counts the packets on the way
+            decoding.seek_cost = 0.04
+        if decoding.seek_cost == 1 or decoding.start <= PREROLL:
             return frames
         origin, tick = origin_of(self.container), float(stream.time_base or 1)
         self.clock, self.sought = decoding.start - PREROLL, True

@@ -45,7 +45,7 @@ class Decoding:
     batch: int = BATCH
     start: Seconds = 0.0
     faults: list[Fault] = field(default_factory=list)  # the one that matters most is first
-    seekable: bool = True  # a `start` is reached without decoding all that is before it
+    seek_cost: float = 0.0  # of reaching a `start`, as a share of decoding all that is before it
 
 
 def check_track(name: Source, channels: int, rate: int) -> None:
