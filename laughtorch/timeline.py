@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -48,6 +48,12 @@ class Segment:
     @property
     def interval(self) -> Interval:
         return self.start, self.end
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields as our files give them: times to the millisecond, and None for no score."""
+        score, llr = (round(x, 6) if math.isfinite(x) else None for x in (self.score, self.llr))
+        times = {"start": round(self.start, 3), "end": round(self.end, 3)}
+        return {"channel": self.channel, **times, "label": self.label, "score": score, "llr": llr}
 
 
 def to_samples(time: Seconds) -> int:
