@@ -101,6 +101,7 @@ class Detection:
     probabilities: np.ndarray | None = None  # (channels, frames) float32, if they were asked for
     trials: Sequence[Segment] = ()  # the recording's, scored, if they were asked for
     states: Sequence[Segment] | None = None  # the runs of the best path, if they were asked for
+    offset: Seconds = 0.0  # in a meeting, when this recording began by the first one's clock
 
     @property
     def file(self) -> str:
