@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 from torch.nn import functional
 
 from laughtorch.errors import InputError
@@ -60,7 +60,7 @@ def valid(lengths: Tensor, steps: int) -> Tensor:
 
 def full_lengths(batch: Tensor) -> Tensor:
     """(batch,) int64: the lengths of a (batch, steps, ...) tensor that has no padding."""
-    return torch.full((len(batch),), batch.shape[1], device=batch.device)
+    return torch.full(batch.shape[:1], batch.shape[1], device=batch.device)
 
 
 def lengths_of(batch: Tensor, lengths: Tensor | None) -> Tensor:
@@ -68,15 +68,21 @@ def lengths_of(batch: Tensor, lengths: Tensor | None) -> Tensor:
     return full_lengths(batch) if lengths is None else lengths.to(batch.device, torch.int64)
 
 
+def in_pieces(rows: Tensor, size: int) -> Sequence[Tensor]:
+    """`rows`, `size` at a time. A traced graph gets them whole, or it would fit only one length."""
+    return [rows] if is_compiling() else rows.split(size)
+
+
 def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Keep a function out of autocast: its matrix products are useless in 16 bits."""
 
     @wraps(function)
     def unchanged(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with ExitStack() as stack:
-            for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
-                stack.enter_context(torch.autocast(device, enabled=False))
-            return function(*arguments, **options)
+        for device in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(device):
+                with torch.autocast(device, enabled=False):
+                    return unchanged(*arguments, **options)
+        return function(*arguments, **options)
 
     return unchanged
 
@@ -137,13 +143,17 @@ class LayerCache:
     """
 
     def __init__(self, held: Sequence[Tensor] = (), last: bool = True) -> None:
-        self.held, self.last, self.kept = held, last, list[Tensor]()
+        self.held, self.last = held, last
+        self.kept: list[Tensor] = []
 
     def pad(self, frames: Tensor, before: int, after: int, stride: int = 1) -> tuple[Tensor, int]:
         """(batch, frames, ...) with the context of the next layer, and how many outputs are final.
 
         The layer looks `before` and `after` each frame. Beyond a channel's ends it sees zeros.
         """
+        if is_compiling() and self.last and not self.held:  # the same, with no test of the length
+            count = (frames.shape[1] + stride - 1) // stride
+            return functional.pad(frames, (0, 0) * (frames.dim() - 2) + (before, after)), count
         if self.held:
             frames = torch.cat([self.held[len(self.kept)], frames], dim=1)
         zeros, span = (0 if self.held else before, after if self.last else 0), before + 1 + after
@@ -172,6 +182,13 @@ class Chain(FrameLink):
     lookback: Any = property(lambda self: self._reach("lookback"))
     lookahead: Any = property(lambda self: self._reach("lookahead"))
     reads_int16: Any = property(lambda self: bool(self.links) and self.links[0].reads_int16)
+
+    @property
+    def period(self) -> int:
+        period = 1
+        for link in reversed(self.links):
+            period = math.lcm(period * link.stride, link.period)
+        return period
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         for link in self.links:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import torch
 
+from laughtorch.features.plp import PLP
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.links import UNBOUNDED, Chain, FrameLink, full_lengths
 from laughtorch.models.crosstalk import Crosstalk
 from laughtorch.models.scorer import RatioScorer
-from laughtorch.timeline import LAUGHTER, Seconds, frame_count, to_samples, to_seconds
+from laughtorch.timeline import LAUGHTER, SAMPLE_RATE, Seconds, frame_count, to_samples, to_seconds
 
 MAX_DOUBTS = 16  # each costs one more decoding
 MIN_HOP: Seconds = 0.001
@@ -45,6 +46,10 @@ def check_chain(features: FrameLink, emissions: FrameLink, decoder: Viterbi) -> 
         hop = to_seconds(chain.stride)
         raise ValueError(f"its hop of {hop:g} s is not from {MIN_HOP:g} to {MAX_HOP:g} s")
     _check_reach(chain, 1)
+    for link in features.modules():
+        if isinstance(link, PLP) and link.sample_rate != SAMPLE_RATE:
+            advice = f"for {link.sample_rate} Hz speech, give it a max_frequency instead"
+            raise ValueError(f"its PLP must take {SAMPLE_RATE} Hz, as detectors do; {advice}")
     noise = 0.1 * torch.randn(1, to_samples(TRIAL), generator=torch.Generator().manual_seed(0))
     emitted, _ = chain(noise, full_lengths(noise))
     wanted = (1, frame_count(noise.shape[1], chain.stride), len(decoder.states))

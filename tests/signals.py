@@ -34,7 +34,8 @@ def babble(samples, seed=0):
 
 def fitted_normaliser(**settings):
     normalise = Normalise(**settings)
-    normalise.fit(normalise.statistics(*PLP()(torch.stack([babble(64000, s) for s in (7, 8)]))))
+    waveforms = torch.stack([babble(64000, seed) for seed in (7, 8)])
+    normalise.fit(normalise.statistics(*PLP(order=normalise.order)(waveforms)))
     return normalise
 
 

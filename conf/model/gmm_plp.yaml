@@ -5,6 +5,10 @@ topologies: null # one state a class
 bonus: 0.0 # nats a frame for laughter, while decoding
 penalty: 0.0 # nats for each change of class, while decoding
 whole_channel: false # normalise by the whole channel, which rules out streaming
+order: 12 # of PLP's all-pole model, up to 20
+window: 512 # samples at 16 kHz, the rate at which all audio is read
+hop: 256
+max_frequency: null # Hz; 4000 gives the PLP of 8 kHz speech
 needs: [laughter, speech, silence]
 refit: true
 
@@ -15,12 +19,18 @@ detector:
     links:
       - _target_: laughtorch.features.plp.PLP
         trainable: ${oc.select:model.filterbank,false}
+        order: ${model.order}
+        window: ${model.window}
+        hop: ${model.hop}
+        max_frequency: ${model.max_frequency}
       - _target_: laughtorch.features.normalise.Normalise
         whole: ${model.whole_channel}
+        order: ${model.order}
   emissions:
     _target_: laughtorch.models.gmm.DiagonalGMM
     states: ${states:${..decoder}}
     components: ${model.components}
+    dims: ${plp_dims:${model.order}}
   decoder:
     _target_: laughtorch.hmm.viterbi.Viterbi
     classes: ${model.classes}

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from laughtorch.errors import InputError
-from laughtorch.features.spectra import band_powers
+from laughtorch.features.spectra import MAX_WINDOW, band_powers
 from laughtorch.links import FrameLink, LayerCache, valid
 from laughtorch.timeline import SAMPLE_RATE, frame_count
 
-MAX_WINDOW = 4096  # samples
 FLOOR = -20.0  # the log10 power of digital silence
 AUDIBLE = FLOOR + 2  # a frame with no band above this is digital silence
 
@@ -90,5 +89,5 @@ class MelContrast(FrameLink):
         sums = (totals[:, totals.shape[1] - count :] - totals[:, :count]).float()
         audible, features = padded[:, self.lookback + 1 :][:, :count].tensor_split([1], dim=2)
         change = features - sums[..., 1:] / sums[..., :1].clamp(min=1)
-        change = torch.where(audible > 0, change, -self.depth).clamp(-3, self.depth)
+        change = torch.where(audible > 0, change, -self.depth).clamp(-3.0, float(self.depth))
         return torch.cat([change, features - features.mean(dim=2, keepdim=True)], dim=2)

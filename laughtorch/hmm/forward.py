@@ -67,6 +67,8 @@ def predictions(
     unpadded batch's next block. As probabilities, `initial` and `transitions`' rows must sum to 1.
     """
     batch, frames, states = log_likelihood.shape
+    if torch.compiler.is_compiling():
+        return _predictions_by_frame(initial, transitions, log_likelihood, lengths)
     predicted = log_likelihood.new_empty(batch, frames)
     so_far, following = finite(initial).new_zeros(batch, 1), initial.expand(batch, states)
     for first, scores in scan_chunks(initial, transitions, log_likelihood, lengths, log_sum):
@@ -76,6 +78,24 @@ def predictions(
         predicted[:, first : first + scores.shape[1]] = evidence.diff(dim=1, prepend=so_far)
         so_far = evidence[:, -1:]
     return predicted, following
+
+
+def _predictions_by_frame(
+    initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`predictions` as a loop that a traced graph can hold, where chunks would fix the length."""
+    from torch._higher_order_ops import scan as loop
+
+    arcs, emitted = finite(transitions), finite_emissions(log_likelihood, lengths).double()
+
+    def step(belief: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
+        joint = belief + frame
+        evidence = joint.logsumexp(dim=1, keepdim=True)
+        return ((joint - evidence)[..., None] + arcs).logsumexp(dim=1), evidence
+
+    start = finite(initial).expand(emitted.shape[0], -1).contiguous()
+    following, predicted = loop(step, start, emitted.transpose(0, 1))
+    return predicted[..., 0].T.to(log_likelihood.dtype), following
 
 
 class _LogEvidence(torch.autograd.Function):

@@ -107,7 +107,7 @@ class Viterbi(Link):
         A class of several states is scored by the forward algorithm over its own states. For a
         class of one state this is its column of `log_likelihood`, and only that passes gradients.
         """
-        return self._by_class(log_likelihood, lengths, self._uniform_in_class(len(lengths)))[0]
+        return self._by_class(log_likelihood, lengths, self._uniform_in_class(lengths.shape[0]))[0]
 
     @torch.no_grad()
     def step(

@@ -7,7 +7,12 @@ from torch import Tensor
 
 
 def fused(*tensors: Tensor) -> bool:
-    """Whether a kernel can run on `tensors`: not empty, on a supported GPU, with no gradient."""
+    """Whether a kernel can run on `tensors`: not empty, on a supported GPU, with no gradient.
+
+    `torch.compile` and `torch.export` always get the torch modules.
+    """
+    if torch.compiler.is_compiling():
+        return False
     needs_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
     return not needs_gradient and tensors[0].numel() > 0 and _runs_on(tensors[0].device)
 

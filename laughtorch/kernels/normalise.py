@@ -20,7 +20,7 @@ def sums(
     onset_boost: float,
     chunk: int,
 ) -> Tensor:
-    """`Normalise._sums`: (batch, frames, 26) `features` to (batch, chunks, 15) weighted sums.
+    """`Normalise._sums`: (batch, frames, dims ≤ 32) `features` to each chunk's weighted sums.
 
     `reach` clips the deviations from `prior`, and the scalars are the constants of those names in
     `features.normalise`.

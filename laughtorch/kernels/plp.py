@@ -30,7 +30,10 @@ def plp(
     compression: float,
     lifter: float,
 ) -> Tensor:
-    """`PLP.forward`, from its buffers and constants. `weights` is (257, 20): bands, energy."""
+    """`PLP.forward`, from its buffers and constants, for a window of 512 and a hop of 256.
+
+    `weights` is (257, up to 32): bands, then energy. The order is at most 15.
+    """
     (batch, samples), columns = waveforms.shape, weights.shape[1]
     frames, lengths = frame_count(samples, 256), lengths.clamp(max=samples)
     waveforms = waveforms if waveforms.stride(1) == 1 else waveforms.contiguous()

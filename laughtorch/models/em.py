@@ -5,6 +5,7 @@
 
 One iteration sums `gather` over all the frames, in any number of parts and on any number of
 machines, and hands the sum to `maximise`. Nothing here depends on the global random state.
+A mixture that nothing has trained yet starts as its first component alone, and grows by splitting.
 """
 
 import math
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from laughtorch.errors import InputError
 from laughtorch.links import full_precision
 from laughtorch.models.gmm import (
     UNUSED,
@@ -51,6 +53,42 @@ class Statistics:
 
 
 @torch.no_grad()
+def fit(
+    gmm: DiagonalGMM,
+    frames: Tensor,
+    labels: Tensor | None = None,
+    per_size: int = 2,
+    final: int = 8,
+    seed: int = 0,
+    variance_floor: float = 0.01,
+    min_frames: float = 10.0,
+) -> list[float]:
+    """Grow and fit `gmm` on (..., dims) `frames`; gives their mean log-likelihood before each step.
+
+    `labels`, (...), are the frames' states, and negative for those to leave out. Without them every
+    state is fitted to all the frames. The other arguments are those of `schedule` and `maximise`.
+    """
+    rows = gmm.flattened(frames)
+    if labels is None:
+        by_state = [rows] * gmm.states
+    elif labels.shape != frames.shape[:-1] or labels.is_floating_point():
+        raise InputError(f"labels: must be whole numbers of shape {tuple(frames.shape[:-1])}")
+    elif (labels >= gmm.states).any():
+        raise InputError(f"labels: {int(labels.max())} is not one of the {gmm.states} states")
+    else:
+        by_state = [rows[labels.flatten().to(rows.device) == state] for state in range(gmm.states)]
+    if not any(map(len, by_state)) or not all(own.isfinite().all() for own in by_state):
+        raise InputError("frames: EM needs at least one, and all must be finite")
+    curve, sizes = [], schedule(gmm.components, per_size, final)
+    for iteration, size in enumerate(sizes):
+        parts = (gather(gmm, own, state) for state, own in enumerate(by_state))
+        statistics = sum(parts, Statistics.zeros(gmm))
+        curve.append(float(statistics.log_likelihood.sum() / statistics.frames.sum()))
+        maximise(gmm, statistics, size, seed * len(sizes) + iteration, variance_floor, min_frames)
+    return curve
+
+
+@torch.no_grad()
 def gather(
     gmm: DiagonalGMM, frames: Tensor, state: int, weights: Tensor | None = None
 ) -> Statistics:
@@ -58,7 +96,7 @@ def gather(
 
     The frames may be on any device; they go to the model's a part at a time.
     """
-    centre, coefficients = gmm.quadratic()
+    centre, coefficients = gmm.quadratic(_starting_logits(gmm))
     parts = frames.split(PART)
     shares = [None] * len(parts) if weights is None else weights.to(centre).split(PART)
     total = Statistics.zeros(gmm)
@@ -105,7 +143,7 @@ def maximise(
     variances.clamp_(min=overall.mul_(variance_floor).clamp_(min=1e-10))
     count = moments[..., -1]
     count = count * (count >= count.amax(dim=1, keepdim=True).clamp_(max=min_frames))
-    used, kept = torch.stack([gmm.used, count > 0]).sum(dim=2).tolist()
+    used, kept = torch.stack([_starting_logits(gmm) > UNUSED / 2, count > 0]).sum(dim=2).tolist()
     generator = torch.Generator().manual_seed(seed)
     for state in (state for state in range(gmm.states) if kept[state]):
         missing = max(used[state], min(grow_to, gmm.components)) - kept[state]
@@ -118,6 +156,14 @@ def schedule(components: int, per_size: int = 2, final: int = 8) -> list[int]:
     """Each iteration's `grow_to`: doubling every `per_size` to `components`, then `final` more."""
     sizes = [min(2**step, components) for step in range(1, math.ceil(math.log2(components)) + 1)]
     return [size for size in sizes[:-1] for _ in range(per_size)] + [components] * (final + 1)
+
+
+def _starting_logits(gmm: DiagonalGMM) -> Tensor:
+    """`gmm.logits`, but with only the first component of any mixture that is still as built."""
+    changed = torch.cat([gmm.logits, gmm.means[:, 0], gmm.log_variances[:, 0]], dim=1).any(dim=1)
+    logits = gmm.logits.clone()
+    logits[:, 1:].masked_fill_(~changed[:, None], UNUSED)
+    return logits
 
 
 def _mean_and_variance(moments: Tensor) -> tuple[Tensor, Tensor]:

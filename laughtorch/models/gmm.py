@@ -1,13 +1,14 @@
 """Gaussian mixtures with diagonal covariances, one for each state."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from laughtorch.errors import InputError
 from laughtorch.kernels.choice import fused
-from laughtorch.links import FrameLink, full_precision, lengths_of
+from laughtorch.links import FrameLink, full_precision, in_pieces, lengths_of
 
 UNUSED = -1e30  # the logit of a component that EM has not grown, or has no frames for
 MAX_PARAMETERS = 1 << 26
@@ -19,7 +20,9 @@ class DiagonalGMM(FrameLink):
         log p(x | s) = log Σ_k softmax(logits[s])[k] N(x; means[s, k], exp(log_variances[s, k]))
 
     `means` and `log_variances` are (states, `components`, dims), and `logits` (states, components).
-    A new mixture is one standard Gaussian, its other components unused; `models.em` fits it.
+    Train them by gradient, or by EM with `fit`. A new mixture has equal weights and unit variances,
+    and means that lie about one standard deviation from the first, which is zero. They are the same
+    in every process. That start suits standardised features; for others, `fit` first.
     """
 
     def __init__(self, states: int = 3, components: int = 128, dims: int = 26) -> None:
@@ -30,20 +33,28 @@ class DiagonalGMM(FrameLink):
                 f"each must be at least 1, and their product at most {MAX_PARAMETERS:,}"
             )
         self.states, self.components, self.dims = states, components, dims
-        self.means = nn.Parameter(torch.zeros(states, components, dims))
+        # Components that started alike would get the same gradients, and stay alike.
+        means = torch.randn(states, components, dims, generator=torch.Generator().manual_seed(0))
+        means[:, 0] = 0
+        self.means = nn.Parameter(means.div_(math.sqrt(dims)))
         self.log_variances = nn.Parameter(torch.zeros(states, components, dims))
-        unused = (torch.arange(components) > 0) * UNUSED
-        self.logits = nn.Parameter(unused.repeat(states, 1))
+        self.logits = nn.Parameter(torch.zeros(states, components))
 
     @property
     def used(self) -> Tensor:
         """(states, components) bool: the components that have any weight."""
         return self.logits > UNUSED / 2
 
+    def fit(self, frames: Tensor, labels: Tensor | None = None, **settings: Any) -> list[float]:
+        """Run EM on (..., dims) `frames`, whose states are (...) `labels`; see `models.em.fit`."""
+        from laughtorch.models import em
+
+        return em.fit(self, frames, labels, **settings)
+
     @full_precision
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         lengths = lengths_of(features, lengths)
-        frames = features.reshape(-1, self.dims).to(self.means.dtype)
+        frames = self.flattened(features).to(self.means.dtype)
         centre, coefficients = self.quadratic()
         if fits_kernel(frames, coefficients):
             from laughtorch.kernels.gmm import scores
@@ -53,25 +64,32 @@ class DiagonalGMM(FrameLink):
             matrix = in_bits(coefficients, frames.dtype)
             pieces = [
                 _log2_sum((expand(block, centre) @ matrix).unflatten(1, self.logits.shape))
-                for block in frames.split(block_size(frames, matrix))
+                for block in in_pieces(frames, block_size(frames, matrix))
             ]
             log_likelihood = torch.cat(pieces) * math.log(2)
         return log_likelihood.view(*features.shape[:-1], self.states), lengths
 
+    def flattened(self, features: Tensor) -> Tensor:
+        """(..., dims) `features` as (frames, dims); any other width is refused."""
+        if (size := features.shape[-1]) != self.dims:
+            raise InputError(f"DiagonalGMM: of {self.dims} dims, but its frames have {size}")
+        return features.reshape(-1, self.dims)
+
     @full_precision
-    def quadratic(self) -> tuple[Tensor, Tensor]:
+    def quadratic(self, logits: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Each component's log(weight × density) as a dot product with `expand(frames, centre)`.
 
         Returns the (dims,) centre, which keeps the terms from cancelling on features far from
-        zero, and the float64 coefficients, (states, components, 2 dims + 1).
+        zero, and the float64 coefficients, (states, components, 2 dims + 1). `logits` stand in for
+        the mixtures' own.
         """
-        with torch.no_grad():
-            centre = self.logits.softmax(dim=1).flatten() @ self.means.flatten(0, 1) / self.states
+        logits = self.logits if logits is None else logits
+        centre = (logits.softmax(dim=1).flatten() @ self.means.flatten(0, 1)).detach() / self.states
         means, log_variances = self.means.double() - centre, self.log_variances.double()
         variances = log_variances.exp()
         linear = means / variances
         volume = torch.addcmul(log_variances, linear, means).sum(dim=2)
-        constant = self.logits.double().log_softmax(dim=1).sub(volume, alpha=0.5)
+        constant = logits.double().log_softmax(dim=1).sub(volume, alpha=0.5)
         constant = constant - self.dims * math.log(2 * math.pi) / 2
         square = variances.reciprocal() * -0.5
         return centre, torch.cat([linear, square, constant[..., None]], dim=2)
@@ -80,7 +98,7 @@ class DiagonalGMM(FrameLink):
 def expand(frames: Tensor, centre: Tensor) -> Tensor:
     """(frames, dims) `frames` to (frames, 2 dims + 1): x, x² and 1, where x = frame - `centre`."""
     centred = frames - centre
-    return torch.cat([centred, centred * centred, centred.new_ones(len(frames), 1)], dim=1)
+    return torch.cat([centred, centred * centred, centred.new_ones(frames.shape[0], 1)], dim=1)
 
 
 def in_bits(coefficients: Tensor, dtype: torch.dtype) -> Tensor:

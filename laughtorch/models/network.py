@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 from torch.nn import functional
 
 from laughtorch.links import FrameLink, LayerCache
@@ -57,7 +58,7 @@ class Block(nn.Module):
 
     def forward(self, hidden: Tensor, inside: Tensor | None, cache: LayerCache) -> Tensor:
         padded, count = cache.pad(masked(hidden, inside), self.before, self.after)
-        if count < FEW_FRAMES:
+        if not is_compiling() and count < FEW_FRAMES:
             taps = padded.unfold(1, self.before + 1 + self.after, 1)[:, :count, :, :: self.dilation]
             filtered = (taps * self.in_time.weight.view(-1, TAPS)).sum(3).add_(self.in_time.bias)
         else:
@@ -76,7 +77,8 @@ class Pointwise(nn.Linear):
     """
 
     def forward(self, frames: Tensor) -> Tensor:
-        if frames.numel() < 1 << 15 or frames.is_cuda or frames.requires_grad or not ONE_DNN:
+        small = is_compiling() or frames.numel() < 1 << 15
+        if small or frames.is_cuda or frames.requires_grad or not ONE_DNN:
             return super().forward(frames)
         # Dilation does nothing to a single tap, but keeps torch from falling back on the BLAS.
         weight = self.weight[..., None, None]

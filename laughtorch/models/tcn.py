@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 
 from laughtorch.links import LayerCache, valid
 from laughtorch.models.network import Block, Network, Pointwise, masked
@@ -60,7 +61,7 @@ class TCN(Network):
 
     def embed(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         frames, inside = features.shape[1], None
-        if features.is_cuda or bool((lengths < frames).any()):
+        if features.is_cuda or is_compiling() or bool((lengths < frames).any()):
             features = masked(features, valid(lengths, frames))
             inside = valid(frame_count(lengths, 2), frame_count(frames, 2))
         return self._layers(features, inside, LayerCache()), frame_count(lengths, 2)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from laughtorch.batching import prefetch_audio
 from laughtorch.errors import InputError
-from laughtorch.features.plp import ORDER
+from laughtorch.features.plp import log_energy
 from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.recording import Recording
 from laughtorch.timeline import to_seconds
@@ -46,7 +46,7 @@ def first_guess(
     guesses = []
     for number, segment in enumerate(segments):
         frames = len(segment.features)
-        holds = _holding(voicing[number], segment.features[:, ORDER]) if voicing else {}
+        holds = _holding(voicing[number], log_energy(segment.features)) if voicing else {}
         turn = torch.arange(frames) * len(uncued) // frames
         columns = [
             turn == uncued.index(state)

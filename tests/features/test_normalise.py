@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 
+from laughtorch.errors import InputError
 from laughtorch.features.normalise import CHUNK, MEMORY, Normalise
 from laughtorch.features.plp import PLP
 from laughtorch.links import Chain, full_lengths
@@ -124,3 +125,13 @@ def test_a_chain_runs_in_blocks_too():
     chain, waveform = Chain([PLP(), fitted_normaliser()]), babble(30001)[None]
     expected = chain(waveform, full_lengths(waveform))[0]
     torch.testing.assert_close(stepped(chain, waveform, [100, 5000]), expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("order", [4, 18])
+def test_any_order_cancels_gain_and_runs_in_blocks(order):
+    chain = Chain([PLP(order=order), fitted_normaliser(order=order)])
+    waveform, lengths = babble(20001)[None], torch.tensor([20001])
+    quiet = stepped(chain, 0.01 * waveform, [3000])
+    torch.testing.assert_close(quiet, chain(waveform, lengths)[0], atol=2e-3, rtol=0)
+    with pytest.raises(InputError, match="of order 12"):
+        Normalise()(quiet)

@@ -44,6 +44,30 @@ def test_plp(dtype, with_kernels, device):
     assert_equals_module(with_kernels, plp.to(device), waveforms.to(device)[:, 1:], lengths, 1e-4)
 
 
+@pytest.mark.parametrize(
+    ("settings", "kernels"),
+    [
+        ({"order": 15}, {"plp", "normalise"}),
+        ({"order": 3, "max_frequency": 4000}, {"plp", "normalise"}),
+        ({"order": 12, "hop": 160}, {"normalise"}),
+        ({"order": 16}, set()),
+    ],
+)
+def test_other_settings_take_only_the_kernels_that_fit(
+    settings, kernels, with_kernels, device, monkeypatch
+):
+    waveforms, lengths = babble(9000)[None].to(device), torch.tensor([8000], device=device)
+    plp, normalise = PLP(**settings), fitted_normaliser(order=settings["order"])
+    for name, link in (("plp", plp.to(device)), ("normalise", normalise.to(device))):
+        if name in kernels:
+            assert_equals_module(with_kernels, link, waveforms, lengths, 1e-4)
+        else:
+            with monkeypatch.context() as patch:
+                patch.setattr(choice, "_runs_on", lambda _: pytest.fail("a kernel was considered"))
+                link(waveforms, lengths)
+        waveforms, lengths = link(waveforms, lengths)
+
+
 @pytest.mark.parametrize("whole", [False, True])
 def test_normalisation(whole, with_kernels, device):
     frames = PLP()(torch.stack([babble(256 * 101, seed) for seed in range(3)]))[0].to(device)

@@ -5,7 +5,7 @@ from sklearn.mixture import GaussianMixture
 
 from laughtorch.errors import InputError
 from laughtorch.models import em
-from laughtorch.models.gmm import DiagonalGMM
+from laughtorch.models.gmm import UNUSED, DiagonalGMM
 from tests.signals import assert_batch_equals_items, noise, random_gmm, stepped
 
 
@@ -27,12 +27,7 @@ def as_sklearn(gmm, state):
 
 
 def fit(gmm, frames, seed=0, **settings):
-    history = []
-    for iteration, size in enumerate(em.schedule(gmm.components, per_size=6, final=25)):
-        statistics = em.gather(gmm, frames, 0)
-        history.append(float(statistics.log_likelihood[0] / statistics.frames[0]))
-        em.maximise(gmm, statistics, size, seed + iteration, **settings)
-    return history
+    return gmm.fit(frames, per_size=6, final=25, seed=seed, **settings)
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(0, 1), (300, 1), (0, 1e3), (0, 1e-3)])
@@ -128,8 +123,58 @@ def test_gradients_of_features_and_parameters():
     assert torch.autograd.gradcheck(scores, (frames, *gmm.parameters()))
 
 
+def test_a_new_mixture_learns_every_component_by_gradient():
+    corners = torch.tensor([[-2.0, -2], [-2, 2], [2, -2], [2, 2]])
+    frames, gmm = corners[:, None] + 0.5 * noise(4, 100, 2), DiagonalGMM(1, 8, 2)
+    start, adam = gmm.means.detach().clone(), torch.optim.Adam(gmm.parameters(), 0.05)
+    for _ in range(150):
+        adam.zero_grad()
+        (loss := -gmm(frames)[0].mean()).backward()
+        adam.step()
+    truth = np.log(4) + np.log(2 * np.pi * 0.25) + 1  # one Gaussian would give 4.3
+    assert loss.item() == pytest.approx(truth, abs=0.1)
+    assert (gmm.means - start).norm(dim=2).min() > 0.1
+
+
+def test_fit_gives_each_state_its_own_frames_and_leaves_out_negative_labels():
+    labels = torch.tensor([0, 2, -1]).repeat_interleave(300).view(2, -1)
+    frames = noise(2, 450, 2) + 10 * labels[..., None]
+    frames[labels < 0] = torch.nan
+    gmm = DiagonalGMM(3, 1, 2)
+    gmm.fit(frames, labels)
+    for state in (0, 2):
+        torch.testing.assert_close(gmm.means[state, 0], frames[labels == state].mean(dim=0))
+    assert not gmm.means[1].any()
+    gmm.fit(frames[labels == 2])
+    torch.testing.assert_close(gmm.means[:, 0], frames[labels == 2].mean(dim=0).expand(3, 2))
+
+
+def test_em_grows_a_new_mixture_from_one_gaussian_but_keeps_means_that_were_given():
+    frames, new, given = noise(900, 2), DiagonalGMM(1, 4, 2), DiagonalGMM(1, 4, 2)
+    given.means.data[0] = frames[:4]
+    for gmm in (new, given):
+        em.maximise(gmm, em.gather(gmm, frames, 0))
+    assert (new.used.sum(), given.used.sum()) == (1, 4)
+
+
+@pytest.mark.parametrize(
+    ("frames", "labels", "cause"),
+    [
+        (noise(9, 4), None, "frames have 4"),
+        (noise(0, 2), None, "at least one"),
+        (noise(9, 2) / 0, None, "finite"),
+        (noise(9, 2), torch.zeros(8).long(), "shape"),
+        (noise(9, 2), torch.arange(9), "8 is not one of the 3 states"),
+    ],
+)
+def test_fit_refuses_what_it_cannot_use(frames, labels, cause):
+    with pytest.raises(InputError, match=cause):
+        DiagonalGMM(3, 2, 2).fit(frames, labels)
+
+
 def test_unused_components_take_no_gradient():
     gmm = DiagonalGMM(2, 4, 3)
+    gmm.logits.data[:, 1:] = UNUSED
     gmm(noise(1, 20, 3))[0].sum().backward()
     assert gmm.means.grad[:, 0].all()
     assert all(parameter.grad[:, 1:].abs().max() < 1e-15 for parameter in gmm.parameters())
