@@ -72,16 +72,30 @@ class TimeWeightedDET(nn.Module):
         scored time in each step, 0 outside the scored regions. Without it, all steps weigh the
         same, which is the trial-based DET.
         """
-        weights = torch.ones_like(llr) if durations is None else durations
-        kept = weights > 0
-        if lengths is not None:
-            kept &= valid(lengths, llr.shape[1])
-        llr, weights = llr.detach()[kept].double(), weights[kept].double()
-        if llr.isnan().any():
-            raise InputError("llr: NaN cannot be compared with a threshold")
-        levels, rank = llr.unique(return_inverse=True)
-        laughter = weights * reference[kept]
-        return pooled(levels, rank, laughter, weights - laughter)
+        return curve_of(*scored_steps(reference, llr, lengths, durations))
+
+
+def scored_steps(
+    reference: Tensor, llr: Tensor, lengths: Tensor | None, durations: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """From `TimeWeightedDET`'s arguments, the (steps,) float64 arguments of `curve_of`."""
+    weights = torch.ones_like(llr) if durations is None else durations
+    kept = weights > 0
+    if lengths is not None:
+        kept &= valid(lengths, llr.shape[1])
+    llr, weights, share = llr.detach()[kept].double(), weights[kept].double(), reference[kept]
+    if llr.isnan().any():
+        raise InputError("llr: NaN cannot be compared with a threshold")
+    if not ((share >= 0) & (share <= 1 + 1e-6)).all():
+        raise InputError("reference: must be the share of laughter, from 0 to 1")
+    laughter = weights * share
+    return llr, laughter, weights - laughter
+
+
+def curve_of(llr: Tensor, laughter: Tensor, other: Tensor) -> Curve:
+    """The curve of steps with this `llr`, and these weights in each class; all are (steps,)."""
+    levels, rank = llr.unique(return_inverse=True)
+    return pooled(levels, rank, laughter, other)
 
 
 def pooled(levels: Tensor, rank: Tensor, laughter: Tensor, other: Tensor) -> Curve:

@@ -1,9 +1,4 @@
-"""Maximum mutual information: training emissions, transitions and features through the decoder.
-
-    loss = log p(frames) - log p(frames, a path that agrees with the labels)
-
-Both terms come from the forward algorithm. Any differentiable emission model can be trained so.
-"""
+"""Maximum mutual information: training emissions, transitions and features by `mmi_loss`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from laughtorch.batching import prefetch_audio
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.hmm.forward import log_evidence
+from laughtorch.hmm.mmi import UNMODELLED, mmi_loss
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.recording import Recording
 from laughtorch.timeline import LAUGHTER, SILENCE
@@ -28,7 +23,6 @@ from laughtorch.training.context import Context
 from laughtorch.training.frames import Example, examples, extract_examples, sample
 from laughtorch.training.gradient import GradientStage
 
-UNMODELLED = -1  # the class of a label that the decoder lacks: any state but laughter's will do
 QUIET_ODDS = 0.1  # of drawing a piece of silence alone, against one with speech or other sounds
 VALIDATION = 1800.0  # seconds of the set-aside recordings, from which one batch is drawn
 
@@ -39,33 +33,6 @@ class Excerpt:
 
     inputs: Tensor  # (frames, dims) features, or (samples,) if the features are being trained
     classes: Tensor  # (frames,) int64
-
-
-def mmi_loss(
-    decoder: Viterbi,
-    log_likelihood: Tensor,
-    classes: Tensor,
-    lengths: Tensor,
-    scale: float = 1.0,
-    margin: float = 0.0,
-) -> Tensor:
-    """(batch,) float64 nats: minus the log-probability of the (batch, frames) `classes`.
-
-    `log_likelihood` is (batch, frames, states). Whole paths' scores are multiplied by `scale`,
-    which offsets the false certainty of overlapping frames. Paths get `margin` nats for each
-    frame of laughter that they miss (boosted MMI), since so rare a class is cheap to ignore.
-    """
-    laughter = decoder.classes.index(LAUGHTER)
-    truth = classes[..., None]
-    non_laughter_states = decoder.state_class != laughter
-    agrees = torch.where(truth == UNMODELLED, non_laughter_states, decoder.state_class == truth)
-    arcs = scale * (decoder.log_transitions - decoder.penalty * decoder.between)
-    scores = scale * log_likelihood + margin * (non_laughter_states & (truth == laughter))
-    both = torch.cat([scores, scores.masked_fill(~agrees, -torch.inf)])
-    every, agreeing = log_evidence(
-        scale * decoder.log_initial, arcs, both, lengths.repeat(2)
-    ).chunk(2)
-    return every - agreeing
 
 
 def fit_mmi(

@@ -5,9 +5,10 @@ import torch
 
 from laughtorch.corpora.demo import demo
 from laughtorch.detector import Detector
+from laughtorch.errors import InputError
+from laughtorch.hmm.mmi import UNMODELLED, mmi_loss
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.timeline import to_frames
-from laughtorch.training.mmi import UNMODELLED, mmi_loss
 
 
 @pytest.mark.parametrize(("scale", "margin", "penalty"), [(1.0, 0.0, 0.0), (0.3, 0.5, 2.0)])
@@ -63,3 +64,9 @@ def test_the_filterbank_is_trained_by_option(trained, device):
     options = ["model.filterbank=true", f"trainer.accelerator={device.type}"]
     plp = Detector.load(trained("gmm_mmi", *options) / "model.safetensors").features.links[0]
     assert 0 < plp.log_gain.abs().max() < 1
+
+
+@pytest.mark.parametrize("classes", [[[0, 3]], [[0, -100]], [[0]]])
+def test_classes_that_fit_no_frame_or_state_are_refused(classes):
+    with pytest.raises(InputError, match="classes"):
+        mmi_loss(Viterbi(), torch.zeros(1, 2, 3), torch.tensor(classes), torch.tensor([2]))
