@@ -1,0 +1,202 @@
+"""A detector as one ONNX graph, from samples to frame probabilities.
+
+torch traces the detector's own modules. Around them go two ONNX loops, over a batch's rows and over
+blocks of time, so that the memory needed does not grow with the input.
+"""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
+
+import numpy as np
+import onnx
+import torch
+from onnx import inliner, parser
+from onnx.reference import ReferenceEvaluator
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript import optimizer
+from torch import Tensor, nn
+
+from laughtorch.detector import SHORTEST, Detector
+from laughtorch.emissions import Emissions
+from laughtorch.errors import InputError
+from laughtorch.links import Chain, full_lengths
+from laughtorch.timeline import SAMPLE_RATE, frame_count, to_samples, to_seconds
+
+OPSET = 18
+TOLERANCE = 1e-3  # of a probability
+BLOCK = to_samples(30)  # at the least; short rows are taken as many at a time as fit in it
+BLOCK_TO_CONTEXT = 8  # a block is this many times as long as the context that is computed twice
+ENDLESS = 1 << 40  # samples: the context of a link that needs the whole channel
+
+HEADER = f'<domain: "laughtorch", opset_import: ["": {OPSET}, "laughtorch": 1]>'
+MODEL = f"""
+<ir_version: 8, opset_import: ["": {OPSET}, "laughtorch": 1], producer_name: "laughtorch">
+laughter (float[batch, length] samples) => (float[batch, frames] probability)
+<int64[1] budget = {{{BLOCK}}}, int64[1] least = {{1}}> {{
+    width = Shape <start = 1> (samples)
+    fitting = Div (budget, width)
+    at_once = Max (fitting, least)
+    probability = laughtorch.rows_in_pieces (samples, at_once)
+}}"""
+ROWS = """
+rows (samples) => (probability) {{
+    size = Constant <value_ints = [{block}]> ()
+    log_likelihood = laughtorch.emissions_in_pieces (samples, size)
+    probability = laughtorch.probabilities (samples, log_likelihood)
+}}"""
+# Applies the function `name` to `size` steps along `axis` at a time, with the context `before` and
+# `after` them, and joins the outputs that belong to those steps: one for every `stride`.
+IN_PIECES = """
+{name}_in_pieces (whole, size) => (joined) {{
+    axis = Constant <value_ints = [{axis}]> ()
+    before = Constant <value_ints = [{before}]> ()
+    after = Constant <value_ints = [{after}]> ()
+    stride = Constant <value_ints = [{stride}]> ()
+    one = Constant <value_ints = [1]> ()
+    shape = Shape (whole)
+    steps = Gather (shape, axis)
+    last = Sub (steps, one)
+    full = Div (last, size)
+    counts = Add (full, one)
+    count = Squeeze (counts)
+    always = Constant <value = bool {{1}}> ()
+    none = SequenceEmpty ()
+    pieces = Loop (count, always, none) <body = body
+        (int64 turn, bool going, seq(float[{dims}]) done)
+        => (bool still, seq(float[{dims}]) more) {{
+        start = Mul (turn, size)
+        end = Add (start, size)
+        context = Min (start, before)
+        low = Sub (start, context)
+        high = Add (end, after)
+        piece = Slice (whole, low, high, axis)
+        output = laughtorch.{name} (piece)
+        first = Div (context, stride)
+        reach = Sub (end, low)
+        beyond = Div (reach, stride)
+        own = Slice (output, first, beyond, axis)
+        more = SequenceInsert (done, own)
+        still = Identity (going)
+    }}>
+    joined = ConcatFromSequence <axis = {axis}> (pieces)
+}}"""
+
+
+def to_onnx(detector: Detector) -> onnx.ModelProto:
+    """The graph of `detector`, tried against it. docs/export.md describes its interface."""
+    detector.require_emissions()
+    detector = detector.for_inference(torch.device("cpu"))
+
+    def emissions(samples: Tensor) -> Tensor:
+        return detector(samples)[0]
+
+    def probabilities(samples: Tensor, log_likelihood: Tensor) -> Tensor:
+        lengths = full_lengths(samples)
+        found = Emissions(log_likelihood, full_lengths(log_likelihood), lengths)
+        audible = (lengths >= SHORTEST) & ((samples.amax(dim=1) > 0) | (samples.amin(dim=1) < 0))
+        return detector.frame_probabilities(found).float() * audible[:, None]
+
+    chain = Chain([detector.features, detector.emissions])
+    before = frame_count(min(chain.lookback, ENDLESS), chain.period) * chain.period
+    after = min(chain.lookahead, ENDLESS)
+    block = frame_count(max(BLOCK, BLOCK_TO_CONTEXT * (before + after)), chain.period)
+    block *= chain.period
+    in_time = {"before": before, "after": after, "stride": chain.stride}
+    texts = [
+        IN_PIECES.format(name="emissions", axis=1, dims="?, ?, ?", **in_time),
+        ROWS.format(block=block),
+        IN_PIECES.format(name="rows", axis=0, dims="?, ?", before=0, after=0, stride=1),
+    ]
+    model, example = parser.parse_model(MODEL), _noise(3, 40 * detector.hop + 7)
+    with torch.no_grad():
+        model.functions.append(_traced(emissions, detector, example))
+        model.functions.append(_traced(probabilities, detector, example, emissions(example)))
+    model.functions.extend(parser.parse_function(HEADER + text) for text in texts)
+    model = inliner.inline_local_functions(model)
+    del model.opset_import[1:]
+    facts = {
+        "sample_rate": SAMPLE_RATE,
+        "hop": to_seconds(detector.hop),
+        "threshold": round(detector.threshold, 6),
+    }
+    onnx.helper.set_model_props(model, {name: str(value) for name, value in facts.items()})
+    _check(model, detector)
+    return model
+
+
+class _Traceable(nn.Module):
+    """A `function` of a `detector`, as the module that `torch.export` needs."""
+
+    def __init__(self, function: Callable[..., Tensor], detector: Detector) -> None:
+        super().__init__()
+        self.function, self.detector = function, detector
+
+    def forward(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        return self.function(*inputs)
+
+
+def _traced(
+    function: Callable[..., Tensor], detector: Detector, *examples: Tensor
+) -> onnx.FunctionProto:
+    """`function` of tensors like `examples`, whose first two axes may have any size."""
+    free = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
+    try:
+        with _quietly():
+            shapes = ((free,) * len(examples),)
+            module = _Traceable(function, detector).eval()
+            program = torch.export.export(module, (examples,), dynamic_shapes=shapes)
+            # The full optimiser takes `x + 1e-20` for `x`, and digital silence would then give NaN.
+            converted = torch.onnx.export(
+                program, opset_version=OPSET, optimize=False, verbose=False
+            )
+            assert converted is not None
+            ClearMetadataAndDocStringPass()(converted.model)  # stack traces, with local paths
+            optimizer.fold_constants(converted.model, onnx_shape_inference=True)
+            optimizer.remove_unused_nodes(converted.model)
+    except Exception as error:  # a link may hold any Python, and the tracer fails in many ways
+        links = ", ".join(_names(detector.features, detector.emissions))
+        raise InputError(f"torch cannot trace its links ({links}) for any length") from error
+    graph = converted.model_proto.graph
+    # A function has no initialisers, so the weights become constants.
+    nodes = [onnx.helper.make_node("Constant", [], [w.name], value=w) for w in graph.initializer]
+    nodes += graph.node
+    inputs, outputs = ([value.name for value in side] for side in (graph.input, graph.output))
+    opsets = [onnx.helper.make_opsetid("", OPSET)]
+    return onnx.helper.make_function(
+        "laughtorch", function.__name__, inputs, outputs, nodes, opsets
+    )
+
+
+def _names(*links: nn.Module) -> Iterator[str]:
+    for link in links:
+        yield from _names(*link.links) if isinstance(link, Chain) else [type(link).__name__]
+
+
+def _check(model: onnx.ModelProto, detector: Detector) -> None:
+    """Try another length than the traced one, since a trace keeps only one side of any `if`."""
+    samples = _noise(1, max(SHORTEST, 21 * detector.hop) + 1)
+    samples[:, : 5 * detector.hop] = 0
+    expected = detector.frame_probabilities(detector.observe(samples)).numpy()
+    with _quietly():
+        (found,) = np.asarray(ReferenceEvaluator(model).run(None, {"samples": samples.numpy()}))
+    if found.shape != expected.shape or not np.abs(found - expected).max() <= TOLERANCE:
+        raise InputError("its graph does not give the model's own probabilities")
+
+
+def _noise(batch: int, samples: int) -> Tensor:
+    return 0.1 * torch.randn(batch, samples, generator=torch.Generator().manual_seed(0))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter talks of its own internals through warnings, logs and stderr."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
