@@ -32,25 +32,28 @@ BLOCK_TO_CONTEXT = 8  # a block is this many times as long as the context that i
 ENDLESS = 1 << 40  # samples: the context of a link that needs the whole channel
 
 HEADER = f'<domain: "laughtorch", opset_import: ["": {OPSET}, "laughtorch": 1]>'
-MODEL = f"""
-<ir_version: 8, opset_import: ["": {OPSET}, "laughtorch": 1], producer_name: "laughtorch">
+MODEL = """
+<ir_version: 8, opset_import: ["": {opset}, "laughtorch": 1], producer_name: "laughtorch">
 laughter (float[batch, length] samples) => (float[batch, frames] probability)
-<int64[1] budget = {{{BLOCK}}}, int64[1] least = {{1}}> {{
+<int64[1] budget = {{{budget}}}, int64[1] block = {{{block}}}, int64[1] least = {{1}}> {{
     width = Shape <start = 1> (samples)
     fitting = Div (budget, width)
-    at_once = Max (fitting, least)
-    probability = laughtorch.rows_in_pieces (samples, at_once)
-}}"""
-ROWS = """
-rows (samples) => (probability) {{
-    size = Constant <value_ints = [{block}]> ()
-    log_likelihood = laughtorch.emissions_in_pieces (samples, size)
+    rows = Max (fitting, least)
+    sizes = Concat <axis = 0> (rows, block)
+    empty = Shape <start = 2> (samples)
+    log_likelihood = laughtorch.by_rows (samples, sizes, empty, empty)
     probability = laughtorch.probabilities (samples, log_likelihood)
 }}"""
-# Applies the function `name` to `size` steps along `axis` at a time, with the context `before` and
-# `after` them, and joins the outputs that belong to those steps: one for every `stride`.
-IN_PIECES = """
-{name}_in_pieces (whole, size) => (joined) {{
+PIECE = """
+piece (whole, sizes, lows, highs) => (log_likelihood) {
+    samples = Slice (whole, lows, highs)
+    log_likelihood = laughtorch.emissions (samples)
+}"""
+# Calls `inner` for `sizes[axis]` steps at a time, with the context `before` and `after` them, and
+# joins the outputs that belong to those steps: one for every `stride`. It only adds the steps'
+# bounds to `lows` and `highs`, since slicing a row out of `whole` would copy all of it.
+LOOP = """
+{name} (whole, sizes, lows, highs) => (joined) {{
     axis = Constant <value_ints = [{axis}]> ()
     before = Constant <value_ints = [{before}]> ()
     after = Constant <value_ints = [{after}]> ()
@@ -58,6 +61,7 @@ IN_PIECES = """
     one = Constant <value_ints = [1]> ()
     shape = Shape (whole)
     steps = Gather (shape, axis)
+    size = Gather (sizes, axis)
     last = Sub (steps, one)
     full = Div (last, size)
     counts = Add (full, one)
@@ -65,15 +69,16 @@ IN_PIECES = """
     always = Constant <value = bool {{1}}> ()
     none = SequenceEmpty ()
     pieces = Loop (count, always, none) <body = body
-        (int64 turn, bool going, seq(float[{dims}]) done)
-        => (bool still, seq(float[{dims}]) more) {{
+        (int64 turn, bool going, seq(float[?, ?, ?]) done)
+        => (bool still, seq(float[?, ?, ?]) more) {{
         start = Mul (turn, size)
         end = Add (start, size)
         context = Min (start, before)
         low = Sub (start, context)
         high = Add (end, after)
-        piece = Slice (whole, low, high, axis)
-        output = laughtorch.{name} (piece)
+        all_lows = Concat <axis = 0> (lows, low)
+        all_highs = Concat <axis = 0> (highs, high)
+        output = laughtorch.{inner} (whole, sizes, all_lows, all_highs)
         first = Div (context, stride)
         reach = Sub (end, low)
         beyond = Div (reach, stride)
@@ -106,11 +111,12 @@ def to_onnx(detector: Detector) -> onnx.ModelProto:
     block *= chain.period
     in_time = {"before": before, "after": after, "stride": chain.stride}
     texts = [
-        IN_PIECES.format(name="emissions", axis=1, dims="?, ?, ?", **in_time),
-        ROWS.format(block=block),
-        IN_PIECES.format(name="rows", axis=0, dims="?, ?", before=0, after=0, stride=1),
+        PIECE,
+        LOOP.format(name="by_blocks", inner="piece", axis=1, **in_time),
+        LOOP.format(name="by_rows", inner="by_blocks", axis=0, before=0, after=0, stride=1),
     ]
-    model, example = parser.parse_model(MODEL), _noise(3, 40 * detector.hop + 7)
+    model = parser.parse_model(MODEL.format(opset=OPSET, budget=BLOCK, block=block))
+    example = _noise(3, 40 * detector.hop + 7)
     with torch.no_grad():
         model.functions.append(_traced(emissions, detector, example))
         model.functions.append(_traced(probabilities, detector, example, emissions(example)))
