@@ -13,7 +13,17 @@ from importlib import import_module
 
 from laughtorch.errors import InputError
 
-COMMANDS = ("detect", "review", "cut", "evaluate", "compare", "stream", "stories", "train")
+COMMANDS = (
+    "detect",
+    "review",
+    "cut",
+    "evaluate",
+    "compare",
+    "stream",
+    "stories",
+    "train",
+    "export",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -106,7 +106,17 @@ def _count_states(decoder: DictConfig) -> int:
     return len(build(decoder, "model.detector.decoder").states)
 
 
+def _plp_dims(order: int) -> int:
+    """`${plp_dims:ORDER}` in a config: how many numbers a PLP frame of that order has."""
+    from laughtorch.features.plp import dims
+
+    if type(order) is not int:
+        raise InputError(f"model.order: {order} is not a whole number")
+    return dims(order)
+
+
 OmegaConf.register_new_resolver("states", _count_states, replace=True)
+OmegaConf.register_new_resolver("plp_dims", _plp_dims, replace=True)
 
 
 def _as_meant(argument: str, sweep: bool) -> str:
