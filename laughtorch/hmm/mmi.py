@@ -15,6 +15,7 @@ from laughtorch.links import valid
 from laughtorch.timeline import LAUGHTER
 
 UNMODELLED = -1  # the class of a label that the decoder lacks: any state but laughter's will do
+UNLABELLED = -100  # any state will do; torch's losses ignore this class too
 
 
 def mmi_loss(
@@ -27,21 +28,22 @@ def mmi_loss(
 ) -> Tensor:
     """(batch,) float64 nats: minus the log-probability of the (batch, frames) `classes`.
 
-    `classes` index `decoder.classes`, or are `UNMODELLED`. `log_likelihood` is (batch, frames,
-    states), and `lengths` is (batch,) frames. Whole paths' scores are multiplied by `scale`,
-    which offsets the false certainty of overlapping frames. Paths get `margin` nats for each
-    frame of laughter that they miss (boosted MMI), since so rare a class is cheap to ignore.
+    `classes` index `decoder.classes`, or are `UNMODELLED` or `UNLABELLED`. `log_likelihood` is
+    (batch, frames, states), and `lengths` is (batch,) frames. Whole paths' scores are multiplied by
+    `scale`, which offsets the false certainty of overlapping frames. Paths get `margin` nats for
+    each frame of laughter that they miss (boosted MMI), since so rare a class is cheap to ignore.
     """
     if classes.shape != log_likelihood.shape[:2]:
         wanted = tuple(log_likelihood.shape[:2])
         raise InputError(f"classes: of shape {tuple(classes.shape)}, but the frames are {wanted}")
-    unknown = (classes < UNMODELLED) | (classes >= len(decoder.classes))
+    unknown = (classes < UNMODELLED) & (classes != UNLABELLED) | (classes >= len(decoder.classes))
     if (unknown & valid(lengths, classes.shape[1])).any():
         raise InputError(f"classes: must be from {UNMODELLED} to {len(decoder.classes) - 1}")
     laughter = decoder.classes.index(LAUGHTER)
     truth = classes[..., None]
     non_laughter_states = decoder.state_class != laughter
     agrees = torch.where(truth == UNMODELLED, non_laughter_states, decoder.state_class == truth)
+    agrees |= truth == UNLABELLED
     arcs = scale * (decoder.log_transitions - decoder.penalty * decoder.between)
     scores = scale * log_likelihood + margin * (non_laughter_states & (truth == laughter))
     both = torch.cat([scores, scores.masked_fill(~agrees, -torch.inf)])

@@ -61,6 +61,13 @@ class Block(nn.Module):
         if not is_compiling() and count < FEW_FRAMES:
             taps = padded.unfold(1, self.before + 1 + self.after, 1)[:, :count, :, :: self.dilation]
             filtered = (taps * self.in_time.weight.view(-1, TAPS)).sum(3).add_(self.in_time.bias)
+        elif self.training and not is_compiling():
+            # oneDNN is slow at a dilated convolution's gradient, so frames are folded into columns.
+            folded = functional.pad(padded, (0, 0, 0, -padded.shape[1] % self.dilation))
+            folded = folded.unflatten(1, (-1, self.dilation)).permute(0, 3, 1, 2)
+            conv = self.in_time
+            folded = functional.conv2d(folded, conv.weight, conv.bias, groups=conv.groups)
+            filtered = folded.permute(0, 2, 3, 1).flatten(1, 2)[:, :count]
         else:
             filtered = _as_frames(self.in_time(_as_image(padded)))
         # Calling five modules would add a tenth to the time that a stream takes.
@@ -71,18 +78,23 @@ class Block(nn.Module):
 
 
 class Pointwise(nn.Linear):
-    """A linear layer over (batch, frames, size), which infers on a CPU as a 1 × 1 convolution.
+    """A linear layer over (batch, frames, size) that runs as `pointwise`."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return pointwise(frames, self.weight, self.bias)
+
+
+def pointwise(frames: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A linear map of (batch, frames, size), which infers on a CPU as a 1 × 1 convolution.
 
     That goes to oneDNN, which on AMD's cores is twice as quick as the BLAS behind `Linear`.
     """
-
-    def forward(self, frames: Tensor) -> Tensor:
-        small = is_compiling() or frames.numel() < 1 << 15
-        if small or frames.is_cuda or frames.requires_grad or not ONE_DNN:
-            return super().forward(frames)
-        # Dilation does nothing to a single tap, but keeps torch from falling back on the BLAS.
-        weight = self.weight[..., None, None]
-        return _as_frames(functional.conv2d(_as_image(frames), weight, self.bias, dilation=2))
+    small = is_compiling() or frames.numel() < 1 << 15
+    if small or frames.is_cuda or frames.requires_grad or not ONE_DNN:
+        return functional.linear(frames, weight, bias)
+    # Dilation does nothing to a single tap, but keeps torch from falling back on the BLAS.
+    weight = weight[..., None, None]
+    return _as_frames(functional.conv2d(_as_image(frames), weight, bias, dilation=2))
 
 
 def _as_image(frames: Tensor) -> Tensor:

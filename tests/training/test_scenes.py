@@ -1,19 +1,26 @@
 """Scenes mixed from pure tones, one pitch a class, so that labels can be checked by listening."""
 
+from dataclasses import replace
+from random import Random
+
 import numpy as np
 import pytest
+import scipy.signal
 import torch
 
 from laughtorch.errors import InputError
 from laughtorch.recording import Recording
 from laughtorch.timeline import Segment
-from laughtorch.training.scenes.bank import AS_RECORDED, CLASSES, HOP, Bank
+from laughtorch.training.scenes.bank import CLASSES, HOP, PASSAGES, Bank
+from laughtorch.training.scenes.crowds import crowd
+from laughtorch.training.scenes.events import BANDS, SECOND, Stage, Voice
 from laughtorch.training.scenes.mixer import Mixer
-from laughtorch.training.scenes.plan import BANDS, Event, Plan
+from laughtorch.training.scenes.plan import Plan
 from laughtorch.training.scenes.render import analyse, frequencies, render_voices, synthesise
+from laughtorch.training.scenes.talkers import Mix, Talkers
 
 HERTZ = {"laughter": 500, "speech": 2000, "other": 5000}
-PLAIN = {"voice": 0, "breathy": 0, "bed": 0, "far": 0, "channel": 0, "chain": 0, "drawl": 0}
+PLAIN = dict.fromkeys(vars(Mix()), 0) | {"laughter": 0.2, "other": 0.3}
 
 
 def tone(hertz, seconds):
@@ -28,11 +35,17 @@ def recording(*labels, seconds=2.0, kind=""):
     )
 
 
-def played(bank, device, **changes):
-    event = Event(0, 10, 60, 2000, 1, 1, 1, 0, 0, 0, 0)._replace(**changes)
-    colours, targets = np.zeros((1, BANDS), "f4"), np.zeros((1, 80))
-    plan = Plan(np.array([event], float), colours, targets, np.array([80]), np.zeros(1))
+def rendered(stage, bank, device="cpu"):
+    table, targets = np.array(stage.events), np.zeros((1, stage.length))
+    colours = table[:, -BANDS:].astype("f4")
+    plan = Plan(table[:, :-BANDS], colours, targets, np.array([stage.length]), np.zeros(1))
     return [bus[0].cpu() for bus in render_voices(plan, torch.as_tensor(bank, device=device))]
+
+
+def played(bank, device, **changes):
+    stage = Stage(0, 80, Random(0))
+    stage.play(2000, 10, 60, Voice(0)._replace(**changes))
+    return rendered(stage, bank, device)
 
 
 def test_an_unchanged_event_is_its_source_in_its_place(device):
@@ -74,13 +87,13 @@ def test_synthesis_undoes_analysis():
 @pytest.mark.parametrize("whole", [False, True])
 def test_frames_are_labelled_as_what_sounds_in_them(whole):
     recordings = [recording(*HERTZ, *HERTZ)] if whole else [recording(label) for label in HERTZ]
-    mixer = Mixer(recordings, 0, seconds=4, company=0, as_recorded=1, **PLAIN)
+    mixer = Mixer(recordings, 0, seconds=4, **PLAIN | {"as_recorded": 1, "inside": 0.5})
     ((_, plan),) = mixer.plans([0], 24)
     spectra = analyse(render_voices(plan, mixer.samples)[0]).abs()
     for label, hertz in HERTZ.items():
         labelled = torch.from_numpy(plan.targets == CLASSES.index(label))
         loudest = spectra[labelled].argmax(dim=1) * 16000 / (2 * HOP)
-        assert ((loudest / hertz - 1).abs() < 0.1).float().mean() > 0.9  # stammers have pauses
+        assert ((loudest / hertz - 1).abs() < 0.1).float().mean() > 0.85  # some speech is raised
     silent = torch.from_numpy(plan.targets == CLASSES.index("silence"))
     assert (spectra[silent].amax(dim=1) > 0).sum() <= 0.1 * silent.sum()
 
@@ -94,10 +107,8 @@ def test_a_batch_depends_on_its_number_alone():
 
 
 def test_the_bank_keeps_to_its_hours_and_favours_rare_kinds():
-    from random import Random
-
     bank = Bank([recording(*["speech"] * 40)], hours=20 / 3600)
-    assert [len(bank.sounds[name]) for name in ("speech", AS_RECORDED)] == [10, 1]
+    assert [len(bank.sounds[name]) for name in ("speech", *PASSAGES)] == [10, 0, 1]
     kinds = ["sigh"] * 16 + ["cough"]
     bank, random = (
         Bank([recording("other", kind=k) for k in kinds], emphasis={"cough": 4}),
@@ -124,3 +135,78 @@ def test_rendered_scenes_become_recordings_with_the_same_labels():
         assert sum(end - start for start, end in scene.scored) == pytest.approx(
             0.016 * sum(frames >= 0)
         )
+
+
+def test_a_glide_sweeps_the_pitch_evenly(device):
+    dry, _ = played(tone(2000, 3), device, glide=0.4)
+    peaks = frequencies(dry.device)[analyse(dry[None])[0].abs().argmax(dim=1)]
+    assert peaks[[25, 40, 55]].tolist() == pytest.approx([1800, 2000, 2200], abs=32)
+    assert dry[12 * HOP : 68 * HOP].std() == pytest.approx(0.5**0.5, rel=0.07)  # grains in phase
+
+
+def test_compression_wind_and_cutoff_do_what_they_say(device):
+    def band(dry, low, high):
+        spectrum = np.abs(np.fft.rfft(dry[12 * HOP : 68 * HOP].numpy(), 16000)) ** 2
+        return spectrum[low:high].sum()
+
+    bank = torch.randn(40_000, generator=torch.Generator().manual_seed(0))
+    assert played(0.1 * bank, device, compression=0.5)[0].std() == pytest.approx(
+        0.1**0.5 * played(bank, device)[0].std().item(), rel=0.05
+    )
+    plain, cut, windy = (played(bank, device, **c)[0] for c in ({}, {"cutoff": 4000}, {"wind": 10}))
+    assert band(cut, 4500, 8000) < 1e-4 * band(plain, 4500, 8000)
+    assert band(cut, 0, 3500) == pytest.approx(band(plain, 0, 3500), rel=0.01)
+    assert band(windy, 0, 300) > 3 * band(plain, 0, 8000)
+    assert band(windy, 2000, 8000) == pytest.approx(band(plain, 2000, 8000), rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_laughs_made_from_speech_pulse_and_a_breath_does_not(seed):
+    hiss = np.random.default_rng(0).normal(size=32_000).astype("f4")
+    bank = Bank([recording("speech").with_samples(hiss), recording("other")])
+
+    def dips_a_second(act):
+        stage = Talkers(bank, Mix(), 0, 400, Random(seed))
+        end = act(stage, Voice(0, wet=0.2))
+        assert stage.power.any(axis=0).sum() == end
+        level = (
+            10
+            * analyse(rendered(stage, bank.samples)[0][None])[0, :end].abs().square().sum(1).log10()
+        )
+        dips = scipy.signal.find_peaks(-level, prominence=5)[0]
+        return len(dips) / end * SECOND
+
+    assert 1.5 < dips_a_second(lambda s, voice: s.pulses(bank.sounds["speech"][0], 0, voice)) < 10
+    assert 1.5 < dips_a_second(lambda s, voice: s.exhale("laughter", 0, voice)) < 10
+    assert dips_a_second(lambda s, voice: s.exhale("other", 0, voice)) < 1.5
+
+
+def test_an_audience_is_many_voices_and_applause_is_none():
+    def share_near_500(samples):
+        power = np.abs(np.fft.rfft(samples)) ** 2
+        hertz = np.fft.rfftfreq(len(samples), 1 / 16000)
+        return [power[abs(hertz - 500) < within].sum() / power.sum() for within in (5, 250)]
+
+    random = np.random.default_rng(0)
+    exact, near = share_near_500(crowd(lambda: tone(500, 1), False, random))
+    assert exact < 0.5 < 0.95 < near
+    assert share_near_500(crowd(None, True, random))[1] < 0.2
+
+
+def test_a_laugh_that_only_leaks_in_is_no_target():
+    odds = PLAIN | {"leak": 1, "laughter": 0.5}
+    mixer = Mixer([recording(label) for label in HERTZ], 0, seconds=4, **odds)
+    ((_, plan),) = mixer.plans([0], 24)
+    level = analyse(render_voices(plan, mixer.samples)[0]).abs()[..., 14:19].amax(dim=2)  # 500 Hz
+    own, unlabelled = (level[torch.from_numpy(plan.targets == c)] for c in (0, -100))
+    assert len(unlabelled) > 200
+    assert unlabelled.median() < 0.1 * own.median()
+
+
+def test_passages_have_every_label_and_half_of_them_laughter():
+    whole = recording(*["speech"] * 80, "laughter", *["speech"] * 79)
+    sample = replace(whole, labels=whole.labels[79:81], all_labels=whole.labels)
+    mixer = Mixer([sample], 0, seconds=16, **PLAIN | {"as_recorded": 1})
+    ((_, plan),) = mixer.plans([0], 100)
+    assert (plan.targets >= 0).all()
+    assert (plan.targets == 0).any(axis=1).mean() == pytest.approx(0.5, abs=0.15)

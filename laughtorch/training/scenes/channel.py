@@ -15,13 +15,14 @@ from torchaudio import functional as audio
 
 from laughtorch.timeline import SAMPLE_RATE
 from laughtorch.training.scenes.bank import HOP
-from laughtorch.training.scenes.plan import BANDS
+from laughtorch.training.scenes.events import BANDS
 from laughtorch.training.scenes.render import (
     BINS,
     amplitude,
     analyse,
     equaliser_gains,
     frequencies,
+    power_of,
     synthesise,
 )
 
@@ -46,12 +47,18 @@ def record(dry: Tensor, wet: Tensor, noise_db: Tensor, rooms: Tensor, odds: floa
     `noise_db` is the (scenes,) noise level, and `odds` scales each distortion's probability.
     """
     draw = _Draw(dry, odds)
-    spectra = analyse(dry + _reverberate(wet, rooms, draw) + _beeps(dry.shape[1], draw))
+    mixed = dry + _reverberate(wet, rooms, draw)
+    if len(some := draw.some(0.05)):
+        mixed[some] += _beeps(dry.shape[1], _Draw(some, odds))
+    spectra = analyse(mixed)
     spectra = spectra + _noise(spectra, noise_db, draw)
-    telephone = draw.chance(0.12)
+    telephone = draw.chance(0.18)
     spectra = spectra * _microphone(telephone, draw)[:, None]
-    power = torch.view_as_real(spectra).square().sum(dim=3) + 1e-12
-    spectra = spectra * (_dynamics(power, draw) * _denoiser(power, draw) * _codec(power, draw))
+    power = power_of(spectra) + 1e-12
+    spectra *= _dynamics(power, draw)
+    for probability, gains in ((0.15, _denoiser), (0.25, _codec)):
+        if len(some := draw.some(probability)):
+            spectra[some] *= gains(power[some], _Draw(some, odds))
     return _digitise(synthesise(spectra), telephone, draw)
 
 
@@ -66,6 +73,10 @@ class _Draw:
 
     def chance(self, probability: float) -> Tensor:
         return self.uniform(0, 1) < probability * self.odds
+
+    def some(self, probability: float) -> Tensor:
+        """The indices of some scenes, drawn on the host so that no GPU is waited for."""
+        return (torch.rand(self.scenes) < probability * self.odds).nonzero()[:, 0].to(self.device)
 
     def colour(self, low_tilt: float, high_tilt: float, ripple: float) -> Tensor:
         """(scenes, BINS) gains with a tilt in dB an octave and bumps of up to `ripple` dB."""
@@ -96,7 +107,7 @@ def _beeps(samples: int, draw: _Draw) -> Tensor:
     period = torch.where(draw.uniform(0, 1) < 0.3, draw.uniform(0.2, 1.0), 1e3)
     on = (since > 0) & (since < draw.uniform(0.1, 1.5)) & (since % period < period / 2)
     tone = torch.sin(2 * math.pi * 2 ** draw.uniform(8, 12) * time)
-    return tone * on * (amplitude(draw.uniform(-10, 25)) * draw.chance(0.05))
+    return tone * on * amplitude(draw.uniform(-10, 25))
 
 
 def _noise(like: Tensor, level_db: Tensor, draw: _Draw) -> Tensor:
@@ -137,7 +148,7 @@ def _dynamics(power: Tensor, draw: _Draw) -> Tensor:
 def _denoiser(power: Tensor, draw: _Draw) -> Tensor:
     """Gains of spectral subtraction, as in calls and phones."""
     blocks = functional.avg_pool1d(power.transpose(1, 2), 16, ceil_mode=True)
-    floor = blocks.amin(dim=2)[:, None] * (draw.uniform(2, 8) * draw.chance(0.15))[..., None]
+    floor = blocks.amin(dim=2)[:, None] * draw.uniform(2, 8)[..., None]
     return torch.maximum(1 - floor / power, amplitude(draw.uniform(-30, -10))[..., None])
 
 
@@ -146,7 +157,7 @@ def _codec(power: Tensor, draw: _Draw) -> Tensor:
     nearby = functional.avg_pool1d(power, 25, 1, 12, count_include_pad=False)
     mask = torch.maximum(nearby, 1e-3 * power.sum(dim=2, keepdim=True) / BINS)
     steps = (power / mask).sqrt() * amplitude(draw.uniform(-2, 12))[..., None]
-    return torch.where(draw.chance(0.2)[..., None], steps.round() / steps, 1.0)
+    return steps.round() / steps
 
 
 def _digitise(waveforms: Tensor, telephone: Tensor, draw: _Draw) -> Tensor:
@@ -157,6 +168,6 @@ def _digitise(waveforms: Tensor, telephone: Tensor, draw: _Draw) -> Tensor:
         waveforms[telephone[:, 0]] = audio.highpass_biquad(calls, SAMPLE_RATE, cutoff)
     drive = torch.where(draw.chance(0.1), amplitude(draw.uniform(2, 15)), 1.0)
     waveforms = (waveforms * drive).clamp(-1, 1) * amplitude(draw.uniform(-45, 5).clamp(max=0))
-    # An odd number of levels has one for zero, as G.711 does.
-    companded = audio.mu_law_decoding(audio.mu_law_encoding(waveforms, 255), 255)
-    return (torch.where(draw.chance(0.03), companded, waveforms) * 32767).round() / 32768
+    if len(some := draw.some(0.03)):  # an odd number of levels has one for zero, as G.711 does
+        waveforms[some] = audio.mu_law_decoding(audio.mu_law_encoding(waveforms[some], 255), 255)
+    return (waveforms * 32767).round() / 32768

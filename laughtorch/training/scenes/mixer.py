@@ -12,13 +12,15 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from laughtorch.errors import InputError
+from laughtorch.hmm.mmi import UNLABELLED
 from laughtorch.links import full_precision
 from laughtorch.recording import Recording
 from laughtorch.timeline import LAUGHTER, Segment, to_frames, to_seconds
-from laughtorch.training.scenes.bank import CLASSES, HOP, UNLABELLED, Bank
+from laughtorch.training.scenes.bank import CLASSES, HOP, Bank
 from laughtorch.training.scenes.channel import record, room_table
-from laughtorch.training.scenes.plan import Mix, Plan, plan_scenes
+from laughtorch.training.scenes.plan import Plan, plan_scenes
 from laughtorch.training.scenes.render import render_voices
+from laughtorch.training.scenes.talkers import Mix
 
 PLANNERS = 4  # processes that keep a GPU supplied with plans
 
@@ -48,11 +50,12 @@ class Mixer:
         self.samples = torch.from_numpy(self.bank.samples).to(device)
         self.rooms = room_table(rooms).to(device)
 
-    def plans(self, numbers: Any, scenes: int) -> Iterable[tuple[int, Plan]]:
+    def plans(self, numbers: Iterable[int], scenes: int) -> Iterable[tuple[int, Plan]]:
         """A seed and a plan of `scenes` scenes for each of the batch `numbers`."""
         plan = partial(_plan, self.bank, self.mix, scenes, self.frames, self.seed)
         workers = min(PLANNERS, os.cpu_count() or 1) if self.samples.is_cuda else 0
-        return DataLoader(numbers, batch_size=None, collate_fn=plan, num_workers=workers)
+        every: Any = range(1 << 40)
+        return DataLoader(every, None, sampler=numbers, collate_fn=plan, num_workers=workers)
 
     @full_precision
     def render(self, seed: int, plan: Plan) -> tuple[Tensor, Tensor, Tensor]:
