@@ -1,5 +1,7 @@
-# A small convolutional network. This budget suits a CPU, and adapting the shipped weights
-# (model.init=tcn); tcn_full is how those were made.
+# A small convolutional network. This budget suits adapting the shipped weights (model.init=tcn) to a
+# few recordings on a CPU; tcn_tuning and tcn_full are for large corpora.
+topologies: null # one state a class; tcn_subunit has more
+
 detector:
   _target_: laughtorch.detector.Detector
   features:
@@ -9,7 +11,7 @@ detector:
       - {_target_: laughtorch.features.logmel.MelContrast}
   emissions:
     _target_: laughtorch.models.tcn.TCN
-    states: 4
+    states: ${states:${..decoder}}
     bands: 64
     planes: 2
     stem: [24, 40, 48]
@@ -20,10 +22,12 @@ detector:
   decoder:
     _target_: laughtorch.hmm.viterbi.Viterbi
     classes: [laughter, speech, silence, other]
+    topologies: ${model.topologies}
     penalty: 10.0
   doubts: [1.5, 3, 5, 7]
 
 fit:
+  start: null # a stage that comes before training, as in tcn_subunit
   network:
     _target_: laughtorch.training.network.fit_network
     steps: 250

@@ -1,140 +1,140 @@
-"""A pretrained Whisper encoder, with low-rank adapters and a head of ours, as an emission model."""
+"""The encoder of a pretrained Whisper model, frozen, as a source of features."""
 
+import math
 import os
 import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.errors import InputError
-from laughtorch.features.logmel import AUDIBLE
-from laughtorch.links import LayerCache, valid
-from laughtorch.models.network import Block, Network
+from laughtorch.features.logmel import AUDIBLE, LogMel
+from laughtorch.links import FrameLink, valid
+from laughtorch.models.network import pointwise
 from laughtorch.timeline import frame_count
 
-CORE, MARGIN = 800, 100  # 10 ms frames: a window outputs its core; the margins are context
+MEL_WINDOW, MEL_HOP = 400, 160  # samples
+CORE, MARGIN = 800, 96  # 10 ms frames: a window outputs its core; the margins are context
 WINDOWS_AT_ONCE = {"cpu": 1, "cuda": 256}
 LOUD_QUANTILE = 0.9
-# An encoder layer's linear maps, in the order in which model files hold their adapters.
 LINEAR_MAPS = (*(f"self_attn.{name}_proj" for name in ("k", "v", "q", "out")), "fc1", "fc2")
 
+# What to add to a linear map's output, given the layer's index, the map's and its input.
+Adapter = Callable[[int, int, Tensor], Tensor]
 
-class WhisperEmissions(Network):
-    """(batch, frames, 80) log10 mel powers at 10 ms to (batch, frames / 2, states) log-posteriors.
 
-    `encoder` is a model hub id, at `revision`, or a folder; the variable LAUGHTORCH_WHISPER, naming
-    a folder with the same weights, overrides it. Those weights stay frozen and out of our model
-    file. LoRA adapters of `rank` and a head of `width` channels are trained.
+class WhisperFeatures(FrameLink):
+    """(batch, samples) to (batch, frames, `layers` × the encoder's width), every `hop` samples.
+
+    A frame is the normalised output of each of `layers`, counted from 1. `encoder` is a model hub
+    id, at `revision`, or a folder; the variable LAUGHTORCH_WHISPER, naming a folder with the same
+    weights, overrides it. Those weights stay frozen and out of our model file.
     """
 
-    stride = 2
-    lookback = lookahead = MARGIN
-
     def __init__(
-        self,
-        states: int,
-        encoder: str,
-        revision: str = "main",
-        rank: int = 8,
-        width: int = 128,
-        dropout: float = 0.0,
+        self, encoder: str, layers: Sequence[int], revision: str = "main", hop: int = 512
     ) -> None:
-        super().__init__(
-            states=states,
-            encoder=encoder,
-            revision=revision,
-            rank=rank,
-            width=width,
-            dropout=dropout,
-        )
-        self.encoder = _frozen_encoder(os.environ.get("LAUGHTORCH_WHISPER") or encoder, revision)
-        self.adapters = nn.ModuleList(_Adapter(layer, rank) for layer in self.encoder.layers)
-        size = self.encoder.config.d_model
-        self.layer_weights = nn.Parameter(torch.zeros(len(self.adapters), size))
-        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(size, width))
-        self.blocks = nn.ModuleList(Block(width, dilation, 2, dropout) for dilation in (2, 6))
-        self.norm = nn.LayerNorm(width)
-        self.classify = nn.Linear(width, states)
+        super().__init__(encoder=encoder, layers=layers, revision=revision, hop=hop)
+        self.encoder = frozen_encoder(encoder, revision)
+        depth = len(self.encoder.layers)
+        if not layers or not set(layers) <= set(range(1, depth + 1)):
+            raise InputError(f"{encoder}: has the layers 1 to {depth}, not {list(layers)}")
+        if hop <= 0 or math.gcd(CORE, MARGIN) * MEL_HOP % hop:
+            raise InputError(f"WhisperFeatures: a hop of {hop} does not divide 5,120 samples")
+        del self.encoder.layers[max(layers) :]
+        self.mel = LogMel(MEL_WINDOW, MEL_HOP, self.encoder.config.num_mel_bins)
+        self.stride, self.chosen, self.width = hop, set(layers), self.encoder.config.d_model
+        self.lookback = self.lookahead = MARGIN * MEL_HOP + self.mel.lookahead
 
     @property
     def period(self) -> int:
-        return CORE
+        return CORE * MEL_HOP
 
-    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        batch, frames, _ = features.shape
-        features = functional.pad(features, (0, 0, 0, CORE + 2 * MARGIN))
-        windows = [
-            (item, max(core - MARGIN, 0), core, min(core + CORE + MARGIN, length))
-            for item, length in enumerate(lengths.tolist())
-            for core in range(0, length, CORE)
-        ]
-        logits = features.new_zeros(batch, frame_count(frames, 2), self.classify.out_features)
-        at_once = WINDOWS_AT_ONCE.get(features.device.type, 1)
-        for first in range(0, len(windows), at_once):
-            group = windows[first : first + at_once]
-            sizes = [end - start for _, start, _, end in group]
-            windowed = torch.stack([features[i, at : at + max(sizes)] for i, at, _, _ in group])
-            outputs = self.classify(self._encode(windowed, lengths.new_tensor(sizes))[0])
-            for output, (item, start, core, end) in zip(outputs, group, strict=True):
-                count = frame_count(min(end - core, CORE), 2)
-                logits[item, core // 2 :][:count] = output[(core - start) // 2 :][:count]
-        return logits.log_softmax(dim=2), frame_count(lengths, 2)
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        count = frame_count(waveforms.shape[1], self.stride)
+        frames = waveforms.new_zeros(len(waveforms), count, len(self.chosen) * self.width)
+        mels, steps = self.mel(waveforms, lengths)
+        in_windows(self._encode, mels, steps, frames, self.stride, MARGIN)
+        return frames, frame_count(lengths, self.stride)
 
-    def embed(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """As `Network.embed`, for `features` no longer than one window."""
-        return self._encode(features, lengths)[0], frame_count(lengths, 2)
-
-    def teach(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """Distillation targets for `features` of one window: logits, and the encoder's frames."""
-        hidden, encoded = self._encode(features, lengths)
-        return self.classify(hidden), encoded
-
-    def _encode(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        encoder, frames = self.encoder, features.shape[1]
-        unpadded = valid(lengths, frames)[:, None]
-        inside = valid(frame_count(lengths, 2), frame_count(frames, 2))
-        hidden = _whisper_scale(features, unpadded[:, 0]).transpose(1, 2) * unpadded
-        hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(hidden)) * unpadded))
-        hidden = hidden.transpose(1, 2) + encoder.embed_positions.weight[: hidden.shape[2]]
-        mask = inside[:, None, None] if inside.is_cuda or not inside.all() else None
-        encoded = torch.zeros_like(hidden)
-        shares = self.layer_weights.softmax(dim=0)
-        for layer, adapter, share in zip(encoder.layers, self.adapters, shares, strict=True):
-            hidden = adapter(layer, hidden, mask)
-            encoded = torch.addcmul(encoded, share, functional.layer_norm(hidden, share.shape))
-        hidden = self.project(encoded)
-        for block in self.blocks:
-            hidden = block(hidden, inside, LayerCache())
-        return self.norm(hidden), encoded
+    def _encode(self, mels: Tensor, lengths: Tensor) -> Tensor:
+        outputs = enumerate(layer_outputs(self.encoder, mels, lengths), 1)
+        encoded = torch.cat([output for layer, output in outputs if layer in self.chosen], dim=2)
+        # Each of our frames lies between two of the encoder's, which are 20 ms apart.
+        count = frame_count(mels.shape[1] * MEL_HOP, self.stride)
+        samples = (torch.arange(count, device=mels.device) + 0.5) * self.stride
+        centres = ((samples - MEL_HOP / 2) / (2 * MEL_HOP)).clamp(min=0)
+        items = torch.arange(len(mels), device=mels.device)[:, None]
+        last = frame_count(lengths, 2)[:, None] - 1
+        before, after = (encoded[items, (centres.long() + n).minimum(last)] for n in (0, 1))
+        return torch.lerp(before.float(), after.float(), centres.frac()[:, None])
 
 
-class _Adapter(nn.Module):
-    """Runs one encoder layer with a low-rank change to each linear map (LoRA, Hu et al. 2021).
+def in_windows(
+    encode: Callable[[Tensor, Tensor], Tensor],
+    mels: Tensor,
+    lengths: Tensor,
+    frames: Tensor,
+    hop: int,
+    margin: int,
+) -> None:
+    """Fill (batch, frames, size) `frames`, `hop` samples apart, from (batch, steps, bands) `mels`.
 
-    The layer is only read, so threads can share it.
+    `encode` maps a padded batch of windows and their lengths to such frames. Each window has
+    `margin` steps of context on either side.
+    """
+    mels = functional.pad(mels, (0, 0, 0, CORE + 2 * margin))
+    windows = [
+        (item, max(core - margin, 0), core, min(core + CORE + margin, length))
+        for item, length in enumerate(lengths.tolist())
+        for core in range(0, length, CORE)
+    ]
+    at_once = WINDOWS_AT_ONCE.get(mels.device.type, 1)
+    for first in range(0, len(windows), at_once):
+        group = windows[first : first + at_once]
+        sizes = [end - start for _, start, _, end in group]
+        windowed = torch.stack([mels[item, at : at + max(sizes)] for item, at, _, _ in group])
+        outputs = encode(windowed, lengths.new_tensor(sizes))
+        for output, (item, start, core, end) in zip(outputs, group, strict=True):
+            count = frame_count(min(end - core, CORE) * MEL_HOP, hop)
+            place = frames[item, core * MEL_HOP // hop :][:count]
+            place.copy_(output[(core - start) * MEL_HOP // hop :][: len(place)])
+
+
+def layer_outputs(
+    encoder: Any, mels: Tensor, lengths: Tensor, adapter: Adapter | None = None
+) -> Iterator[Tensor]:
+    """Each layer's normalised (windows, steps / 2, width) output for log10 `mels` of `lengths`.
+
+    transformers' own `forward` takes nothing but 30 s. The `encoder` is only read, so threads can
+    share it.
     """
 
-    def __init__(self, layer: nn.Module, rank: int) -> None:
-        super().__init__()
-        shapes = [layer.get_buffer(f"{name}.weight").shape for name in LINEAR_MAPS]
-        self.down = nn.ParameterList(torch.randn(rank, size) / size**0.5 for _, size in shapes)
-        self.up = nn.ParameterList(torch.zeros(size, rank) for size, _ in shapes)
+    def linear(depth: int, index: int, inputs: Tensor) -> Tensor:
+        frozen = encoder.layers[depth].get_submodule(LINEAR_MAPS[index])
+        outputs = pointwise(inputs, frozen.weight, frozen.bias)
+        return outputs + adapter(depth, index, inputs) if adapter else outputs
 
-    def forward(self, layer: Any, hidden: Tensor, mask: Tensor | None) -> Tensor:
-        def adapted(index: int, inputs: Tensor) -> Tensor:
-            frozen = layer.get_submodule(LINEAR_MAPS[index])(inputs)
-            return frozen.add_(inputs @ self.down[index].T @ self.up[index].T)
-
+    unpadded = valid(lengths, mels.shape[1])[:, None]
+    inside = valid(frame_count(lengths, 2), frame_count(mels.shape[1], 2))
+    mask = inside[:, None, None] if inside.is_cuda or not inside.all() else None
+    hidden = _whisper_scale(mels, unpadded[:, 0]).mT * unpadded
+    hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(hidden)) * unpadded)).mT
+    hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
+    for depth, layer in enumerate(encoder.layers):
         normed, heads = layer.self_attn_layer_norm(hidden), (layer.self_attn.num_heads, -1)
         keys, values, queries = (
-            adapted(index, normed).unflatten(2, heads).transpose(1, 2) for index in range(3)
+            linear(depth, index, normed).unflatten(2, heads).transpose(1, 2) for index in range(3)
         )
         attended = functional.scaled_dot_product_attention(queries, keys, values, mask)
-        hidden = hidden + adapted(3, attended.transpose(1, 2).flatten(2))
-        return hidden + adapted(5, layer.activation_fn(adapted(4, layer.final_layer_norm(hidden))))
+        hidden = hidden + linear(depth, 3, attended.transpose(1, 2).flatten(2))
+        widened = layer.activation_fn(linear(depth, 4, layer.final_layer_norm(hidden)))
+        hidden = hidden + linear(depth, 5, widened)
+        yield functional.layer_norm(hidden, hidden.shape[2:])
 
 
 def _whisper_scale(features: Tensor, inside: Tensor) -> Tensor:
@@ -148,7 +148,9 @@ def _whisper_scale(features: Tensor, inside: Tensor) -> Tensor:
     return ((features - level).clamp(-7, 3) + 4) / 4
 
 
-def _frozen_encoder(source: str, revision: str) -> Any:
+def frozen_encoder(source: str, revision: str) -> Any:
+    """The encoder at `source` and `revision`, or else in the folder LAUGHTORCH_WHISPER."""
+    source = os.environ.get("LAUGHTORCH_WHISPER") or source
     try:
         from transformers import WhisperModel
         from transformers.utils import logging

@@ -64,7 +64,7 @@ def _settings(
     for name, value in recipe.items():
         if isinstance(value, dict) and "_target_" in value:
             yield from _settings(value, link["settings"][name], f"{key}.{name}")
-        elif name == "links":
+        elif name in ("links", "members"):
             for index, part in enumerate(value):
                 yield from _settings(part, link["settings"][name][index], f"{key}.{name}.{index}")
         elif name != "_target_":

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from laughtorch.batching import prefetch_audio
 from laughtorch.errors import InputError
-from laughtorch.features.plp import log_energy
 from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.recording import Recording
 from laughtorch.timeline import to_seconds
@@ -35,18 +34,22 @@ def check_cues(cues: Mapping[str, Sequence[str]], states: Sequence[str]) -> None
 
 def first_guess(
     segments: Sequence[Example],
+    energies: Sequence[Tensor],
     recordings: Sequence[Recording],
     states: Sequence[str],
     cues: Mapping[str, Sequence[str]],
     hop: int,
 ) -> list[Tensor]:
-    """Each segment's (frames, states) shares. States without cues take equal turns in time."""
+    """Each segment's (frames, states) shares, given its (frames,) log `energies`.
+
+    States without cues take equal turns in time.
+    """
     uncued = [state for state in states if state not in cues]
     voicing = _voicing(segments, recordings, hop) if len(uncued) < len(states) else None
     guesses = []
     for number, segment in enumerate(segments):
         frames = len(segment.features)
-        holds = _holding(voicing[number], log_energy(segment.features)) if voicing else {}
+        holds = _holding(voicing[number], energies[number]) if voicing else {}
         turn = torch.arange(frames) * len(uncued) // frames
         columns = [
             turn == uncued.index(state)

@@ -1,6 +1,7 @@
-"""A Whisper model teaching a smaller network."""
+"""A slower model teaching a network."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,61 +9,68 @@ from torch import Tensor, nn
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.models.network import Network
-from laughtorch.models.whisper import WhisperEmissions
+from laughtorch.models.whisper import WhisperFeatures
 from laughtorch.training.optimiser import half_precision
 
 
+class Targets(NamedTuple):
+    """What the teacher makes of the first scenes of a batch, at the student's frames."""
+
+    posteriors: Tensor  # (scenes, frames, classes)
+    encoded: Tensor | None  # (scenes, frames, size): standardised frames of Whisper's encoder
+
+
 class Distillation(nn.Module):
-    """The loss of a `student` network against the whisper model in the file `model`.
+    """The loss of a `student`'s `network` against the model in the file `model`.
 
         loss = share × cross-entropy with the teacher's posteriors
                + feature_matching × squared error in predicting the teacher's encoder frames
 
-    The teacher is the slower network, so it sees only a `share` of each batch. Feature matching
-    passes on what Whisper knows of voices beyond our few classes. `hop` is the student's, in
-    samples.
+    The teacher is the slower one, so it sees only a `share` of each batch. Feature matching needs a
+    `whisper` model, and passes on what Whisper knows of voices beyond our few classes.
     """
 
     def __init__(
-        self,
-        student: Network,
-        hop: int,
-        device: torch.device,
-        model: str,
-        share: float,
-        feature_matching: float,
+        self, student: Detector, network: Network, model: str, share: float, feature_matching: float
     ) -> None:
         super().__init__()
-        teacher = Detector.load(model, device)
-        whisper = getattr(teacher, "emissions", None)
-        if not isinstance(whisper, WhisperEmissions):
-            raise InputError(f"{model}: only a whisper model can teach")
-        self.teacher = teacher, whisper  # out of the module tree: not trained or saved
-        self.share, self.feature_matching, self.hop = share, feature_matching, hop
-        width, size = student.classify.in_features, whisper.encoder.config.d_model
-        self.predict = nn.Sequential(nn.Linear(width, size), nn.GELU(), nn.Linear(size, size))
+        teacher = Detector.load(model, student.device)
+        if not teacher.can_detect or teacher.decoder.classes != student.decoder.classes:
+            classes = ", ".join(student.decoder.classes)
+            raise InputError(f"{model}: a teacher must have the classes {classes}")
+        self.teacher, self.encoded = [teacher], list[Tensor]()  # out of the module tree: not saved
+        self.share, self.feature_matching, self.hop = share, feature_matching, student.hop
+        if feature_matching:
+            encoder = next((m for m in teacher.modules() if isinstance(m, WhisperFeatures)), None)
+            if encoder is None:
+                raise InputError(f"{model}: has no frozen Whisper encoder; set feature_matching: 0")
+            encoder.register_forward_hook(lambda _, __, output: self.encoded.append(output[0]))
+            width, size = network.classify.in_features, encoder.width
+            self.predict = nn.Sequential(nn.Linear(width, size), nn.GELU(), nn.Linear(size, size))
 
-    def forward(
-        self, waveforms: Tensor, lengths: Tensor, hidden: Tensor, logits: Tensor, inside: Tensor
-    ) -> Tensor:
-        """The loss of a student's last layer `hidden` and `logits`, at the frames `inside`."""
-        (teacher, whisper), chosen = self.teacher, slice(math.ceil(self.share * len(waveforms)))
-        with torch.no_grad():
-            features = teacher.features(waveforms[chosen], lengths[chosen])
-            with half_precision(waveforms.device):
-                taught = whisper.teach(*features)
-            # Each of the student's frames takes the teacher's two around its centre.
-            centres = torch.arange(hidden.shape[1], device=hidden.device) + 0.5
-            after = (centres * self.hop / teacher.hop).round().long()
-            pair = torch.stack([after - 1, after]).clamp(0, taught[0].shape[1] - 1)
-            targets, encoded = (part[:, pair].float().mean(dim=1) for part in taught)
-            # Standardised, or a few large and constant dimensions would be all there is to learn.
-            deviation, mean = torch.std_mean(encoded, dim=(0, 1))
-            encoded = (encoded - mean) / (deviation + 1e-3)
+    @torch.no_grad()
+    def targets(self, waveforms: Tensor, lengths: Tensor) -> Targets:
+        """Ask the teacher about (scenes, samples) `waveforms` of `lengths`."""
+        (teacher,), chosen = self.teacher, slice(math.ceil(self.share * len(waveforms)))
         with half_precision(waveforms.device):
-            predicted = self.predict(hidden[chosen])
-        soft = -(targets.softmax(dim=2) * logits[chosen].log_softmax(dim=2)).sum(dim=2)
-        loss = self.share * soft + self.feature_matching * (predicted - encoded).square().mean(
-            dim=2
-        )
+            scores, frames = teacher(waveforms[chosen], lengths[chosen])
+        centres = torch.arange(0, waveforms.shape[1], self.hop) + self.hop // 2
+        nearest = (centres // teacher.hop).clamp(max=scores.shape[1] - 1)
+        posteriors = teacher.decoder.class_log_likelihood(scores.float(), frames).softmax(dim=2)
+        if not self.feature_matching:
+            return Targets(posteriors[:, nearest], None)
+        size = self.predict[0].out_features
+        encoded = self.encoded.pop()[:, nearest].unflatten(2, (-1, size)).mean(dim=2)
+        # Standardised, or a few large and constant dimensions would be all there is to learn.
+        deviation, mean = torch.std_mean(encoded, dim=(0, 1))
+        return Targets(posteriors[:, nearest], (encoded - mean) / (deviation + 1e-3))
+
+    def forward(self, targets: Targets, hidden: Tensor, logits: Tensor, inside: Tensor) -> Tensor:
+        """The loss of a student's last layer `hidden` and `logits`, at the frames `inside`."""
+        chosen = slice(len(targets.posteriors))
+        loss = -self.share * (targets.posteriors * logits[chosen].log_softmax(dim=2)).sum(dim=2)
+        if targets.encoded is not None:
+            with half_precision(hidden.device):
+                error = self.predict(hidden[chosen]) - targets.encoded
+            loss = loss + self.feature_matching * error.square().mean(dim=2)
         return (loss * inside[chosen]).sum() / inside[chosen].sum()

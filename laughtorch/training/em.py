@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from laughtorch.batching import batched
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
+from laughtorch.features.plp import log_energy
 from laughtorch.hmm.forward import expectations
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.links import valid
@@ -80,7 +81,8 @@ def fit_em(
         own = [example for example in found if example.label == name]
         guesses = None
         if count > 1 and not (context.adapting or context.refitting):
-            guesses = first_guess(own, recordings, decoder.states[states], cues, detector.hop)
+            energies, names = [log_energy(e.features) for e in own], decoder.states[states]
+            guesses = first_guess(own, energies, recordings, names, cues, detector.hop)
         batches += _batches(states, own, guesses, home)
 
     min_frames = 0.0 if prior else min_frames

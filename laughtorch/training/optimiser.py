@@ -1,6 +1,7 @@
 """A network's optimisers, their schedule and the precision."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -11,9 +12,9 @@ WARM_UP = 0.05  # of the steps
 NARROW = 16  # an output layer is at most this wide, and does better without Muon
 
 
-def half_precision(device: torch.device) -> torch.autocast:
-    """Autocast to bfloat16 if `device` is a GPU."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+def half_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Autocast to bfloat16 if `device` is a GPU. On a CPU, `trainer.precision` decides."""
+    return torch.autocast("cuda", torch.bfloat16) if device.type == "cuda" else nullcontext()
 
 
 def optimiser_for(

@@ -12,13 +12,15 @@ import pytest
 import torch
 
 import laughtorch
-from laughtorch import Detector, InputError, Options, Segment, Stream, Viterbi, batching
+from laughtorch import Detector, InputError, Options, Segment, Stream, batching
 from laughtorch.corpora.demo import demo
 from laughtorch.emissions import Emissions
 from laughtorch.evaluation.conditions import predict
-from laughtorch.features.logmel import LogMel
 from laughtorch.inference import engine
-from laughtorch.models.whisper import WhisperEmissions
+from laughtorch.links import Chain
+from laughtorch.models.ensemble import Ensemble
+from laughtorch.models.head import Head
+from laughtorch.models.whisper import WhisperFeatures
 from laughtorch.recording import Recording
 from tests.toy import RATE, save, scene, toy_detector
 
@@ -34,11 +36,11 @@ def detector(request):
         return Detector.load(STORED / f"{request.param}.safetensors")
     encoder = request.getfixturevalue("small_whisper")
     torch.manual_seed(0)
-    emissions = WhisperEmissions(3, encoder, rank=2, width=8, dropout=0.5)
-    for weight in emissions.adapters.parameters():
-        torch.nn.init.normal_(weight, std=0.5)
-    torch.nn.init.normal_(emissions.classify.weight, std=5)
-    return Detector(LogMel(400, 160, 80), emissions, Viterbi(), doubts=[0.3]).eval()
+    tcn, head = Detector.load("tcn"), Head(4, 32, 8, [[2, 2]], dropout=0.5)
+    torch.nn.init.normal_(head.classify.weight, std=5)
+    members = [[WhisperFeatures(encoder, [1, 2]), head], [tcn.features, tcn.emissions]]
+    emissions = Ensemble(list(map(Chain, members)), [0.5, 0.5])
+    return Detector(Chain([]), emissions, tcn.decoder, doubts=[0.3]).eval()
 
 
 def recordings(seed):

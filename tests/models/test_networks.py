@@ -1,8 +1,9 @@
-"""What holds for both networks, on small untrained ones."""
+"""What holds for every network, on small untrained ones."""
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -11,19 +12,26 @@ from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.features.logmel import LogMel, MelContrast
 from laughtorch.hmm.viterbi import Viterbi
-from laughtorch.links import Chain
+from laughtorch.links import Chain, LayerCache
+from laughtorch.models.ensemble import Ensemble
+from laughtorch.models.head import Head
+from laughtorch.models.network import Block
 from laughtorch.models.tcn import TCN
-from laughtorch.models.whisper import WhisperEmissions
+from laughtorch.models.whisper import WhisperFeatures, frozen_encoder, layer_outputs
+from laughtorch.models.whisper_adapters import WhisperEmissions
 from tests.signals import stepped
 
 
-@pytest.fixture(params=["tcn", "whisper"])
+@pytest.fixture(params=["tcn", "whisper", "adapters"])
 def detector(request, device):
     torch.manual_seed(0)
-    if request.param == "tcn":
-        features = Chain([LogMel(512, 256, 20), MelContrast(memory=30)])
-        emissions = TCN(3, 20, 2, [4, 4, 4], 8, [[1, 2], [4, 1]])
-    else:
+    features = Chain([LogMel(512, 256, 20), MelContrast(memory=30)])
+    emissions = TCN(3, 20, 2, [4, 4, 4], 8, [[1, 2], [4, 1]])
+    if request.param == "whisper":
+        encoder = WhisperFeatures(request.getfixturevalue("small_whisper"), [1, 2])
+        members = [[encoder, Head(3, 2 * encoder.width, 8, [[2, 2]])], [features, emissions]]
+        features, emissions = Chain([]), Ensemble(list(map(Chain, members)), [0.7, 0.3])
+    elif request.param == "adapters":
         features = LogMel(400, 160, 80)
         emissions = WhisperEmissions(3, request.getfixturevalue("small_whisper"), rank=2, width=8)
         for weight in emissions.adapters.parameters():
@@ -83,22 +91,47 @@ def test_the_shipped_network_looks_less_than_a_second_ahead():
 
 
 @torch.no_grad()
-def test_untrained_adapters_leave_whispers_own_encoder(small_whisper):
+def test_the_frozen_layers_are_whispers_own(small_whisper):
     from transformers import WhisperModel
 
-    emissions = WhisperEmissions(3, small_whisper).eval()
-    emissions.layer_weights[-1] = 100  # only the last layer counts
     scaled = torch.rand(1, 1000, 80) - 0.5
     scaled[..., 0] = 1  # every frame's peak, and so the level that is taken off
-    _, encoded = emissions.teach(4 * scaled - 11, torch.tensor([1000]))
+    encoder = frozen_encoder(small_whisper, "main")
+    *_, encoded = layer_outputs(encoder, 4 * scaled - 11, torch.tensor([1000]))
     expected = WhisperModel.from_pretrained(small_whisper).encoder(scaled.mT).last_hidden_state
     torch.testing.assert_close(encoded, expected, atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_whispers_frames_are_interpolated_to_their_own_times(small_whisper):
+    audio, lengths = sound(1, 64_000, "cpu"), torch.tensor([64_000])
+    link = WhisperFeatures(small_whisper, [2])
+    *_, encoded = layer_outputs(link.encoder, *link.mel(audio, lengths))
+    # The encoder's frame k is centred on its mel frame 2k, whose 160 samples begin at 320 k.
+    theirs, ours = 320 * np.arange(200) + 80, 512 * np.arange(125) + 256
+    expected = [np.interp(ours, theirs, channel) for channel in encoded[0].T]
+    np.testing.assert_allclose(link(audio, lengths)[0][0].T, expected, atol=1e-4)
+
+
+def test_an_ensemble_is_the_weighted_sum_of_its_members():
+    members = [Chain([LogMel(512, 256, 3)]), Chain([LogMel(256, 256, 3)])]
+    inputs = sound(2, 4000, "cpu"), torch.tensor([4000, 900])
+    first, second = (member(*inputs)[0] for member in members)
+    assert_same(Ensemble(members, [2, -1])(*inputs)[0], 2 * first - second)
+    with pytest.raises(InputError, match="members of one hop"):
+        Ensemble([members[0], Chain([LogMel(512, 128, 3)])], [1, 1])
+
+
+@pytest.mark.parametrize("dilation", [1, 3, 8])
+def test_a_block_in_training_is_the_same_convolution(dilation):
+    block, hidden = Block(6, dilation, 1, 0.0), torch.randn(2, 101, 6)
+    assert_same(*(block.train(mode)(hidden, None, LayerCache()) for mode in (True, False)))
 
 
 def test_a_folder_without_an_encoder_is_refused_in_one_line(small_whisper, tmp_path, monkeypatch):
     monkeypatch.setenv("LAUGHTORCH_WHISPER", str(tmp_path))
     with pytest.raises(InputError, match=f"{tmp_path}: cannot be loaded"):
-        WhisperEmissions(3, small_whisper)
+        WhisperFeatures(small_whisper, [1])
 
 
 def test_a_folder_without_the_encoders_weights_is_refused(small_whisper, tmp_path):
@@ -107,7 +140,7 @@ def test_a_folder_without_the_encoders_weights_is_refused(small_whisper, tmp_pat
     del weights["encoder.layers.1.fc1.weight"]
     safetensors.torch.save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match="lacks weights .* encoder.layers.1.fc1.weight"):
-        WhisperEmissions(3, str(tmp_path))
+        WhisperFeatures(str(tmp_path), [1])
 
 
 def test_threads_can_share_a_network(detector, device):

@@ -4,12 +4,17 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from laughtorch.cli import main
 from laughtorch.detector import Detector
+from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
+from laughtorch.models.tcn import TCN
 from laughtorch.training.checkpoints import AtomicCheckpoints
+from laughtorch.training.scenes.mixer import Mixer
 
 DEMO = ["data.train_meetings=1", "data.test_meetings=1", "data.channels=8", "data.seconds=15"]
 NARROW = ["model.detector.emissions.stem=[4,4,8]", "model.detector.emissions.width=24"]
@@ -26,18 +31,81 @@ def weights(folder):
     return Detector.load(folder / "model.safetensors").state_dict()
 
 
+def small_encoder(folder):
+    key = "model.detector.emissions.members.0.links"
+    return [f"{key}.0.encoder='{folder}'", f"{key}.0.layers=[1,2]", f"{key}.1.inputs=32"]
+
+
 @pytest.fixture(scope="module")
 def teacher(small_whisper, tmp_path_factory):
     folder = tmp_path_factory.mktemp("teacher")
-    encoder = [f"model.detector.emissions.encoder='{small_whisper}'", "trainer.accelerator=cpu"]
-    assert main(command(folder, "whisper", *encoder)) == 0
+    words = [*small_encoder(small_whisper), "trainer.accelerator=cpu"]
+    assert main(command(folder, "whisper", *words)) == 0
     return folder / "model.safetensors"
 
 
-def test_whisper_trains_its_adapters_and_saves_no_encoder(teacher):
-    saved = Detector.load(teacher).state_dict()
-    assert saved["emissions.adapters.0.up.0"].any()  # it starts at zero
-    assert not any("encoder" in name for name in saved)
+def test_whisper_holds_the_shipped_tcn_and_no_encoder(teacher):
+    saved = Detector.load(teacher)
+    tcn = saved.emissions.members[1].links[-1].state_dict()
+    torch.testing.assert_close(tcn, Detector.load("tcn").emissions.state_dict(), atol=0, rtol=0)
+    assert not any("encoder" in name for name in saved.state_dict())
+
+
+def test_adapting_whisper_moves_only_its_head(teacher, tmp_path):
+    assert main(command(tmp_path, "whisper", f"model.init='{teacher}'")) == 0
+    before, after = weights(teacher.parent), weights(tmp_path)
+    moved = {name[:19] for name in before if not torch.equal(before[name], after[name])}
+    assert {name for name in moved if "scorer" not in name} == {"emissions.members.0"}
+
+
+def test_each_batch_is_mixed_once_and_trained_on_in_every_epoch(tmp_path, monkeypatch):
+    mixed, trained, render, embed = [], [], Mixer.render, TCN.embed
+
+    def counted(self, features, lengths):
+        if self.training and torch.is_grad_enabled():
+            trained.append(float(features.sum()))
+        return embed(self, features, lengths)
+
+    monkeypatch.setattr(Mixer, "render", lambda m, *a: mixed.append(a[0]) or render(m, *a))
+    monkeypatch.setattr(TCN, "embed", counted)
+    words = [*NARROW, "model.set_aside=0"]
+    assert main(command(tmp_path, "tcn", *words, steps=8, epochs=3, cache=2)) == 0
+    assert [trained.index(batch) for batch in trained] == [0, 1, 0, 1, 0, 1, 6, 7]
+    assert len(mixed) == len(set(mixed)) == 4
+
+
+def test_sub_unit_states_start_from_the_shipped_network_and_follow_voicing(tmp_path, corpus):
+    assert main(command(tmp_path, "tcn_subunit")) == 0
+    detector, shipped = Detector.load(tmp_path / "model.safetensors"), Detector.load("tcn")
+    voiced, unvoiced = (detector.decoder.states.index(f"laughter.{s}voiced") for s in ("", "un"))
+    agree, leaning, pitched = [], [], []
+    for recording in corpus.test:
+        audio = torch.from_numpy(recording.read())[None]
+        (scores,), (original,) = (model(audio)[0].detach() for model in (detector, shipped))
+        agree.append(detector.decoder.state_class[scores.argmax(1)] == original.argmax(1))
+        times, hertz = pitch_track(recording.read(), LAUGHTER_CEILING)
+        for s in (s for s in recording.labels if s.label == "laughter"):
+            frames = np.arange(round(s.start / 0.032), round(s.end / 0.032))
+            leaning += (scores[frames, voiced] - scores[frames, unvoiced]).tolist()
+            pitched += (np.interp((frames + 0.5) * 0.032, times, hertz > 0) > 0.5).tolist()
+    assert torch.cat(agree).float().mean() > 0.9
+    assert roc_auc_score(pitched, leaning) > 0.8
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "model.detector.decoder.classes=[speech,laughter]",
+        "+model.topologies={speech:{states:[a,b]}}",
+    ],
+)
+def test_a_network_trains_under_any_decoder(tmp_path, override):
+    assert main(command(tmp_path, "tcn", *NARROW, override.replace("+", "++"))) == 0
+    decoder = Detector.load(tmp_path / "model.safetensors").decoder
+    assert decoder.states in (
+        ["speech", "laughter"],
+        ["laughter", "speech.a", "speech.b", "silence", "other"],
+    )
 
 
 def test_the_convolutional_network_learns_the_demo(tmp_path, device):
@@ -53,9 +121,8 @@ def test_a_taught_network_resumes_to_the_same_weights(teacher, tmp_path, monkeyp
     def run(folder):
         lesson = f"{{model:'{teacher}',share:0.5,feature_matching:1}}"
         words = [*NARROW, "trainer.accelerator=cpu"]
-        return main(
-            command(tmp_path / folder, "tcn", *words, teacher=lesson, muon=True, masking=0.3)
-        )
+        settings = {"teacher": lesson, "muon": True, "masking": 0.3, "epochs": 2, "cache": 1}
+        return main(command(tmp_path / folder, "tcn", *words, **settings))
 
     save = AtomicCheckpoints.save_checkpoint
 
@@ -106,6 +173,6 @@ def test_a_misspelt_setting_of_the_stage_is_named(tmp_path, capsys, setting):
     assert next(iter(setting)) in capsys.readouterr().err.splitlines()[-1]
 
 
-def test_only_whisper_can_teach(tmp_path, capsys):
+def test_only_whisper_has_features_to_match(tmp_path, capsys):
     assert main(command(tmp_path, "tcn", teacher="{model:tcn,share:1,feature_matching:1}")) == 1
-    assert "tcn: only a whisper model can teach" in capsys.readouterr().err
+    assert "tcn: has no frozen Whisper encoder" in capsys.readouterr().err

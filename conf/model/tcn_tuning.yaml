@@ -1,0 +1,16 @@
+# Training `tcn` further on a large corpus, in an hour on one CPU core. Give it a `model.init`.
+defaults:
+  - tcn_full
+  - _self_
+
+init: tcn
+set_aside: 0.07
+
+fit:
+  network:
+    steps: 6000
+    scenes: 4
+    epochs: 2
+    learning_rate: 0.0005
+    weight_decay: 0.1
+    teacher: null
