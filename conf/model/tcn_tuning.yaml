@@ -8,9 +8,11 @@ set_aside: 0.07
 
 fit:
   network:
-    steps: 6000
+    steps: 4000
     scenes: 4
-    epochs: 2
-    learning_rate: 0.0005
+    batches: 8
+    epochs: 3
+    cache: 100
+    learning_rate: 0.00035
     weight_decay: 0.1
     teacher: null
