@@ -22,7 +22,7 @@ from laughtorch.errors import InputError
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.io.model_file import read_model, refusing, write_model
 from laughtorch.links import Chain, FrameLink, Link, full_lengths, lengths_of
-from laughtorch.models.crosstalk import Crosstalk, FrameEnergy
+from laughtorch.models.crosstalk import Crosstalk, FrameEnergy, on_one_clock
 from laughtorch.models.scorer import RatioScorer
 from laughtorch.recording import Recording
 from laughtorch.segmentation import Segmentation
@@ -249,12 +249,27 @@ class Detector(Link):
         best, rival = class_log_likelihood.index_fill(-1, index, -torch.inf).max(dim=-1)
         return class_log_likelihood[..., laughter] - best, rival
 
-    def suppress_crosstalk(self, emissions: Emissions) -> Emissions:
-        """A meeting's emissions less any laughter that only leaked in; others as they are."""
+    def suppress_crosstalk(
+        self, emissions: Emissions, groups: Sequence[Mapping[int, np.ndarray]] | None = None
+    ) -> Emissions:
+        """A meeting's emissions less any laughter that only leaked in; others as they are.
+
+        Channels that did not start together need `groups`. Each maps the channels that hear each
+        other to their (frames,) int64 positions on a common clock, which never decrease.
+        """
         if emissions.energy is None:
             return emissions
-        inputs = emissions.log_likelihood, emissions.energy, emissions.frames
-        revised = self.crosstalk(*inputs, self.decoder.laughter_states, self.hop)
+        scores, energy = emissions.log_likelihood, emissions.energy
+        settings = self.decoder.laughter_states, self.hop
+        if groups is None:
+            revised = self.crosstalk(scores, energy, emissions.frames, *settings)
+        else:
+            revised = scores.clone()
+            for group in groups:
+                *aligned, positions = on_one_clock(scores, energy, group)
+                lowered = self.crosstalk(*aligned, *settings)
+                for row, own, at in zip(group, lowered, positions, strict=True):
+                    revised[row, : len(at)] = own[at]
         return replace(emissions, log_likelihood=revised, energy=None)
 
     @torch.no_grad()

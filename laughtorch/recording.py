@@ -102,6 +102,8 @@ class Detection:
     trials: Sequence[Segment] = ()  # the recording's, scored, if they were asked for
     states: Sequence[Segment] | None = None  # the runs of the best path, if they were asked for
     offset: Seconds = 0.0  # in a meeting, when this recording began by the first one's clock
+    stranger: bool = False  # it shares no sound with the meeting that it was given with
+    note: str = ""  # a line on how it was aligned, unless it simply began with the first
 
     @property
     def file(self) -> str:

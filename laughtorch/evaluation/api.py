@@ -96,8 +96,11 @@ def evaluate(  # type: ignore[misc]
     models = model if isinstance(model, list | tuple) else ["tcn" if model is None else model]
     # All are opened first, so that a misspelt name does not show only after the others have run.
     detectors = [open_detector(each, device, references) for each in models]
-    found = (_detect(detector, references, options, verbose) for detector in detectors)
-    results = [_measure(source, references, estimates, None, tolerance) for estimates in found]
+    results = []
+    for detector in detectors:
+        found = _detect(detector, references, options, verbose)
+        result = _measure(source, references, [d.segments for d in found], None, tolerance)
+        results.append(replace(result, notes=[d.note for d in found if d.note] + result.notes))
     return results if models is model else results[0]
 
 
@@ -141,7 +144,7 @@ def _is_our_output(labels: Path | None) -> bool:
 
 def _detect(
     detector: Detector, references: Sequence[Recording], options: Options, shown: bool
-) -> list[list[Segment]]:
+) -> list[Detection]:
     """Every decoded segment, just as `detect` finds them. A damaged file would skew the figures."""
     # A file whose labels name channels is a meeting by itself.
     recordings = [
@@ -152,7 +155,7 @@ def _detect(
     )
     with progress_bar("Listening", sum(map(size_of, recordings)), shown=shown) as advance:
         outcomes = map(whole, detect_recordings(detector, recordings, options, advance))
-        found = {detection.file: list(detection.segments) for detection in outcomes}
+        found = {detection.file: detection for detection in outcomes}
     return [found[reference.name] for reference in references]
 
 

@@ -9,6 +9,7 @@ import torch
 
 from laughtorch.batching import prefetch_audio
 from laughtorch.detector import Detector
+from laughtorch.inference.api import warn_of_stranger
 from laughtorch.inference.engine import detect_recordings, whole
 from laughtorch.inference.options import Options
 from laughtorch.io.paths import size_of
@@ -59,7 +60,8 @@ def predict(detector: Detector, recordings: Sequence[Recording], task: str) -> l
     with progress_bar(task, sum(map(size_of, recordings)), logged=True) as advance:
         if detector.can_detect:
             options = Options(meeting=any(r.meeting is not None for r in recordings))
-            return list(map(whole, detect_recordings(detector, recordings, options, advance, True)))
+            outcomes = detect_recordings(detector, recordings, options, advance, True)
+            return [whole(warn_of_stranger(outcome)) for outcome in outcomes]
         found = []
         for recording, audio in zip(recordings, prefetch_audio(recordings), strict=True):
             reference = [[trial.interval for trial in recording.trials]]

@@ -109,7 +109,14 @@ def _in_meetings(
         for recording in listed:
             while id(recording) not in ready:
                 ready.update([next(coming)])
-            yield ready.pop(id(recording))
+            yield warn_of_stranger(ready.pop(id(recording)))
+
+
+def warn_of_stranger(outcome: Outcome) -> Outcome:
+    """Give `outcome` back, with a warning if it is not of the meeting that it was given with."""
+    if isinstance(outcome, Detection) and outcome.stranger:
+        warnings.warn(outcome.note, stacklevel=2)
+    return outcome
 
 
 def _without_audio(outcome: Outcome) -> Outcome:

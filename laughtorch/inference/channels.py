@@ -23,6 +23,7 @@ class Channel:
     clip: np.ndarray | None = None  # all its (samples,), if it is short enough to join a batch
     state: Any = None  # or else how far it has been stepped,
     steps: tuple[Any, ...] = ()  # and the emissions of each step
+    placement: Any = None  # its recording's, in a meeting
     segments: Sequence[Segment] = ()
     trials: Sequence[Segment] = ()
     states: Sequence[Segment] = ()

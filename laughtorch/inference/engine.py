@@ -22,6 +22,7 @@ from laughtorch.blocks import in_blocks, with_last
 from laughtorch.detector import SHORTEST, Detector
 from laughtorch.emissions import Emissions
 from laughtorch.errors import InputError
+from laughtorch.inference.alignment import align
 from laughtorch.inference.channels import Channel, distinct
 from laughtorch.inference.options import Options
 from laughtorch.inference.postprocessing import post_process
@@ -174,6 +175,7 @@ class Engine:
         """Give the channel of each of `rows` its segments, and whatever else was asked for."""
         detector, options = self.detector, self.options
         limit = np.inf if options.meeting else DECODED_AT_ONCE
+        recordings = list({id(recording): recording for recording, _ in rows}.values())
         for group in batched(self._emissions(rows), lambda p: p[1].log_likelihood.numel(), limit):
             rows = [row for rows, _ in group for row in rows]
             emissions = Emissions.stack([emissions for _, emissions in group])
@@ -183,7 +185,9 @@ class Engine:
                 scored = detector.score(detector.decode(emissions, reference), audio)
                 for (_, channel), segments in zip(rows, scored, strict=True):
                     channel.trials = segments
-            emissions = detector.suppress_crosstalk(emissions)
+            emissions = detector.suppress_crosstalk(
+                emissions, self._align(recordings, rows, emissions)
+            )
             scored = detector.score(detector.decode(emissions), audio, options.threshold)
             for (_, channel), segments in zip(rows, scored, strict=True):
                 channel.segments = segments
@@ -196,6 +200,26 @@ class Engine:
                     rows, curves, emissions.frames.tolist(), strict=True
                 ):
                     channel.probabilities = curve[:n]
+
+    def _align(
+        self, recordings: Sequence[Recording], rows: Sequence[Row], emissions: Emissions
+    ) -> list[dict[int, np.ndarray]] | None:
+        """Place the channels of a meeting's `recordings`, in groups that hear each other."""
+        if emissions.energy is None or len(recordings) < 2:
+            return None
+        hop, frames = self.detector.hop, emissions.frames.tolist()
+        own = [[n for n, row in enumerate(rows) if row[0] is r] for r in recordings]
+        heard = [[n for n in numbers if frames[n]] for numbers in own]
+        energy = emissions.energy.cpu().numpy()
+        energies = [energy[ns, : frames[ns[0]] if ns else 0] for ns in heard]
+        groups: dict[int, dict[int, np.ndarray]] = {}
+        placements = align([recording.name for recording in recordings], energies, hop)
+        for numbers, placement in zip(own, placements, strict=True):
+            for n in numbers:
+                rows[n][1].placement = placement
+                if frames[n]:
+                    groups.setdefault(placement.group, {})[n] = placement.positions(frames[n], hop)
+        return list(groups.values())
 
     def _emissions(self, rows: Sequence[Row]) -> Iterator[tuple[list[Row], Emissions]]:
         """Every row's emissions, in batches."""

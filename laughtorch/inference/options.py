@@ -18,7 +18,7 @@ class Options:
     pad: Seconds = 0.0  # added at both ends of each laugh
     # "mix" gives a file one timeline. So does None, unless its channels are a meeting's.
     channels: Literal["mix", "each"] | None = None
-    meeting: bool = False  # the channels are one room's microphones, started together
+    meeting: bool = False  # the channels are one room's microphones; files are aligned first
     probabilities: bool = False  # keep each frame's probability
     states: bool = False  # keep the decoder's best path
 

@@ -1,5 +1,8 @@
 """Crosstalk suppression: among a meeting's microphones, a laugh goes to the one who laughed."""
 
+from collections.abc import Mapping
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -85,6 +88,22 @@ class Crosstalk(Link):
         own = functional.avg_pool1d(own, 2 * reach + 1, 1, reach)
         deficit = (own.amax(dim=0) - own).clamp(max=self.caution)
         return log_likelihood - (penalty + deficit)[..., None] * laughing
+
+
+def on_one_clock(
+    log_likelihood: Tensor, energy: Tensor, positions: Mapping[int, np.ndarray]
+) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
+    """The first three inputs of `Crosstalk`, for the channels in `positions` and moved to those.
+
+    A channel is silent until it begins. Also returns each one's positions in the result.
+    """
+    start = min(int(own[0]) for own in positions.values())
+    moved = [torch.from_numpy(own - start).to(energy.device) for own in positions.values()]
+    lengths = torch.stack([own[-1] + 1 for own in moved])
+    clock = torch.arange(int(lengths.max()), device=energy.device)
+    frames = torch.stack([torch.searchsorted(own, clock, right=True) - 1 for own in moved])
+    at = frames.new_tensor(list(positions))[:, None], frames
+    return log_likelihood[at], energy[at].masked_fill(frames < 0, SILENT_DB), lengths, moved
 
 
 def _quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
