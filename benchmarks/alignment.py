@@ -88,19 +88,21 @@ def verdicts(args):
     print("| recordings | shared time | tried | aligned | at a wrong offset | not aligned |")
     for name, cases, lengths in [
         ("mixed, two microphones", pairs[0], (20, 60, 180)),
-        ("mixed, all microphones", mixed * 4, (20, 60, 180)),
+        ("mixed, all microphones", mixed * 4, (20, 60)),
         ("real, two headsets", pairs[2] * 6, (20, 40)),
         ("real, all headsets", real * 12, (20, 40)),
+        ("mixed, two, started together", pairs[0], (20, 60)),
         ("strangers, two", pairs[1] + across, (60, 180)),
     ]:
         for length in lengths:
             errors, missed = [], 0
             for case in cases:
                 starts = rng.integers(to_samples(length / 2), size=len(case))
+                starts *= "together" not in name
                 end = starts.max() + to_samples(length)
                 found = placed([energy(x[at:end]) for x, at in zip(case, starts, strict=True)])
                 for place, at in zip(found[1:], starts[1:], strict=True):
-                    if place.group or place.assumed:
+                    if place.group or (place.assumed and "together" not in name):
                         missed += 1
                     else:
                         errors.append(abs(place.offset - to_seconds(at - starts[0])))

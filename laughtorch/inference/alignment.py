@@ -21,6 +21,7 @@ MAX_OFFSET: Seconds = 600.0
 MAX_DRIFT = 300e-6  # of one clock against another
 PIECE: Seconds = 300.0  # in which clocks drift by about a frame at most
 SHORT: Seconds = 60.0  # in less time, even a meeting's microphones may show no match
+JINGLE: Seconds = 40.0  # strangers may share this much, as episodes share their opening music
 HOP = 512  # samples; finer frames are pooled to about this
 JITTER = 2  # frames: echoes and rounding move a lag this far
 MAX_ONSET_DB = 3.0  # so that a faint leak counts as much as the wearer's own voice
@@ -146,14 +147,17 @@ def _match(reference: _Group, other: _Group) -> Placement | None:
         scores = _correlate(reference.onsets[first : max(at + len(piece) + reach, 0)], piece)
         lags = np.arange(len(scores)) + first - at - len(piece) + 1
         scores[np.abs(lags) > reach] = 0
-        zero, best = scores[np.abs(lags) <= 1].max(initial=0), scores.argmax()
-        if scores[best] >= MATCH:
-            # A sound that repeats matches at several lags, of which 0 is the likeliest.
-            lag = 0 if zero > 0.8 * scores[best] and abs(lags[best]) > JITTER else lags[best]
-            peaks.append((start + len(piece) / 2, lag, scores[best]))
-        if len(near := scores[np.abs(lags) <= 1]) == 3 and near.any():
+        close = np.abs(lags) <= 1
+        zero = np.where(close, scores, -np.inf).argmax()
+        middle, start = start + len(piece) / 2, start + len(piece)
+        # A sound that repeats matches at several lags, of which 0 is the likeliest.
+        best = zero if scores[zero] > 0.8 * scores.max() else scores.argmax()
+        if scores[best] >= MATCH and _lasts(reference, piece, at + lags[best]):
+            peaks.append((middle, lags[best], scores[best]))
+        if len(near := scores[close]) == 3 and (
+            near.max() < MATCH_AT_ZERO or _lasts(reference, piece, at + lags[zero])
+        ):
             at_zero.append(near)
-        start += len(piece)
     if not peaks:
         together = at_zero and np.sum(at_zero, 0).max() >= MATCH_AT_ZERO * len(at_zero) ** 0.5
         return Placement(reference.first) if together else None
@@ -161,6 +165,19 @@ def _match(reference: _Group, other: _Group) -> Placement | None:
     agree = np.abs(lags - lags[:, None]) <= JITTER + MAX_DRIFT * np.abs(times - times[:, None])
     kept = agree[(agree @ scores).argmax()]
     return Placement(reference.first, times[kept] * step, lags[kept] * step, not kept.all())
+
+
+def _lasts(reference: _Group, piece: np.ndarray, at: int) -> bool:
+    """Whether a match of `piece` from frame `at` of the reference's onsets outlasts a `JINGLE`."""
+    shared = reference.onsets[max(at, 0) : max(at + len(piece), 0)]
+    products = shared * piece[max(-at, 0) :][: len(shared)]
+    products, width = products[products != 0], to_frames(JINGLE, reference.hop)
+    if len(products) < 3 * width:
+        return True  # too little would be left to tell
+    sums = np.cumsum(products)
+    best = (sums[width:] - sums[:-width]).argmax()
+    rest = np.delete(products, slice(best + 1, best + 1 + width))
+    return bool(rest.sum() > 2 * np.linalg.norm(rest))
 
 
 def _correlate(reference: np.ndarray, piece: np.ndarray) -> np.ndarray:

@@ -87,6 +87,13 @@ def test_the_same_hum_does_not_make_strangers_a_meeting():
     assert all(p.stranger for p in placed(room(120)[0] + hum, room(120, seed=1)[0] + hum))
 
 
+@pytest.mark.parametrize(("start", "seconds"), [(0, 15), (0, 36), (48, 36)])
+def test_nor_does_the_same_opening_music(start, seconds):
+    a, b, music = (room(280, seed=seed)[0] for seed in range(3))
+    cut(a, 0, seconds)[:] = cut(b, start, start + seconds)[:] = cut(music, 0, seconds)
+    assert all(p.stranger for p in placed(a, b))
+
+
 @pytest.mark.parametrize("level", [-150, -70])
 def test_a_microphone_may_be_off_for_most_of_the_time_or_all_of_it(level):
     a, b, c = room(900)
