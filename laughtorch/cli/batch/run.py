@@ -147,6 +147,8 @@ class Batch:
                     continue
                 if meeting and len(places) == found.channels == 1:
                     complain(f"{found.file}: is its meeting's only microphone; {ONE_MEETING}")
+                if found.note:
+                    complain(found.note)
                 if journal and not recalled:
                     journal.record(recipes[place], found)
                 self._report(found.problems)
