@@ -13,11 +13,12 @@ from laughtorch.io.paths import AUDIO_SUFFIXES
 from laughtorch.recording import Recording
 
 LABEL_SUFFIXES = (".csv", ".tsv", ".textgrid", ".eaf", ".rttm", ".lab", ".txt", ".json", ".jsonl")
+REVIEWED = ".reviewed.csv"  # how the label files that `review` saves end
 
 
 def stem_of(path: str | Path) -> Path:
     """`path` without its label and audio suffixes: `a/talk` for `a/talk.wav.csv`."""
-    stem = Path(path)
+    stem = Path(str(path).replace(REVIEWED, ".csv"))
     for suffixes in (LABEL_SUFFIXES, AUDIO_SUFFIXES):
         stem = stem.with_suffix("") if stem.suffix.lower() in suffixes else stem
     return stem

@@ -1,7 +1,7 @@
 """Which file holds a recording's labels.
 
 Several must agree, as `reader` reads them, or a model's output might be taken for the user's
-corrections. A transcript of the same name is ignored.
+corrections. A transcript of the same name is ignored, and what `review` saved overrules the rest.
 """
 
 from collections import defaultdict
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from laughtorch.errors import InputError
 from laughtorch.io.labels import LabelReader
-from laughtorch.io.matching import LABEL_SUFFIXES, stem_of
+from laughtorch.io.matching import LABEL_SUFFIXES, REVIEWED, stem_of
 from laughtorch.io.paths import AUDIO_SUFFIXES, find_files
 from laughtorch.io.tables import OtherKindOfFile
 from laughtorch.recording import Recording
@@ -19,8 +19,17 @@ _SPELLINGS = [*LABEL_SUFFIXES, ".TextGrid", *map(str.upper, LABEL_SUFFIXES)]
 _COPIES = (" (1)", "(1)", " (2)", "(2)", " 2")
 
 
-def find_labels(audio: Path, reader: LabelReader | None = None) -> Path | None:
-    """The label file beside `audio`: `talk.csv` or `talk.wav.csv` for `talk.wav`."""
+def reviewed_files(audio: Path) -> list[Path]:
+    """Where `review` may have saved the labels of `audio`; the first that exists counts."""
+    return [audio.with_name(stem + REVIEWED) for stem in (audio.name, audio.stem)]
+
+
+def find_labels(
+    audio: Path, reader: LabelReader | None = None, reviewed: bool = True
+) -> Path | None:
+    """The label file beside `audio`: the `reviewed` one, or else `talk.csv` or `talk.wav.csv`."""
+    if reviewed and (saved := next(filter(Path.is_file, reviewed_files(audio)), None)):
+        return saved
     names = (stem + suffix for suffix in _SPELLINGS for stem in (audio.stem, audio.name))
     if not (found := list(filter(Path.is_file, map(audio.with_name, names)))):
         return None
@@ -35,7 +44,7 @@ def label_files(folder: Path, reader: LabelReader | None = None) -> list[Path]:
     """One label file for each recording that is labelled in or below `folder`."""
     by_name: dict[Path, list[Path]] = defaultdict(list)
     for path in find_files(folder, LABEL_SUFFIXES):
-        by_name[path.with_suffix("")].append(path)
+        by_name[path.with_name(path.name.replace(REVIEWED, ".csv")).with_suffix("")].append(path)
     if not by_name:
         raise InputError(f"{folder}: holds no label files")
     # Beside `talk.wav.csv`, `talk.csv` labels that same recording.
@@ -47,6 +56,8 @@ def label_files(folder: Path, reader: LabelReader | None = None) -> list[Path]:
 
 
 def _agreed(recording: Path, paths: list[Path], reader: LabelReader | None) -> Path:
+    if saved := next((path for path in paths if path.name.endswith(REVIEWED)), None):
+        return saved
     versions: dict[frozenset[object], Path] = {}
     for path in paths if len(paths) > 1 else ():
         try:
