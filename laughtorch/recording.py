@@ -1,7 +1,7 @@
 """What goes into a detector, a `Recording`, and what comes out, a `Detection`."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
@@ -101,6 +101,7 @@ class Detection:
     probabilities: np.ndarray | None = None  # (channels, frames) float32, if they were asked for
     trials: Sequence[Segment] = ()  # the recording's, scored, if they were asked for
     states: Sequence[Segment] | None = None  # the runs of the best path, if they were asked for
+    descriptions: Sequence[Mapping[str, Any]] | None = None  # of each laugh, if they were asked for
     offset: Seconds = 0.0  # in a meeting, when this recording began by the first one's clock
     stranger: bool = False  # it shares no sound with the meeting that it was given with
     note: str = ""  # a line on how it was aligned, unless it simply began with the first

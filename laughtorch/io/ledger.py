@@ -1,15 +1,18 @@
 """The record of which outputs we wrote, and from what, in a hidden file in their folder.
 
 A file is *ours* if the record has its name with its present content. Its *recipe* is a digest of
-the inputs, model and options that made it.
+the inputs, model and options that made it. Tiers are recorded one by one, since they may share a
+file with the user's.
 """
 
 import hashlib
 import json
 import os
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 
 LEDGER = ".laughtorch-outputs"
 
@@ -18,22 +21,25 @@ Fingerprint = tuple[str | int, ...]
 
 def record_output(path: Path, content: Path, recipe: str) -> None:
     """Note that `path` is about to get the bytes now in `content`, made by `recipe`."""
-    entry = json.dumps([path.name, content_digest(content), recipe])
-    # In a shared folder the record may be someone else's. The file then does not count as ours.
-    with suppress(PermissionError), path.with_name(LEDGER).open("ab") as file:
-        # Each entry has its own line breaks, so one that was cut short spoils no other.
-        file.write(f"\n{entry}\n".encode())
+    _append(path, [(content_digest(content), recipe)])
 
 
 def recipe_of(path: Path) -> str | None:
     """What made the file at `path`, or None unless it is ours."""
     try:
-        path = path.resolve()
-        status = path.with_name(LEDGER).stat()
-        recipes = _entries(path.with_name(LEDGER), status.st_size, status.st_mtime_ns)
-        return recipes.get((path.name, content_digest(path))) if path.is_file() else None
-    except (OSError, RuntimeError):  # the second for a loop of links
+        return _look_up(path, content_digest(path)) if path.is_file() else None
+    except OSError:
         return None
+
+
+def record_tiers(path: Path, digests: Mapping[str, str]) -> None:
+    """Note that the file at `path` has got tiers of these names and `digests` from us."""
+    _append(path.resolve(), [(f"tier {name}", digest) for name, digest in digests.items()])
+
+
+def tier_digest(path: Path, name: str) -> str | None:
+    """That of the last tier of this `name` that we wrote at `path`, if we wrote any."""
+    return _look_up(path, f"tier {name}")
 
 
 def content_digest(path: Path) -> str:
@@ -57,11 +63,43 @@ def make_recipe(*ingredients: object) -> str:
     return hashlib.blake2b(text, digest_size=10).hexdigest()
 
 
-@lru_cache(maxsize=16)
-def _entries(ledger: Path, *version: int) -> dict[tuple[str, str], str]:
-    recipes = {}
-    for line in ledger.read_bytes().split(b"\n"):
-        with suppress(ValueError, TypeError):
-            name, content, recipe = json.loads(line)
-            recipes[name, content] = recipe
-    return recipes
+def _append(path: Path, entries: Iterable[tuple[str, str]]) -> None:
+    # Each entry has its own line breaks, so one that was cut short spoils no other.
+    lines = "".join(f"\n{json.dumps([path.name, *entry])}\n" for entry in entries)
+    # In a shared folder the record may be someone else's. The file then does not count as ours.
+    with suppress(PermissionError), path.with_name(LEDGER).open("ab") as file:
+        file.write(lines.encode())
+
+
+def _look_up(path: Path, key: str) -> str | None:
+    try:
+        path = path.resolve()
+        return _ledger(path.with_name(LEDGER)).entries().get((path.name, key))
+    except (OSError, RuntimeError):  # the second for a loop of links
+        return None
+
+
+class _Ledger:
+    """A record that only grows, so that a batch which consults it as it writes reads it once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.lock = path, Lock()
+        self.known: dict[tuple[str, str], str] = {}
+        self.size, self.tail = 0, b""  # of what has been read
+
+    def entries(self) -> dict[tuple[str, str], str]:
+        with self.lock, self.path.open("rb") as file:
+            file.seek(self.size - len(self.tail))
+            if file.read(len(self.tail)) != self.tail:  # it has been replaced
+                self.known, self.size, self.tail = {}, file.seek(0), b""
+            new = file.read()
+            new = new[: new.rfind(b"\n") + 1]
+            for line in filter(None, new.split(b"\n")):
+                with suppress(ValueError, TypeError):
+                    name, key, value = json.loads(line)
+                    self.known[name, key] = value
+            self.size, self.tail = self.size + len(new), (self.tail + new)[-4096:]
+            return self.known
+
+
+_ledger = lru_cache(maxsize=16)(_Ledger)

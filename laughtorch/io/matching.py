@@ -59,6 +59,17 @@ def match_names(
     return matched
 
 
+def microphone_names(files: Sequence[str]) -> list[str]:
+    """What a meeting's `files` are called: their stems, with as much more as tells them apart."""
+    paths = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100
+    for depth in range(1, max((len(path.parts) for path in paths), default=1)):
+        tails = [Path(*path.parts[-depth:]) for path in paths]
+        for names in ([tail.with_suffix("") for tail in tails], tails):
+            if len({str(name).casefold() for name in names}) == len(files):
+                return [name.as_posix() for name in names]
+    return list(files)
+
+
 def _tails(path: str | Path) -> list[tuple[str, ...]]:
     """Every ending of `path`, longest first. RTTM has underscores for spaces."""
     text = re.sub(r"\s", "_", unicodedata.normalize("NFC", str(path)).casefold())

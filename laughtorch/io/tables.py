@@ -241,7 +241,7 @@ def rows_of(
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """`rows` as CSV. Text that a spreadsheet would run gets an apostrophe; `Row.text` drops it.
 
-    Give numbers as numbers; None and NaN are written as empty cells.
+    Give numbers as numbers; None and NaN are written as empty cells, and a list with "; " in it.
     """
     text = io.StringIO()
     # The writer quotes a cell for the characters of its own line ending alone.
@@ -255,6 +255,8 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, list):
+        value = "; ".join(value)
     if isinstance(value, Path):
         value = str(value)
     if isinstance(value, str) and _FORMULA.match(value) and not re.fullmatch(r"-[\d.]+", value):

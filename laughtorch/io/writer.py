@@ -7,19 +7,25 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from laughtorch.io.atomic import atomic_write
-from laughtorch.io.export import Format
+from laughtorch.io.export import Format, tiers_of
 from laughtorch.io.ledger import Fingerprint
+from laughtorch.io.merging import EDITORS, save_tiers
 from laughtorch.io.tables import csv_text
 from laughtorch.recording import Detection
 
 
 @contextmanager
 def writer(
-    form: Format, path: Path | None, overwrite: bool | Fingerprint = True, recipe: str | None = None
+    form: Format,
+    path: Path | None,
+    overwrite: bool | Fingerprint = True,
+    recipe: str | None = None,
+    report: Callable[[str], object] = lambda note: None,
 ) -> Iterator[Callable[[Detection], None]]:
     """Yield a function that writes a detection in the format `form` to `path`, or to stdout.
 
-    Without detections no file is made. `overwrite` and `recipe` are as for `atomic_write`.
+    Without detections no file is made. `overwrite` and `recipe` are as for `atomic_write`. In a
+    TextGrid or ELAN file only our own tiers are replaced, and `report` gets any notes on that.
     """
     file: TextIO | None = None
     kept: list[Any] = []
@@ -43,5 +49,8 @@ def writer(
 
     with ExitStack() as stack:
         yield add
-        if kept:
+        if kept and path and form.suffix in EDITORS:
+            tiers, text = tiers_of(kept), form.render(kept, path.parent)
+            save_tiers(path, form.suffix, kept[0].file, tiers, text, overwrite, recipe, report)
+        elif kept:
             flush()

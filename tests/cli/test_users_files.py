@@ -36,7 +36,7 @@ def meanwhile(monkeypatch, action):
 def test_the_users_labels_are_reported_with_no_advice_to_overwrite(detect, edited):
     for name in ("in/a.wav", "in/b.wav"):
         save(Path(name), scene(2, [(0.5, 1.5)]))
-    own, words = Path("in/a.TextGrid"), ("in", "-o", "in", "--format", "textgrid")
+    own, words = Path("in/a.txt"), ("in", "-o", "in", "--format", "audacity")
     if edited:
         detect(*words)
     own.write_text("a week's work")
@@ -46,7 +46,7 @@ def test_the_users_labels_are_reported_with_no_advice_to_overwrite(detect, edite
         assert "--overwrite" not in ran.err
     assert detect("gone.wav", "-o", own, "--overwrite").status == 1
     assert own.read_text() == "a week's work"
-    assert "laughter" in Path("in/b.TextGrid").read_text()
+    assert "laughter" in Path("in/b.txt").read_text()
     assert detect(*words, "--overwrite").status == 0
     assert "laughter" in own.read_text()
     ran = detect(*words)

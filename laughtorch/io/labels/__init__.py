@@ -10,6 +10,7 @@ from typing import Any
 from laughtorch.errors import InputError
 from laughtorch.io.labels.classes import Classes, ClassNames
 from laughtorch.io.labels.formats import Mark, read_marks
+from laughtorch.io.ledger import tier_digest
 from laughtorch.io.matching import match_names, stem_of
 from laughtorch.recording import Recording
 from laughtorch.timeline import LAUGHTER, OTHER, SPEECH, UNSURE, Seconds, Segment
@@ -35,6 +36,7 @@ class LabelReader:
         self.column = None if column is None else str(column)  # YAML may have made it a number
         self.tally: dict[str, Counter[str]] = defaultdict(Counter)
         self.saw_laughter = False
+        self.took_users_laughs = False  # any that were not on an unchanged tier of ours
 
     def read(self, path: str | Path, recording: Recording | None = None) -> list[Segment]:
         """The labels at `path` of `recording`, which a file that names several needs."""
@@ -54,10 +56,12 @@ class LabelReader:
 
     def by_file(self, path: str | Path, medium: Recording | None = None) -> dict[str, list[Mark]]:
         """The labels of each recording that `path` names, or under "" if it names none."""
-        name = medium.name if medium else str(path)
+        name = str(medium.path or medium.name) if medium else str(path)
         by_file = read_marks(path, name, self.names, self.encoding, self.column)
         if "" in by_file and len(by_file) > 1:
             raise InputError(f"{by_file[''][0].place}: names no recording, though other rows do")
+        # Our own tier says where the laughs are, even if it has none.
+        self.saw_laughter |= tier_digest(Path(path), LAUGHTER) is not None
         tiers = defaultdict(list)
         for mark in (mark for marks in by_file.values() for mark in marks):
             tiers[mark.tier].append(mark)
@@ -73,12 +77,16 @@ class LabelReader:
         if recording and recording.duration >= 0:
             limit, bound = recording.duration, f"{recording.name} lasts {recording.duration:.1f} s"
         for m in marks:
+            if m.clock and recording and not match_names([recording], [m.clock], m.path)[0]:
+                advice = "give detect all its microphones, that one first, and -o a folder"
+                raise InputError(f"{m.path}: a meeting's, with the times of {m.clock}; {advice}")
             if m.start > limit + OVERHANG or m.end > limit + OVERRUN:
                 edge = f"starts at {m.start:.10g}" if m.start > limit else f"ends at {m.end:.10g}"
                 late = f"a {'laugh' if m.label == LAUGHTER else 'label'} {edge} s, but {bound}"
                 advice = "times are seconds unless a heading gives a unit, as in start_ms"
                 raise InputError(f"{m.path}: {late}; {advice}")
             self.tally[m.taken_as][m.shown] += 1
+            self.took_users_laughs |= m.label == LAUGHTER and not m.ours
         found = (Segment(max(m.start, 0.0), m.end, m.label, *m.scores, m.channel) for m in marks)
         return sorted((s for s in found if s.duration), key=lambda s: (s.start, s.channel, s.end))
 

@@ -5,6 +5,7 @@ corrections. A transcript of the same name is ignored, and what `review` saved o
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 from laughtorch.errors import InputError
@@ -25,13 +26,20 @@ def reviewed_files(audio: Path) -> list[Path]:
 
 
 def find_labels(
-    audio: Path, reader: LabelReader | None = None, reviewed: bool = True
+    audio: Path,
+    reader: LabelReader | None = None,
+    reviewed: bool = True,
+    without: Collection[Path] = (),
 ) -> Path | None:
-    """The label file beside `audio`: the `reviewed` one, or else `talk.csv` or `talk.wav.csv`."""
+    """The label file beside `audio`: the `reviewed` one, or else `talk.csv` or `talk.wav.csv`.
+
+    The resolved paths `without` are passed over.
+    """
     if reviewed and (saved := next(filter(Path.is_file, reviewed_files(audio)), None)):
         return saved
     names = (stem + suffix for suffix in _SPELLINGS for stem in (audio.stem, audio.name))
-    if not (found := list(filter(Path.is_file, map(audio.with_name, names)))):
+    beside = filter(Path.is_file, map(audio.with_name, names))
+    if not (found := [path for path in beside if path.resolve() not in without]):
         return None
     for copy in (audio.with_name(f"{audio.stem}{mark}.csv") for mark in _COPIES):
         own = (copy.with_suffix(s) for suffix in AUDIO_SUFFIXES for s in (suffix, suffix.upper()))
@@ -40,10 +48,14 @@ def find_labels(
     return _agreed(audio, found, reader)
 
 
-def label_files(folder: Path, reader: LabelReader | None = None) -> list[Path]:
-    """One label file for each recording that is labelled in or below `folder`."""
+def label_files(
+    folder: Path, reader: LabelReader | None = None, without: Collection[Path] = ()
+) -> list[Path]:
+    """One label file for each recording that is labelled in or below `folder`, but `without`."""
     by_name: dict[Path, list[Path]] = defaultdict(list)
     for path in find_files(folder, LABEL_SUFFIXES):
+        if without and path.resolve() in without:
+            continue
         by_name[path.with_name(path.name.replace(REVIEWED, ".csv")).with_suffix("")].append(path)
     if not by_name:
         raise InputError(f"{folder}: holds no label files")

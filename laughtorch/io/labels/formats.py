@@ -11,9 +11,11 @@ from typing import Any
 
 from laughtorch.errors import InputError
 from laughtorch.io import tables
-from laughtorch.io.export import STATES
-from laughtorch.io.labels.classes import Classes, bare
-from laughtorch.io.labels.tiers import Tier, read_eaf, read_textgrid
+from laughtorch.io.labels.classes import NAMES, Classes, bare
+from laughtorch.io.labels.tiers import Tier, read_eaf, read_textgrid, usual_name
+from laughtorch.io.labels.timelines import microphones, tiers_to_read, without_channel
+from laughtorch.io.ledger import tier_digest
+from laughtorch.io.matching import stem_of
 from laughtorch.io.numbers import MISSING
 from laughtorch.io.tables import OtherKindOfFile, Row, read_table, read_text, rows_of
 from laughtorch.timeline import LAUGHTER, OTHER, SPEECH, UNSURE, Seconds
@@ -60,6 +62,8 @@ class Mark:
     timed: bool = True  # False if it lies only somewhere between its start and end
     scores: tuple[float, float] = (math.nan, math.nan)  # `score` and `llr`
     default: str | None = None  # the class that the format gives it, if its name has none
+    clock: str = ""  # in a meeting's one file, the microphone from whose start the times count
+    ours: bool = False  # it is on a tier that we wrote and that nobody has changed
     shown: str = ""  # its name and heading in the reader's account
     taken_as: str = ""
 
@@ -73,9 +77,9 @@ def read_marks(
         head = file.read(200).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
     suffix, columns = Path(path).suffix.lower(), COLUMNS | ({"chosen": (column,)} if column else {})
     if suffix == ".textgrid" or re.match(rb'(File type = )?"?oo(Text|Binary)File', head):
-        return _from_tiers(path, read_textgrid(path, encoding))
+        return _from_tiers(path, read_textgrid(path, encoding), medium, names)
     if suffix == ".eaf" or b"<ANNOTATION_DOCUMENT" in head:
-        return _from_tiers(path, read_eaf(path, medium))
+        return _from_tiers(path, read_eaf(path, medium), medium, names)
     if suffix == ".rttm":
         return _from_rttm(path, names, encoding)
     if suffix in (".json", ".jsonl") or re.match(rb'\[?\s*\{\s*"', head):
@@ -94,15 +98,25 @@ def read_marks(
     return _from_rows(rows, names, column)
 
 
-def _from_tiers(path: str | Path, tiers: list[Tier]) -> dict[str, list[Mark]]:
-    marks, names = [], {_without_channel(tier.name) for tier in tiers}
-    for tier in tiers:
-        (name, channel), place = _without_channel(tier.name), f"{path}: tier {tier.name!r}"
-        if name == STATES and (LAUGHTER, channel) in names:
-            continue  # from `detect --states`: it would bring back the laughs that a user deleted
-        marks += [Mark(path, place, *entry, channel, name) for entry in tier.entries]
-        marks += [Mark(path, place, *entry, channel, name, False) for entry in tier.untimed]
-    return {"": marks}
+def _from_tiers(
+    path: str | Path, tiers: list[Tier], medium: str, names: Classes
+) -> dict[str, list[Mark]]:
+    tiers = tiers_to_read(path, tiers, names)
+    meeting = microphones(path, tiers, medium, names)
+    # The first microphone's tier comes first. An empty one may be a template's, unless it is ours.
+    first = [t for t in meeting if t.entries or tier_digest(Path(path), t.name)][:1]
+    clock = without_channel(usual_name(first[0].name))[0] if first else ""
+    found: dict[str, list[Mark]] = {}
+    for tier in meeting or tiers:
+        name, channel = without_channel(usual_name(tier.name))
+        marks = found.setdefault(name if meeting else "", [])
+        name, place = LAUGHTER if meeting else name, f"{path}: tier {tier.name!r}"
+        ours = tier_digest(Path(path), tier.name) == tier.digest
+        for entries, timed in ((tier.entries, True), (tier.untimed, False)):
+            marks += [
+                Mark(path, place, *e, channel, name, timed, clock=clock, ours=ours) for e in entries
+            ]
+    return found or {"": []}
 
 
 def _from_rows(rows: list[Row], names: Classes, column: str | None) -> dict[str, list[Mark]]:
@@ -121,7 +135,7 @@ def _from_rows(rows: list[Row], names: Classes, column: str | None) -> dict[str,
     label, headings = _label_column(rows, unread, names, column), set(rows[0].table.headings)
     raven, praat = {"Selection", "View", "Channel"} <= headings, {"tmin", "text"} <= headings
     for row in rows:
-        text, suffixed = _without_channel(row.text(label) if label else "")
+        text, suffixed = without_channel(row.text(label) if label else "")
         if praat and text == "?":
             raise row.error("Praat writes ? for an empty interval too; give the TextGrid instead")
         if praat and label and not text:  # an empty interval, as in a TextGrid
@@ -217,13 +231,8 @@ def _mark(row: Row, text: str, channel: float, default: str | None) -> Mark:
     )
 
 
-def _without_channel(name: str) -> tuple[str, int]:
-    """Split `laughter, channel 2`, as we write it in formats that have no field for the channel."""
-    found = re.fullmatch(r"(.+), channel (\d{1,3})", name)
-    return (found[1], int(found[2])) if found else (name, 0)
-
-
-def _from_rttm(path: str | Path, names: Classes, encoding: str | None) -> dict[str, list[Mark]]:
+def rttm_rows(path: str | Path, encoding: str | None) -> list[Row]:
+    """The timed lines of the RTTM file at `path`, with the columns `RTTM_FIELDS`."""
     records = {}
     for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
         # An asterisk marks a time as approximate.
@@ -232,7 +241,11 @@ def _from_rttm(path: str | Path, names: Classes, encoding: str | None) -> dict[s
             records[number] = dict(zip(RTTM_FIELDS, fields, strict=False))
         elif fields and not re.fullmatch(r"[;#].*|[A-Z_/-]+", fields[0]):
             raise InputError(f"{path}: line {number}: not an RTTM line, such as SPEAKER ...")
-    rows = rows_of(path, records, dict.fromkeys(RTTM_FIELDS, ()), "line")
+    return rows_of(path, records, dict.fromkeys(RTTM_FIELDS, ()), "line")
+
+
+def _from_rttm(path: str | Path, names: Classes, encoding: str | None) -> dict[str, list[Mark]]:
+    rows = rttm_rows(path, encoding)
     first = 0 if any(row.text("track") == "0" for row in rows) else 1  # the standard has 1
     found: dict[str, list[Mark]] = {row.text("file"): [] for row in rows}
     for row in rows:
@@ -244,8 +257,18 @@ def _from_rttm(path: str | Path, names: Classes, encoding: str | None) -> dict[s
         text = {"SPEAKER": row.text("speaker"), "LEXEME": SPEECH, "NOSCORE": UNSURE}.get(
             kind, sound
         )
-        found[row.text("file")].append(_mark(row, text, channel, RTTM_TYPES.get(kind)))
+        file, mark = row.text("file"), _mark(row, text, channel, RTTM_TYPES.get(kind))
+        if kind == "SPEAKER" and word in NAMES:  # our form for a meeting's microphones
+            mark.label, mark.clock = word, file
+            file = _beside(file, text)
+        found.setdefault(file, []).append(mark)
     return found
+
+
+def _beside(first: str, name: str) -> str:
+    """The path of the microphone `name`, which is as deep in folders as the `first`."""
+    path = "/".join([*first.split("/")[: -1 - name.count("/")], name])
+    return first if stem_of(first) == Path(path) else path
 
 
 def _json_records(path: str | Path, encoding: str | None, column: str | None) -> dict[int, Any]:

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 from laughtorch.errors import InputError
 from laughtorch.io.labels.classes import bare
+from laughtorch.io.ledger import make_recipe
 from laughtorch.io.tables import check_size, read_text
 from laughtorch.timeline import Seconds
 
@@ -24,6 +25,22 @@ class Tier:
     name: str
     entries: list[Annotation]  # in order of time; a point ends where it starts
     untimed: list[Annotation] = field(default_factory=list)  # each lies somewhere in its times
+
+    @property
+    def digest(self) -> str:
+        """A checksum of its labels, which saving it again in Praat or ELAN does not change."""
+        in_ms = [(round(a * 1000), round(b * 1000), text) for a, b, text in self.entries]
+        return make_recipe(in_ms, self.untimed)
+
+
+def spare_name(name: str, attempt: int) -> str:
+    """What our tier `name` is called when the user has taken the names of earlier `attempt`s."""
+    return f"{name} (laughtorch{f' {attempt}' * (attempt > 1)})" if attempt else name
+
+
+def usual_name(name: str) -> str:
+    """The inverse of `spare_name`."""
+    return re.sub(r" \(laughtorch( \d+)?\)$", "", name)
 
 
 def read_textgrid(path: str | Path, encoding: str | None = None) -> list[Tier]:
@@ -68,7 +85,7 @@ def read_eaf(path: str | Path, medium: str) -> list[Tier]:
         document = ElementTree.parse(path).getroot()
         if document.findall("HEADER")[0].get("TIME_UNITS", "milliseconds") != "milliseconds":
             raise InputError(f"{path}: its TIME_UNITS are not milliseconds")
-        origin, spans, tiers = _origin(path, document, Path(medium)), _spans(document), []
+        origin, spans, tiers = time_origin(path, document, Path(medium)), _spans(document), []
         for tier in document.iter("TIER"):
             timed: list[Annotation] = []
             untimed: list[Annotation] = []
@@ -85,14 +102,15 @@ def read_eaf(path: str | Path, medium: str) -> list[Tier]:
     return tiers
 
 
-def _origin(path: str | Path, document: ElementTree.Element, medium: Path) -> int:
+def time_origin(path: str | Path, document: ElementTree.Element, medium: Path) -> int:
     """The millisecond of `medium` from which annotations count. Each linked file has its own."""
     media = [
         (PureWindowsPath(unquote(node.get("MEDIA_URL", ""))), int(node.get("TIME_ORIGIN") or 0))
         for node in document.iter("MEDIA_DESCRIPTOR")
     ]
     origins = (
-        {origin for file, origin in media if file.name == medium.name}
+        {origin for file, origin in media if file.parts[-2:] == medium.absolute().parts[-2:]}
+        or {origin for file, origin in media if file.name == medium.name}
         or {origin for file, origin in media if bare(file.stem) == bare(medium.stem)}
         or {origin for _, origin in media}
     )
