@@ -11,7 +11,7 @@ PACKAGE = Path(laughtorch.__file__).parent
 LAYERS = [
     ["__init__", "__main__", "cli"],
     ["stories", "training", "review", "report", "evaluation"],
-    ["inference", "editing", "corpora", "detector", "serialization", "validation"],
+    ["inference", "analysis", "editing", "corpora", "detector", "serialization", "validation"],
     ["segmentation", "batching", "emissions", "segments"],
     ["models", "features", "metrics", "hmm", "io", "kernels"],
     ["links", "recording", "blocks", "timeline", "progress", "errors"],

@@ -1,0 +1,71 @@
+"""The columns of `detect --describe`, and their sums under `--summary`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from laughtorch.analysis.acoustics import Acoustics, measure_laughs
+from laughtorch.analysis.company import Turns, shared_laughs
+from laughtorch.io.export import on_channel
+from laughtorch.io.matching import microphone_names
+from laughtorch.recording import Detection
+
+ACOUSTIC, SHARED, TURN = Acoustics._fields, ("shared_with", "begun_by"), ("turn_of", "in_turn")
+ACOUSTIC_SUMS = ("mean_level_db", "mean_voiced", "mean_f0_hz", "mean_pulses", "mean_pulse_rate")
+SHARED_SUMS = ("shared", "began", "joined")
+TURN_SUMS = ("turn_of", "during_turn", "after_turn")
+DECIMALS = (1, 3, 1, None, 2)  # of each acoustic column
+
+Description = Mapping[str, Any]
+
+
+def describe(
+    detections: Sequence[Detection], meeting: bool, turns: Mapping[str, Turns]
+) -> list[Detection]:
+    """`detections`, which may be those of a `meeting`, with a description of each laugh.
+
+    `turns` has each file's, if any, by the first microphone's clock. What is unknown is None.
+    """
+    names = microphone_names([found.file for found in detections])
+    people = [
+        [on_channel(found, name, laugh.channel) for laugh in found.laughs]
+        for found, name in zip(detections, names, strict=True)
+    ]
+    laughs: dict[str, list[tuple[float, float]]] = {}
+    for found, own in zip(detections, people, strict=True):
+        for laugh, person in zip(found.laughs, own, strict=True):
+            interval = laugh.start + found.offset, laugh.end + found.offset
+            laughs.setdefault(person, []).append(interval)
+    sharing = {person: iter(own) for person, own in shared_laughs(laughs).items()}
+    described = []
+    for found, own in zip(detections, people, strict=True):
+        rows: list[Description] = []
+        for laugh, person, sound in zip(found.laughs, own, measure_laughs(found), strict=True):
+            row: dict[str, Any] = dict(zip(ACOUSTIC, map(_rounded, sound, DECIMALS), strict=True))
+            if meeting:
+                others, first = next(sharing[person])
+                row |= {"shared_with": others, "begun_by": first or None}
+            if found.file in turns:
+                turn = turns[found.file].at(laugh.start + found.offset)
+                row |= {name: value or None for name, value in zip(TURN, turn, strict=True)}
+            rows.append(row)
+        described.append(replace(found, descriptions=rows))
+    return described
+
+
+def add_up(rows: Sequence[Description]) -> dict[str, Any]:
+    """The sums of the descriptions `rows` of one person's laughs. A mean counts each laugh once."""
+    sums: dict[str, Any] = {}
+    for column, name, decimals in zip(ACOUSTIC, ACOUSTIC_SUMS, DECIMALS, strict=True):
+        values = [row[column] for row in rows if row[column] is not None]
+        sums[name] = round(sum(values) / len(values), decimals or 1) if values else None
+    shared = [row for row in rows if row.get("shared_with")]
+    begun = [row["begun_by"] not in row["shared_with"] for row in shared if row["begun_by"]]
+    sums |= {"shared": len(shared), "began": sum(begun), "joined": len(begun) - sum(begun)}
+    places = [row.get("in_turn") for row in rows]
+    return sums | {"during_turn": places.count("during"), "after_turn": places.count("after")}
+
+
+def _rounded(value: float, decimals: int | None) -> float | None:
+    return None if math.isnan(value) else round(value, decimals) + 0  # + 0 makes -0.0 plain
