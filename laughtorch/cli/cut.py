@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from laughtorch.cli import complain
-from laughtorch.cli.labels import add_label_arguments, given_laughs
+from laughtorch.cli.labels import add_label_arguments, add_labels_argument, given_labels
 from laughtorch.cli.options import add_detection_arguments, detect_file, options_from
 from laughtorch.errors import InputError
 from laughtorch.io.atomic import check_free, check_room, is_folder
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: NAME.laughs/, NAME.muted.wav or NAME.cut.wav, here)",
     )
     add("--overwrite", action="store_true", help="replace files that exist")
-    add("--labels", type=Path, help="take the laughs from this label file instead of a model")
+    add_labels_argument(parser)
     add_label_arguments(parser)
     add_detection_arguments(parser)
 
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     import numpy as np
 
     from laughtorch.editing import cuts
-    from laughtorch.io.audio import probe, read_blocks
+    from laughtorch.io.audio import open_recording, probe, read_blocks
     from laughtorch.io.audio.encode import check_writable, write_audio
     from laughtorch.io.audio.info import check_length
     from laughtorch.io.paths import VIDEO_SUFFIXES
@@ -61,7 +61,14 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("-o -: audio is not written to stdout; name a file or a folder")
     info, stem = probe(args.file, details=True), Path(args.file).stem
     check_length(args.file, info.duration)
-    name, inputs = stem + ENDINGS[args.mode], [args.file, args.labels, args.model]
+    name, inputs = stem + ENDINGS[args.mode], [args.file, args.model]
+    options, found = options_from(args), None
+    if args.labels:
+        recording = open_recording(args.file, duration=info.duration, channels=info.channels)
+        (given,), files = given_labels(args, [recording])
+        if isinstance(given, InputError):
+            raise given
+        found, inputs = given, [*inputs, *files]
     output = Path(args.output or name)
     if args.mode != "clips":
         output = output / name if args.output and is_folder(args.output) else output
@@ -70,9 +77,7 @@ def run(args: argparse.Namespace) -> int:
     elif _names_a_file(args.output or name):
         raise InputError(f"{output}: a file, but clips need a folder; or add --mute or --remove")
     check_room(output)
-    options = options_from(args)
-    found = given_laughs(args, info.duration) if args.labels else detect_file(args, options).laughs
-    laughs = laughter_in(found)
+    laughs = laughter_in((found or detect_file(args, options)).laughs)
     problems: list[str] = []
     dtype = np.float64 if info.depth > 24 else np.float32  # which holds 24 bits exactly
     blocks = read_blocks(args.file, 10.0, problems.append, info.rate, dtype, MAX_GAPS)

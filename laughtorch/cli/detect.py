@@ -1,12 +1,12 @@
 """Find the laughs in audio and video files."""
 
 import argparse
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from laughtorch.cli import complain, import_torch
+from laughtorch.cli.labels import BESIDE, add_label_arguments, add_labels_argument, given_labels
 from laughtorch.cli.options import add_detection_arguments, options_from
 from laughtorch.errors import InputError
 from laughtorch.inference.options import Options
@@ -14,10 +14,17 @@ from laughtorch.io.atomic import is_folder
 from laughtorch.io.export import FORMATS, STATES, Format, format_of
 
 if TYPE_CHECKING:
+    from laughtorch.analysis.company import Turns
     from laughtorch.io.paths import Inputs
     from laughtorch.recording import Recording
 
 JSON_LINES = (".jsonl", ".json", ".ndjson")
+CONFLICTS = {
+    "manifest": ("summary", "probabilities", "transcript", "labels"),
+    "states": ("summary", "probabilities", "transcript", "labels", "describe"),
+    "probabilities": ("labels", "describe", "transcript"),
+    "all_segments": ("describe", "transcript"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the files or channels are one meeting's microphones: a laugh goes to who laughed. "
         "In a folder, each sub-folder is a meeting of its own",
     )
+    add_labels_argument(parser)
     add_detection_arguments(parser)
     output = parser.add_argument_group("output")
     output.add_argument(
@@ -43,7 +51,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", type=str.lower, choices=FORMATS, help="default: the extension of -o, or csv"
     )
     existing = output.add_mutually_exclusive_group().add_argument
-    existing("--overwrite", action="store_true", help="replace files that exist")
+    existing(
+        "--overwrite",
+        action="store_true",
+        help="replace files that exist; in a TextGrid or ELAN file, only our own tiers",
+    )
     existing(
         "--resume",
         action="store_true",
@@ -53,25 +65,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     instead("--all-segments", action="store_true", help="every decoded segment, not only laughs")
     instead("--summary", action="store_true", help="one row for each file or channel")
     instead("--probabilities", action="store_true", help="each frame's probability of laughter")
-    instead("--transcript", metavar="FILE", help="this SRT, VTT or JSON file, with [laughter]")
+    output.add_argument(
+        "--transcript",
+        type=Path,
+        metavar="PATH",
+        help="this SRT, VTT or JSON file with [laughter] put in, or each in this folder. "
+        "With --describe, its speakers or those of an RTTM file give the turns",
+    )
+    output.add_argument(
+        "--describe",
+        action="store_true",
+        help="add each laugh's level, voicing, F0 and pulses, and in a meeting who shared it",
+    )
     output.add_argument(
         "--states",
         action="store_true",
         help="the decoded states: beside the laughs in a TextGrid, ELAN or JSON file, else instead",
     )
-    output.add_argument("--encoding", help="of the transcript or manifest, if it is not UTF-8")
+    add_label_arguments(parser, "labels, transcripts or a manifest")
 
 
 def run(args: argparse.Namespace) -> int:
     options = options_from(args)
+    if not args.labels:
+        import_torch()
     _check_choices(args)
-    import_torch()
 
-    from laughtorch.io.paths import Inputs, find_inputs
-    from laughtorch.recording import by_meeting
+    from laughtorch.io.paths import Inputs, find_inputs, without_twins
 
-    output = None if args.output == "-" else args.output
-    view = _view(args, output)
     if args.manifest:
         from laughtorch.io.manifest import open_manifest
 
@@ -81,75 +102,143 @@ def run(args: argparse.Namespace) -> int:
         ) as manifest:
             for line in manifest.notes:
                 complain(line)
-            return _run(args, options, view, Inputs(manifest.first), manifest.parts, manifest.count)
+            return _run(args, options, Inputs(manifest.first), manifest.parts, manifest.count)
     inputs = find_inputs(args.paths)
     for line in inputs.problems + inputs.notes:
         complain(line)
     if not inputs.files:
         return 1
-    if args.transcript and len(by_meeting(inputs.recordings) if args.meeting else inputs.files) > 1:
-        raise InputError("--transcript: goes with one recording, or with one --meeting")
-    return _run(args, options, view, inputs, lambda: [inputs.recordings], len(inputs.recordings))
+    if args.labels is BESIDE or (args.labels and args.labels.is_dir()):
+        # A video and its sound share one label file, and one ELAN file.
+        inputs.recordings = without_twins(inputs.recordings)
+    return _run(args, options, inputs, lambda: [inputs.recordings], len(inputs.recordings))
 
 
 def _run(
     args: argparse.Namespace,
     options: Options,
-    view: Format,
     inputs: "Inputs",
     parts: Callable[[], Iterable[Sequence["Recording"]]],
     count: int,
 ) -> int:
     """Detect in `count` recordings that come in `parts`; `inputs` has all or the first of them."""
+    from laughtorch.cli.batch import finders
     from laughtorch.cli.batch.destination import Destination
     from laughtorch.cli.batch.run import Batch
-    from laughtorch.inference.devices import open_detector
+    from laughtorch.cli.transcripts import turns_of
     from laughtorch.io.ledger import content_digest, fingerprint, make_recipe
-    from laughtorch.io.model_file import locate_model
+    from laughtorch.recording import Detection
 
-    model, texts = str(locate_model(args.model)), [args.transcript] if args.transcript else []
-    output = None if args.output == "-" else args.output
-    read = [model, *texts, *([args.manifest] if args.manifest else [])]
-    destination = Destination.plan(output, view, inputs, args.overwrite, read)
-    detector = open_detector(args.model, args.device, inputs.recordings)
-    shown = view.suffix, view.name, args.all_segments, args.encoding
-    settings = make_recipe(options, shown, content_digest(Path(model)), *map(fingerprint, texts))
-    whole = Batch(detector, options, destination, settings, args.resume).run(parts, count)
+    output, recordings = None if args.output == "-" else args.output, inputs.recordings
+    turns: Mapping[str, Turns] = {}
+    if args.transcript and not args.describe:
+        view, texts = _transcript_view(args, output, recordings)
+    else:
+        texts = []
+        if args.transcript:
+            turns, texts = turns_of(args.transcript, recordings, args.meeting, args.encoding)
+        view = _view(args, output, recordings, turns)
+    destination = Destination.plan(output, view, inputs, args.overwrite)
+    read: list[str | Path] = [*inputs.files, *texts, *filter(None, [args.manifest])]
+    if args.labels:
+        # The analyst's own ELAN file, which is to get the laughs, is not where they come from.
+        merged = {path.resolve() for path in destination.existing if destination.merges}
+        given, files = given_labels(args, recordings, merged)
+        destination.protect([*read, *files])
+        source, outcomes = "labels", dict(zip(inputs.files, given, strict=True))
+        # With its labels, a recording's recipe changes when they do.
+        recordings[:] = [
+            found.recording if isinstance(found, Detection) else recording
+            for recording, found in zip(recordings, given, strict=True)
+        ]
+        find = finders.by_labels(outcomes, args.meeting and (view.one_clock or args.describe))
+    else:
+        from laughtorch.io.model_file import locate_model
+
+        destination.protect([*read, model := locate_model(args.model)])
+        source = content_digest(Path(model))
+        find = finders.by_model(args.model, args.device, recordings, options)
+    if args.describe:
+        find = finders.with_descriptions(find, args.meeting, turns)
+    shown = view.suffix, view.name, args.all_segments, args.describe, args.encoding
+    settings = make_recipe(options, shown, source, *map(fingerprint, texts))
+    whole = Batch(find, options, destination, settings, args.resume).run(parts, count)
     return 0 if whole and not inputs.problems else 1
 
 
 def _check_choices(args: argparse.Namespace) -> None:
-    for first in ("manifest", "states"):
-        for second in ("summary", "probabilities", "transcript"):
+    from laughtorch.cli.batch.ranks import under_torchrun
+
+    for first, others in CONFLICTS.items():
+        for second in others:
             if getattr(args, first) and getattr(args, second):
-                raise InputError(f"--{first}: does not go with --{second}")
-    if args.manifest == "-" and "TORCHELASTIC_RUN_ID" in os.environ:
+                raise InputError(f"--{first.replace('_', '-')}: does not go with --{second}")
+    if args.summary and args.transcript and not args.describe:
+        raise InputError("--summary: goes with --transcript only under --describe")
+    if args.manifest == "-" and under_torchrun():
         raise InputError("--manifest -: ranks cannot share stdin; give a file")
 
 
-def _view(args: argparse.Namespace, output: str | None) -> Format:
+def _file_and_format(
+    args: argparse.Namespace, output: str | None
+) -> tuple[Path | None, str | None]:
+    file = None if output is None or is_folder(output) else Path(output)
+    named = format_of(file) if file else None
+    if file and named in ("textgrid", "eaf") and args.format not in (None, named) and file.exists():
+        raise InputError(f"{file}: would lose its tiers as {args.format}; write to another name")
+    return file, args.format or named
+
+
+def _transcript_view(
+    args: argparse.Namespace, output: str | None, recordings: Sequence["Recording"]
+) -> tuple[Format, list[Path]]:
+    """The view of `args.transcript` with the laughs put in, and the files that it reads."""
+    from laughtorch.cli.batch import views
+    from laughtorch.cli.transcripts import ONE_ONLY, transcripts_in
+    from laughtorch.recording import by_meeting
+
+    if args.transcript.is_dir():
+        paths = transcripts_in(args.transcript, recordings, (".srt", ".vtt", ".json"))
+        view, texts = views.transcripts(paths, args.encoding), list(paths.values())
+    elif len(by_meeting(recordings) if args.meeting else recordings) > 1:
+        raise InputError(ONE_ONLY)
+    else:
+        view, texts = views.transcript(args.transcript, args.encoding), [args.transcript]
+    _, form = _file_and_format(args, output)
+    for suffix in (path.suffix for path in texts):
+        if form and FORMATS[form].suffix != suffix.lower():
+            raise InputError(f"--transcript: a {suffix} file is not converted to {form}")
+    return view, texts
+
+
+def _view(
+    args: argparse.Namespace,
+    output: str | None,
+    recordings: Sequence["Recording"],
+    turns: Mapping[str, "Turns"],
+) -> Format:
     from laughtorch.cli.batch import views
 
-    file = None if output is None or is_folder(output) else Path(output)
-    form = args.format or (format_of(file) if file else None)
+    file, form = _file_and_format(args, output)
     if args.manifest:
         if args.format not in (None, "json") or (file and file.suffix.lower() not in JSON_LINES):
             raise InputError("--manifest: its results are JSON Lines; write them to a .jsonl file")
         name = "stdin" if args.manifest == "-" else Path(args.manifest).stem
         return views.manifest_rows(f"{name}.laughs.jsonl", args.all_segments)
-    if args.transcript:
-        view = views.transcript(args.transcript, args.encoding)
-        if form and FORMATS[form].suffix != view.suffix.lower():
-            raise InputError(f"--transcript: a {view.suffix} file is not converted to {form}")
-        return view
     if file and not form:
         raise InputError(f"{file}: its extension names no format; give --format, or end it in /")
+    form = form or "csv"
     if args.summary:
-        return views.summary(form or "csv")
+        return views.summary(form, bool(args.labels), args.describe, args.meeting, turns)
+    if args.describe:
+        return views.described(form, args.meeting, bool(turns))
     if args.probabilities:
-        return views.probabilities(form or "csv")
-    if args.states and not FORMATS[form or "csv"].tiered:
+        return views.probabilities(form)
+    view = FORMATS[form] if args.all_segments else views.laughs(form)
+    if args.states and not view.tiered:
         if args.all_segments:
             raise InputError("--states: goes with --all-segments only as textgrid, eaf or json")
-        return views.states(form or "csv")
-    return FORMATS[form or "csv"] if args.all_segments else views.laughs(form or "csv")
+        return views.states(form)
+    if args.meeting and form in ("textgrid", "eaf", "rttm") and (file or output is None):
+        return views.by_microphone(view, recordings)
+    return view

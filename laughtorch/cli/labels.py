@@ -1,19 +1,37 @@
 """What the commands that read label files share."""
 
 import argparse
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from laughtorch.cli import complain
 from laughtorch.cli.options import options_from
-from laughtorch.timeline import LAUGHTER, UNSURE, Seconds, Segment, crop, join, overlay
+from laughtorch.errors import InputError
+from laughtorch.timeline import LAUGHTER
 
 if TYPE_CHECKING:
     from laughtorch.io.labels import LabelReader
+    from laughtorch.recording import Detection, Recording
+
+BESIDE = True  # what `--labels` holds when it is given no path
 
 
-def add_label_arguments(parser: argparse.ArgumentParser) -> None:
-    """Give `parser` the options that say how to read label files."""
+def add_labels_argument(parser: argparse.ArgumentParser) -> None:
+    """Give `parser` the `--labels` that stand in for a model."""
+    parser.add_argument(
+        "--labels",
+        nargs="?",
+        const=BESIDE,
+        type=Path,
+        metavar="PATH",
+        help="take the laughs from this label file or folder instead of a model; "
+        "without PATH, from the file beside each recording, such as the one that review saved",
+    )
+
+
+def add_label_arguments(parser: argparse.ArgumentParser, texts: str = "the label files") -> None:
+    """Give `parser` the options that say how to read label files, or all of its `texts`."""
     add = parser.add_argument_group("label files").add_argument
     add("--laugh", action="append", default=[], metavar="NAME", help="one more label for laughter")
     add(
@@ -21,7 +39,7 @@ def add_label_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the column or JSON key that holds the labels; none: every row is a laugh",
     )
-    add("--encoding", help="of the label files, if they are not UTF-8")
+    add("--encoding", help=f"of {texts}, if they are not UTF-8")
 
 
 def label_reader(args: argparse.Namespace) -> "LabelReader":
@@ -31,18 +49,21 @@ def label_reader(args: argparse.Namespace) -> "LabelReader":
     return LabelReader({LAUGHTER: args.laugh}, args.encoding, args.label_column)
 
 
-def given_laughs(args: argparse.Namespace, duration: Seconds) -> list[Segment]:
-    """The laughs in `args.labels` for `args.file` of this `duration`, shaped as `args` say."""
-    from laughtorch.inference.postprocessing import shape
-    from laughtorch.recording import Recording
+def given_labels(
+    args: argparse.Namespace, recordings: Sequence["Recording"], outputs: Collection[Path] = ()
+) -> tuple[list["Detection | InputError"], set[Path]]:
+    """What `args.labels` say of each of `recordings`, and the files that were read.
 
-    reader = label_reader(args)
-    labels = reader.read(args.labels, Recording(args.file, duration=duration, path=Path(args.file)))
-    complain(reader.account(args.labels))
-    # A laugh with no score is kept, whatever the threshold.
-    laughs = [s for s in labels if s.label == LAUGHTER and not s.score < (args.threshold or 0)]
-    laughs = join(crop(laughs, 0.0, duration))
-    unsure = [s for s in overlay(laughs, labels) if s.label == UNSURE]
-    # Neither padding nor joining reaches into unsure time.
-    shaped = overlay(unsure, shape(laughs, duration, options_from(args)))
-    return [s for s in shaped if s.label == LAUGHTER]
+    The laughs are shaped as `args` say. Labels are not looked for in the resolved paths `outputs`.
+    """
+    from laughtorch.inference.labelled import detections_from
+    from laughtorch.io.labels.sources import labels_of
+
+    reader, source = label_reader(args), None if args.labels is BESIDE else args.labels
+    found = labels_of(recordings, source, reader, outputs)
+    outcomes = detections_from(recordings, found, reader, options_from(args))
+    files = [labelling[0] for labelling in found if not isinstance(labelling, InputError)]
+    if not all(isinstance(outcome, InputError) for outcome in outcomes):
+        more = f" (and {len(files) - 1:,} more)" * (len(files) > 1)
+        complain(reader.account(source or f"{files[0]}{more}"))
+    return outcomes, set(files)

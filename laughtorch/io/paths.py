@@ -5,14 +5,15 @@
 
 import glob
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from laughtorch.errors import InputError
-from laughtorch.io.audio import open_recording
+from laughtorch.io.audio import open_recording, probe
 from laughtorch.recording import Recording
-from laughtorch.timeline import to_samples
+from laughtorch.timeline import Seconds, to_samples
 
 VIDEO_SUFFIXES = frozenset(
     ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .qt .rm "  # noqa: SIM905
@@ -28,6 +29,7 @@ SILENT_SUFFIXES = frozenset(
     ".csv .ctm .db .doc .docx .eaf .html .ini .jpeg .jpg .json .jsonl .lab .log .md .mrt .pdf "  # noqa: SIM905
     ".pfsx .png .py .rttm .safetensors .srt .textgrid .tsv .txt .vtt .xls .xlsx .xml .yaml".split()
 )
+SAME_LENGTH: Seconds = 0.5  # between a video and the sound file that was made from it
 OPENING_BYTES = 50_000  # the fixed cost of opening a recording, in equivalent bytes of audio
 
 
@@ -80,6 +82,20 @@ def find_inputs(names: Iterable[str]) -> Inputs:
                 seen.add(place)
                 inputs.recordings.append(open_recording(file, meeting=meeting))
     return inputs
+
+
+def without_twins(recordings: Sequence[Recording]) -> list[Recording]:
+    """`recordings`, less each `talk.mp4` that has a `talk.wav` of the same length among them."""
+    by_stem: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        by_stem.setdefault(os.path.splitext(recording.name)[0], []).append(recording)
+    twins = set()
+    for group in (group for group in by_stem.values() if group[1:]):
+        first, *others = sorted((r.name for r in group), key=lambda name: _suffix(name) != ".wav")
+        with suppress(InputError):  # reading it will say what is wrong
+            length = probe(first).duration
+            twins |= {name for name in others if abs(probe(name).duration - length) <= SAME_LENGTH}
+    return [recording for recording in recordings if recording.name not in twins]
 
 
 def find_files(folder: str | Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from laughtorch.cli.batch import run
 from laughtorch.cli.batch.journal import Journal
+from laughtorch.inference import engine
 from laughtorch.io import manifest
 from laughtorch.io.audio import excerpts
 from tests.cli.conftest import tree
@@ -155,7 +155,7 @@ def test_an_interrupted_manifest_carries_on_a_part_at_a_time(detect, monkeypatch
     monkeypatch.setattr(manifest, "PART", 3)
     rows = [{"path": "é, b.flac", "offset": at, "duration": 3} for at in range(7, -1, -1)]
     line = "--manifest", write(rows), "--states", "-o"
-    record, real, sizes, stops = Journal.record, run.detect_recordings, [], iter([0] * 4 + [1])
+    record, real, sizes, stops = Journal.record, engine.detect_recordings, [], iter([0] * 4 + [1])
 
     def interrupting(*arguments):
         if next(stops, 0):
@@ -163,7 +163,7 @@ def test_an_interrupted_manifest_carries_on_a_part_at_a_time(detect, monkeypatch
         record(*arguments)
 
     monkeypatch.setattr(Journal, "record", interrupting)
-    monkeypatch.setattr(run, "detect_recordings", lambda *a: sizes.append(len(a[1])) or real(*a))
+    monkeypatch.setattr(engine, "detect_recordings", lambda *a: sizes.append(len(a[1])) or real(*a))
     assert detect(*line, "out/all.jsonl").status == 130
     assert detect(*line, "out/all.jsonl").status == 0
     assert detect(*line, "out/all.jsonl", "--resume").status == 0

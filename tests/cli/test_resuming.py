@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from laughtorch import detect_files
-from laughtorch.cli.batch import run
 from laughtorch.cli.batch.journal import Journal
 from laughtorch.errors import InputError
 from laughtorch.inference import engine
@@ -21,13 +20,13 @@ from tests.toy import FAINT, save, scene, toy_detector
 @pytest.fixture
 def heard(monkeypatch):
     """The names of the recordings that have been analysed."""
-    names, real = [], run.detect_recordings
+    names, real = [], engine.detect_recordings
 
     def noting(detector, recordings, *rest):
         names.extend(recording.name for recording in recordings)
         return real(detector, recordings, *rest)
 
-    monkeypatch.setattr(run, "detect_recordings", noting)
+    monkeypatch.setattr(engine, "detect_recordings", noting)
     return names
 
 

@@ -2,15 +2,17 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from laughtorch.cli import complain
 from laughtorch.errors import InputError
 from laughtorch.io.atomic import check_free, check_room, identity, is_folder, left_alone
 from laughtorch.io.export import Format
 from laughtorch.io.ledger import Fingerprint, fingerprint, recipe_of, record_output
+from laughtorch.io.merging import EDITORS, holds_users_work
 from laughtorch.io.paths import Inputs
 from laughtorch.io.writer import writer
 from laughtorch.recording import Detection
@@ -31,13 +33,8 @@ class Destination:
     kept: list[tuple[Path, bool]] = field(default_factory=list)  # in the way, and whether ours
 
     @staticmethod
-    def plan(
-        output: str | None, form: Format, inputs: Inputs, overwrite: bool, read: Sequence[str]
-    ) -> "Destination":
-        """Settle every name under `output` for `inputs` in `form`, and refuse what cannot be.
-
-        Neither the recordings nor the other files that are `read` can be an output.
-        """
+    def plan(output: str | None, form: Format, inputs: Inputs, overwrite: bool) -> "Destination":
+        """Settle every name under `output` for `inputs` in `form`, and refuse what cannot be."""
         path, targets = None if output is None else Path(output), {}
         if path is not None:
             check_room(path)
@@ -45,16 +42,28 @@ class Destination:
             if path.exists() and not path.is_dir():
                 raise InputError(f"{output}: a file, not a folder")
             if form.name is None:
-                targets = _targets(path, form.suffix, inputs)
+                targets = _targets(path, form, inputs)
             else:
                 path /= form.name
         if len(inputs.files) > 1 and not (targets or form.many):
             raise InputError(f"a {form.suffix} file holds one recording; name a folder with -o")
-        if path is not None:
-            sources = {identity(file): file for file in [*inputs.files, *read]}
-            for target in filter(os.path.lexists, targets.values() or [path]):
-                check_free(target, True, [sources.get(identity(target))])
         return Destination(form, overwrite, path, targets)
+
+    @property
+    def existing(self) -> list[Path]:
+        """The outputs that are there already."""
+        return [p for p in self.targets.values() or [self.path] if p and os.path.lexists(p)]
+
+    @property
+    def merges(self) -> bool:
+        """Whether an output that is there already keeps the user's tiers."""
+        return self.form.suffix in EDITORS
+
+    def protect(self, read: Iterable[str | Path]) -> None:
+        """Refuse outputs that are among the files to be `read`, or that are no files."""
+        sources = {identity(file): file for file in read} if self.existing else {}
+        for target in self.existing:
+            check_free(target, True, [sources.get(identity(target))])
 
     def claim(self, path: Path, recipe: str, resume: bool) -> bool:
         """Whether the result of `recipe` is to be written at `path`.
@@ -79,36 +88,39 @@ class Destination:
             yield self._save
         else:
             replaces = self.claimed[self.path][0] if self.path else False
-            with writer(self.form, self.path, replaces, UNFINISHED) as add:
+            with writer(self.form, self.path, replaces, UNFINISHED, complain) as add:
                 yield add
 
     def finish(self, recipe: str) -> None:
         """Record that the one file for all recordings lacks nothing of `recipe`."""
-        if self.path in self.claimed:
+        if self.path in self.claimed and not (self.merges and holds_users_work(self.path)):
             record_output(self.path.resolve(), self.path, recipe)
 
     def _save(self, detection: Detection) -> None:
         if (path := self.targets[detection.file]) in self.claimed:
             replaces, recipe = self.claimed[path]
             recipe = UNFINISHED if detection.problems else recipe
-            with writer(self.form, path, replaces, recipe) as add:
+            with writer(self.form, path, replaces, recipe, complain) as add:
                 add(detection)
 
 
-def describe_kept(kept: Sequence[tuple[Path, bool]]) -> Iterator[str]:
+def describe_kept(kept: Sequence[tuple[Path, bool]], merges: bool) -> Iterator[str]:
     """A line for the files in the way that are ours, and one for those that are not."""
     for ours in (True, False):
         if paths := [path for path, is_ours in kept if is_ours == ours]:
             names = f"{paths[0]} (and {len(paths) - 1} more)" if paths[1:] else paths[0]
-            if not ours:
+            if not ours and merges:
+                advice = "--overwrite replaces only laughtorch's tiers in it, and keeps yours"
+                yield f"{names}: exists and was left alone; {advice}"
+            elif not ours:
                 yield f"{names}: {left_alone(False)}"
-            elif len(paths) == len(kept):
+            elif merges or len(paths) == len(kept):
                 yield f"{names}: {left_alone(True)}, and --resume only if it is out of date"
             else:  # --overwrite would take the others too
                 yield f"{names}: exists and was left alone; --resume replaces it if out of date"
 
 
-def _targets(folder: Path, suffix: str, inputs: Inputs) -> dict[str, Path]:
+def _targets(folder: Path, form: Format, inputs: Inputs) -> dict[str, Path]:
     """The inputs' own tree, below the folder that they share.
 
     Names that would still collide, on a disk that ignores case too, keep their extension, and
@@ -126,5 +138,5 @@ def _targets(folder: Path, suffix: str, inputs: Inputs) -> dict[str, Path]:
             given[name.casefold()] += 1
             name = f"{name} ({given[name.casefold()]})"
         given[name.casefold()] = 1
-        targets[file] = folder / (name + suffix)
+        targets[file] = folder / (name + form.suffixes.get(file, form.suffix))
     return targets

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from torch import distributed
-
 from laughtorch.io.paths import size_of
 from laughtorch.recording import Recording
 
@@ -39,6 +37,8 @@ class Ranks:
         """Wait for every rank's item. Only rank 0 gets them, unless `to_all`."""
         if self.count == 1:
             return [item]
+        from torch import distributed
+
         items: list[Any] = [None] * self.count
         if to_all:
             distributed.all_gather_object(items, item)
@@ -47,12 +47,18 @@ class Ranks:
         return [] if self.rank else items
 
 
+def under_torchrun() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ
+
+
 @contextmanager
 def join_ranks() -> Iterator[Ranks]:
     """Yield this process's place among those that torchrun started, if it did."""
-    if not distributed.is_available() or not distributed.is_torchelastic_launched():
+    if not under_torchrun():
         yield Ranks()
         return
+    from torch import distributed
+
     # A rank with short files may wait hours for one with a long file.
     distributed.init_process_group("gloo", timeout=timedelta(days=7))
     try:

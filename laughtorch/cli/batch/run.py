@@ -8,15 +8,13 @@ from functools import reduce
 from itertools import chain, islice
 from typing import NamedTuple
 
-from laughtorch.batching import batched
 from laughtorch.cli import complain
 from laughtorch.cli.batch.destination import UNFINISHED, Destination, describe_kept
+from laughtorch.cli.batch.finders import Finder
 from laughtorch.cli.batch.journal import Journal
 from laughtorch.cli.batch.ranks import Ranks, join_ranks
 from laughtorch.cli.options import listening
-from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.inference.engine import TASK_BYTES, detect_recordings
 from laughtorch.inference.options import Options
 from laughtorch.io.ledger import fingerprint, make_recipe
 from laughtorch.io.paths import size_of
@@ -34,7 +32,7 @@ class Job(NamedTuple):
 
 @dataclass
 class Batch:
-    detector: Detector
+    find: Finder
     options: Options
     destination: Destination
     settings: str  # the recipe of all that shapes a result, except its audio
@@ -50,7 +48,7 @@ class Batch:
         if (path := destination.path) and not destination.targets:
             compared = map(self._recipes, parts()) if self.resume and path.exists() else ()
             if not destination.claim(path, reduce(make_recipe, compared, UNFINISHED), self.resume):
-                self._report(describe_kept(destination.kept))
+                self._report(describe_kept(destination.kept, destination.merges))
                 return not self.complaints
         with join_ranks() as ranks:
             whole, done = UNFINISHED, 0
@@ -83,11 +81,12 @@ class Batch:
     ) -> None:
         """Do this rank's share of `part`, and `write` in its order. `what` names it to the user."""
         jobs = list(self._jobs(part, recipes, ranks, journal))
-        self._report(describe_kept(list(chain(*ranks.gather(self.destination.kept)))))
+        kept = list(chain(*ranks.gather(self.destination.kept)))
+        self._report(describe_kept(kept, self.destination.merges))
         fresh = [part[place] for job in jobs if not job.recalled for place in job.places]
         with (
             listening(fresh, not ranks.rank, what) as advance,
-            closing(detect_recordings(self.detector, fresh, self.options, advance)) as computed,
+            closing(self.find(fresh, advance)) as computed,
         ):
             results: Iterable[Result] = self._results(jobs, computed, recipes, journal)
             places = [place for job in jobs for place in job.places]
@@ -103,7 +102,7 @@ class Batch:
         """Each recording's recipe. In a meeting, a result depends on every microphone."""
         recipes = {}
         for unit in by_meeting(part) if self.options.meeting else ([r] for r in part):
-            together = make_recipe(self.settings, [fingerprint(r.name) for r in unit])
+            together = make_recipe(self.settings, [(fingerprint(r.name), r.labels) for r in unit])
             recipes.update({id(r): make_recipe(together, r.name, r.row) for r in unit})
         return [recipes[id(recording)] for recording in part]
 
@@ -151,7 +150,7 @@ class Batch:
                     complain(found.note)
                 if journal and not recalled:
                     journal.record(recipes[place], found)
-                self._report(found.problems)
+                self._report(dict.fromkeys(found.problems))
                 bare = Recording("", duration=found.duration, problems=found.problems)
                 yield place, replace(found, recording=bare)
 
@@ -175,8 +174,14 @@ def _by_file(part: Sequence[Recording]) -> Iterator[list[Recording]]:
     for recording in part:
         files.setdefault(recording.name, []).append(recording)
     for excerpts in files.values():
+        if not excerpts[1:]:
+            yield excerpts
+            continue
+        from laughtorch.batching import batched  # which imports torch
+        from laughtorch.inference.engine import TASK_BYTES
+
         excerpts.sort(key=lambda recording: recording.excerpt or (0.0, 0.0))
-        yield from batched(excerpts, size_of, TASK_BYTES / 4) if excerpts[1:] else [excerpts]
+        yield from batched(excerpts, size_of, TASK_BYTES / 4)
 
 
 def _in_order(results: Iterable[Result], places: Iterable[int]) -> Iterator[Result]:

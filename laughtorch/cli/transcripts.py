@@ -1,0 +1,62 @@
+"""What `detect --transcript` names: each recording's transcript, or its speakers' turns."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from laughtorch.analysis.company import Turns
+from laughtorch.errors import InputError
+from laughtorch.io.matching import match_names, stem_of
+from laughtorch.io.paths import find_files
+from laughtorch.io.turns import TURN_SUFFIXES, read_turns
+from laughtorch.recording import Recording, by_meeting
+
+ONE_ONLY = "--transcript: a file goes with one recording or one --meeting; give a folder of them"
+
+
+def transcripts_in(
+    folder: Path, recordings: Sequence[Recording], suffixes: Collection[str]
+) -> dict[str, Path]:
+    """The file in `folder` that is named after each of `recordings`, by the recording's name."""
+    files: dict[str, list[Path]] = {}
+    for path in find_files(folder, suffixes):
+        files.setdefault(path.relative_to(folder).with_suffix("").as_posix(), []).append(path)
+    found = {}
+    for recording, name in zip(recordings, match_names(recordings, files, folder), strict=True):
+        if name is None:
+            wanted = f"{stem_of(recording.name).name}{' or '.join(suffixes)}"
+            raise InputError(f"{folder}: has no {wanted} for {recording.name}")
+        if files[name][1:]:
+            both = " and ".join(path.name for path in files[name])
+            raise InputError(f"{folder}: has {both} for {recording.name}; keep just one there")
+        found[recording.name] = files[name][0]
+    return found
+
+
+def turns_of(
+    source: Path, recordings: Sequence[Recording], meeting: bool, encoding: str | None
+) -> tuple[dict[str, Turns], list[Path]]:
+    """Each recording's turns in `source`, a file or a folder, and the files that were read.
+
+    In a `meeting`, all microphones share one set of turns, timed by the first.
+    """
+    units = by_meeting(recordings) if meeting else [[recording] for recording in recordings]
+    # A meeting's turns go by the name of its folder.
+    firsts = [Path(unit[0].name).absolute() for unit in units]
+    named = [Recording(str(p), path=p) for p in (f.parent if meeting else f for f in firsts)]
+    if source.is_dir():
+        paths = list(transcripts_in(source, named, TURN_SUFFIXES).values())
+    else:
+        paths = [source] * len(units)
+    contents, turns = {path: read_turns(path, encoding) for path in set(paths)}, dict[str, Turns]()
+    for unit, whole, path in zip(units, named, paths, strict=True):
+        by_file, first = contents[path], unit[0]
+        name = next(iter(by_file))
+        if len(by_file) > 1 or (units[1:] and not source.is_dir()):
+            if "" in by_file:
+                raise InputError(ONE_ONLY)
+            found = (match_names([r], by_file, path)[0] for r in (first, whole))
+            if not (name := next(filter(None, found), "")):
+                raise InputError(f"{path}: has no turns of {first.name}")
+        spoken = Turns(by_file[name])
+        turns |= {recording.name: spoken for recording in unit}
+    return turns, list(contents)

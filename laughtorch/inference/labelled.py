@@ -1,0 +1,96 @@
+"""Labels that stand in for a model: each recording's become a `Detection`. No torch is needed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from laughtorch.errors import InputError
+from laughtorch.inference.options import Options
+from laughtorch.inference.postprocessing import shape
+from laughtorch.io.audio import probe
+from laughtorch.io.audio.info import check_length
+from laughtorch.io.labels import LabelReader
+from laughtorch.io.labels.classes import disjoint
+from laughtorch.io.labels.formats import Mark
+from laughtorch.io.labels.sources import Labelling
+from laughtorch.io.matching import match_names
+from laughtorch.recording import Detection, Recording, by_meeting
+from laughtorch.timeline import LAUGHTER, OTHER, UNSURE, Seconds, Segment, crop, join, overlay
+
+
+def detections_from(
+    recordings: Sequence[Recording],
+    labellings: Sequence[Labelling | InputError],
+    reader: LabelReader,
+    options: Options,
+) -> list[Detection | InputError]:
+    """For each of `recordings`, its labels as `reader` takes them and `options` shape them.
+
+    Labels from a meeting's one file are moved to each microphone's own times.
+    """
+    pairs = list(zip(recordings, labellings, strict=True))
+    marks = {r.name: found[1] for r, found in pairs if not isinstance(found, InputError)}
+    offsets: dict[str, Seconds] = {}
+    for meeting in by_meeting(recordings):
+        offsets |= _clock_offsets(meeting, [m for r in meeting for m in marks.get(r.name, ())])
+    outcomes: list[Detection | InputError] = []
+    for recording, labelling in pairs:
+        try:
+            if math.isnan(recording.duration):
+                info = probe(recording.name)
+                recording = replace(recording, duration=info.duration, channels=info.channels)
+            check_length(recording.name, recording.duration)
+            if isinstance(labelling, InputError):
+                raise labelling
+            path, own = labelling
+            if (offset := offsets.get(recording.name)) is not None:
+                own = [
+                    replace(m, start=m.start - offset, end=m.end - offset, clock="") for m in own
+                ]
+            labels = reader.take([m for m in own if m.end >= 0], recording)
+            if (highest := max((s.channel for s in labels), default=0)) >= recording.channels > 1:
+                have = f"{recording.name} has channels 0 to {recording.channels - 1}"
+                raise InputError(f"{path}: a label is on channel {highest}, but {have}")
+            outcomes.append(_detection(recording, labels, options))
+        except InputError as error:
+            outcomes.append(error)
+    return outcomes
+
+
+def _clock_offsets(meeting: Sequence[Recording], marks: Sequence[Mark]) -> dict[str, Seconds]:
+    """When each microphone began by the clock of `marks`, if they are from a meeting's one file."""
+    timed = next((mark for mark in marks if mark.clock), None)
+    if not timed or not meeting[1:] or not any(first := match_names(meeting, [timed.clock], "")):
+        return {}
+    from laughtorch.inference.alignment import meeting_offsets
+
+    offsets = [round(offset, 3) for offset in meeting_offsets(meeting)]
+    if offsets[first.index(timed.clock)]:
+        cause = f"{timed.clock} comes first in it, and {meeting[0].name} among the recordings"
+        raise InputError(f"{timed.path}: {cause}; put first in both the one whose times it has")
+    return {recording.name: offset for recording, offset in zip(meeting, offsets, strict=True)}
+
+
+def _detection(recording: Recording, labels: Sequence[Segment], options: Options) -> Detection:
+    """A meeting's channels have a timeline each if the labels tell them apart."""
+    numbered = any(segment.channel for segment in labels)
+    apart = options.channels == "each" or (options.meeting and numbered and not options.channels)
+    # A single microphone's labels may carry the number that it had among others.
+    channels = recording.channels if apart else 1
+    segments = []
+    for number in range(channels):
+        own = [s for s in labels if channels == 1 or s.channel == number]
+        timeline = _timeline(crop(own, 0.0, recording.duration), recording.duration, options)
+        segments += [replace(segment, channel=number) for segment in timeline]
+    return Detection(replace(recording, labels=segments), segments, channels)
+
+
+def _timeline(labels: Sequence[Segment], duration: Seconds, options: Options) -> list[Segment]:
+    # A laugh with no score is kept, whatever the threshold.
+    labels = [
+        replace(s, label=OTHER) if s.label == LAUGHTER and s.score < (options.threshold or 0) else s
+        for s in labels
+    ]
+    timeline = overlay(join(s for s in labels if s.label == LAUGHTER), disjoint(labels))
+    # Neither padding nor joining reaches into unsure time.
+    return overlay([s for s in timeline if s.label == UNSURE], shape(timeline, duration, options))
