@@ -17,7 +17,7 @@ THINNING = 30.0
 BLOCK = 4096  # words scored at a time
 
 
-class Ensemble(nn.Module):
+class StoryEnsemble(nn.Module):
     """`members` perceptrons from `features` inputs through `hidden` and `hidden // 2` units."""
 
     centre: Tensor
@@ -60,7 +60,7 @@ class NetworkScorer:
     """A `WordScorer`: the ensemble's mean log odds over context, voice and cue features."""
 
     cues: Cues
-    ensemble: Ensemble
+    ensemble: StoryEnsemble
     uses_audio: bool
 
     def __call__(self, words: Words, voice: Contours | None) -> np.ndarray:
@@ -89,7 +89,7 @@ class NetworkScorer:
         if cues.weights.shape != (len(WINDOWS), len(cues.vocabulary)):
             raise ValueError("its cue weights do not match its vocabulary")
         with torch.device("meta"):  # so that sizes in a damaged file allocate no memory
-            ensemble = Ensemble(**description["ensemble"])
+            ensemble = StoryEnsemble(**description["ensemble"])
         state = {name: torch.tensor(array, dtype=torch.float32) for name, array in arrays.items()}
         ensemble.load_state_dict(state, assign=True)
         return cls(cues, ensemble, bool(description["uses_audio"]))

@@ -13,7 +13,7 @@ from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as
 from laughtorch.stories.features.context import context_features, unfolded_pauses, voice_features
 from laughtorch.stories.features.cues import Cues, Vocabulary
 from laughtorch.stories.features.windows import window_sum
-from laughtorch.stories.network import THINNING, Ensemble, NetworkScorer
+from laughtorch.stories.network import THINNING, NetworkScorer, StoryEnsemble
 from laughtorch.training.context import Context
 from laughtorch.training.gradient import GradientStage
 
@@ -36,7 +36,7 @@ def fit_network(
     weight_decay: float,
     noise: float,
 ) -> NetworkScorer:
-    """Train an `Ensemble` of `members` with `hidden` units on `programmes` and their renderings.
+    """Train a `StoryEnsemble` of `members` with `hidden` units on `programmes` and their renderings.
 
     AdamW takes `steps` steps of `batch_size` cases a member, with `weight_decay` and a one-cycle
     schedule that peaks at `learning_rate`. `noise` is the standard deviation of Gaussian noise on
@@ -52,7 +52,7 @@ def fit_network(
     ]
     features, targets, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
     torch.manual_seed(context.seed)
-    ensemble = Ensemble(features.shape[1], hidden, members)
+    ensemble = StoryEnsemble(features.shape[1], hidden, members)
     ensemble.standardise_like(torch.from_numpy(features))
     running = weights.cumsum()
 
