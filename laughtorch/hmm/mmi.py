@@ -11,7 +11,7 @@ from torch import Tensor
 from laughtorch.errors import InputError
 from laughtorch.hmm.forward import log_evidence
 from laughtorch.hmm.viterbi import Viterbi
-from laughtorch.links import valid
+from laughtorch.links import lengths_of, valid
 from laughtorch.timeline import LAUGHTER
 
 UNMODELLED = -1  # the class of a label that the decoder lacks: any state but laughter's will do
@@ -36,6 +36,7 @@ def mmi_loss(
     if classes.shape != log_likelihood.shape[:2]:
         wanted = tuple(log_likelihood.shape[:2])
         raise InputError(f"classes: of shape {tuple(classes.shape)}, but the frames are {wanted}")
+    lengths, classes = lengths_of(log_likelihood, lengths), classes.to(log_likelihood.device)
     unknown = (classes < UNMODELLED) & (classes != UNLABELLED) | (classes >= len(decoder.classes))
     if (unknown & valid(lengths, classes.shape[1])).any():
         raise InputError(f"classes: must be from {UNMODELLED} to {len(decoder.classes) - 1}")

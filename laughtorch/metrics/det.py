@@ -82,7 +82,7 @@ def scored_steps(
     weights = torch.ones_like(llr) if durations is None else durations
     kept = weights > 0
     if lengths is not None:
-        kept &= valid(lengths, llr.shape[1])
+        kept &= valid(lengths.to(llr.device), llr.shape[1])
     llr, weights, share = llr.detach()[kept].double(), weights[kept].double(), reference[kept]
     if llr.isnan().any():
         raise InputError("llr: NaN cannot be compared with a threshold")

@@ -34,9 +34,10 @@ class DiagonalGMM(FrameLink):
             )
         self.states, self.components, self.dims = states, components, dims
         # Components that started alike would get the same gradients, and stay alike.
-        means = torch.randn(states, components, dims, generator=torch.Generator().manual_seed(0))
+        generator = torch.Generator().manual_seed(0)
+        means = torch.randn(states, components, dims, generator=generator, device="cpu")
         means[:, 0] = 0
-        self.means = nn.Parameter(means.div_(math.sqrt(dims)))
+        self.means = nn.Parameter(means.div_(math.sqrt(dims)).to(torch.get_default_device()))
         self.log_variances = nn.Parameter(torch.zeros(states, components, dims))
         self.logits = nn.Parameter(torch.zeros(states, components))
 

@@ -35,7 +35,8 @@ def test_batches_add_up_until_a_reset(device):
     metric = DETMetric().to(device)
     for seeds in ([0, 1, 2], [3]):
         for seed in seeds:
-            metric(*(tensor.to(device) for tensor in batch(seed)))
+            reference, llr, lengths, durations = batch(seed)
+            metric(reference.to(device), llr.to(device), lengths, durations.to(device))
         assert_pools(metric, seeds)
         metric.reset()
     with pytest.warns(UserWarning, match="before"):

@@ -123,6 +123,13 @@ def test_gradients_of_features_and_parameters():
     assert torch.autograd.gradcheck(scores, (frames, *gmm.parameters()))
 
 
+def test_a_mixture_is_built_the_same_on_the_default_device(device):
+    with device:  # as Lightning's `init_module` does
+        gmm = DiagonalGMM(components=4)
+    assert gmm.means.device.type == device.type
+    assert torch.equal(gmm.means.cpu(), DiagonalGMM(components=4).means)
+
+
 def test_a_new_mixture_learns_every_component_by_gradient():
     corners = torch.tensor([[-2.0, -2], [-2, 2], [2, -2], [2, 2]])
     frames, gmm = corners[:, None] + 0.5 * noise(4, 100, 2), DiagonalGMM(1, 8, 2)

@@ -27,7 +27,7 @@ def test_the_loss_equals_a_sum_over_every_path(device, scale, margin, penalty):
         if all(a == b or (b == UNMODELLED and a != 0) for a, b in pairs):
             agreeing.append(every[-1])
     expected = torch.stack(every).logsumexp(0) - torch.stack(agreeing).logsumexp(0)
-    batch = (x.to(device) for x in (scores, torch.tensor([truth]), torch.tensor([4])))
+    batch = scores.to(device), torch.tensor([truth]), torch.tensor([4])  # these may stay behind
     loss = mmi_loss(decoder.to(device), *batch, scale, margin)
     assert loss.item() == pytest.approx(expected.item(), abs=1e-5)
 
