@@ -86,8 +86,9 @@ def fit_network(
     Mixing and features can cost more than the network does. With `epochs`, the features of `cache`
     steps stay in memory, and are gone through that many times before new scenes are mixed.
 
-    A few laughs, learnt by heart, would undo weights that came trained. For those, `adapting`
-    scales the learning rate, and only n / (n + `relevance`) of the change is kept, for n laughs.
+    A few laughs, learnt by heart, would undo weights that came trained. So with n laughs, such a
+    network keeps only n / (n + `relevance`) of its change. If it came from `model.init`, `adapting`
+    also scales the learning rate.
     """
     (features, network), decoder = network_of(detector, member), detector.decoder
     if foreign := set(decoder.classes) - set(CLASSES):
@@ -159,7 +160,7 @@ def fit_network(
         accumulate_grad_batches=per_rank,
         gradient_clip_val=1.0,
     )
-    if context.adapting:
+    if context.adapting or context.shared.get("copied") is network:
         laughs = len(training.bank.sounds[LAUGHTER])
         for weight, start in zip(network.parameters(), before, strict=True):
             weight.data.lerp_(start, relevance / (laughs + relevance))

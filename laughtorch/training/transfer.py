@@ -23,7 +23,9 @@ from laughtorch.training.network import network_of
 SEGMENTS = 400  # of a class, from which its states are told apart
 LONGEST: Seconds = 5.0  # of each
 CONTEXT: Seconds = 2.0  # that the network hears on either side
-L2_STRENGTH = 1e-3
+# The regression sees only one class. With larger weights it would raise that class's score by
+# several nats on all other sounds, and tell the states apart no better.
+L2_STRENGTH = 0.1
 
 
 def copy_network(
@@ -48,6 +50,7 @@ def copy_network(
         rows = [theirs.index(s if s in theirs else s.partition(".")[0]) for s in states]
         outputs = {key: value[rows] for key, value in weights.items() if key.startswith("classify")}
         network.load_state_dict(weights | outputs)
+    context.shared["copied"] = network  # tells `fit_network` that it came trained
     check_cues(cues or {}, states)
     for shared in (row for row in range(len(theirs)) if rows.count(row) > 1):
         own = [number for number, row in enumerate(rows) if row == shared]
