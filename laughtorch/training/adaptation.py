@@ -35,14 +35,24 @@ def leave_to_init(config: DictConfig, overrides: Sequence[str]) -> DictConfig:
             if name == "states" or _resolves(untouched, source):  # states follow from the decoder
                 inherited |= {key, source}
     except (TypeError, LookupError) as error:
-        cause = f"not a {config.model_name} model; set model= to the kind that it is"
-        raise InputError(f"{model.init}: {cause}") from error
+        raise InputError(f"{model.init}: {_why_unfit(config, description)}") from error
     config = config.copy()
     OmegaConf.resolve(config)
     OmegaConf.set_struct(config, False)
     for parent, _, name in (key.rpartition(".") for key in inherited):
         OmegaConf.select(config, parent).pop(name, None)
     return config
+
+
+def _why_unfit(config: DictConfig, description: Any) -> str:
+    """What to do about a `model.init`, of this `description`, that the recipe does not match."""
+    if "'link': 'WhisperEmissions'" in repr(description):
+        cause = "has the Whisper adapters of version 0.1.0, which still detect but no longer train"
+        return f"{cause}; use model=whisper model.init=whisper instead"
+    cause = f"not a {config.model_name} model; set model= to the kind that it is"
+    if OmegaConf.select(config, "model.fit.start.model"):
+        return f"{cause}, or give it as model.fit.start.model to add states to its network"
+    return cause
 
 
 def with_settings(description: Any, recipe: DictConfig) -> Any:

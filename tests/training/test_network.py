@@ -15,6 +15,7 @@ from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.models.tcn import TCN
 from laughtorch.training.checkpoints import AtomicCheckpoints
 from laughtorch.training.scenes.mixer import Mixer
+from tests.test_stored_models import STORED
 
 DEMO = ["data.train_meetings=1", "data.test_meetings=1", "data.channels=8", "data.seconds=15"]
 NARROW = ["model.detector.emissions.stem=[4,4,8]", "model.detector.emissions.width=24"]
@@ -78,17 +79,20 @@ def test_sub_unit_states_start_from_the_shipped_network_and_follow_voicing(tmp_p
     assert main(command(tmp_path, "tcn_subunit")) == 0
     detector, shipped = Detector.load(tmp_path / "model.safetensors"), Detector.load("tcn")
     voiced, unvoiced = (detector.decoder.states.index(f"laughter.{s}voiced") for s in ("", "un"))
-    agree, leaning, pitched = [], [], []
+    agree, raised, leaning, pitched = [], [], [], []
     for recording in corpus.test:
         audio = torch.from_numpy(recording.read())[None]
         (scores,), (original,) = (model(audio)[0].detach() for model in (detector, shipped))
         agree.append(detector.decoder.state_class[scores.argmax(1)] == original.argmax(1))
+        laughter = scores[:, detector.decoder.laughter_states].logsumexp(1)
+        raised.append((laughter - original[:, 0])[original.argmax(1) != 0])
         times, hertz = pitch_track(recording.read(), LAUGHTER_CEILING)
         for s in (s for s in recording.labels if s.label == "laughter"):
             frames = np.arange(round(s.start / 0.032), round(s.end / 0.032))
             leaning += (scores[frames, voiced] - scores[frames, unvoiced]).tolist()
             pitched += (np.interp((frames + 0.5) * 0.032, times, hertz > 0) > 0.5).tolist()
     assert torch.cat(agree).float().mean() > 0.9
+    assert torch.cat(raised).abs().mean() < 1  # nats, where the shipped network hears no laugh
     assert roc_auc_score(pitched, leaning) > 0.8
 
 
@@ -149,14 +153,15 @@ def test_two_ranks_equal_one(tmp_path):
     torch.testing.assert_close(two, one, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("start", [["tcn", "model.init=tcn"], ["tcn_subunit"]])
 def test_adapting_to_one_recording_stays_near_the_shipped_weights(
-    save_recordings, corpus, tmp_path
+    save_recordings, corpus, tmp_path, start
 ):
     folder = save_recordings(tmp_path / "mine", corpus.train[:1], labels=["laughter"])
-    words = ["model.init=tcn", "data=folder", f"data.train='{folder}'"]
-    assert main(command(tmp_path / "run", "tcn", *words)) == 0
+    assert main(command(tmp_path / "run", *start, "data=folder", f"data.train='{folder}'")) == 0
     shipped, adapted = Detector.load("tcn").state_dict(), weights(tmp_path / "run")
-    moved = max((adapted[name] - shipped[name]).abs().max() for name in shipped if "emis" in name)
+    hidden = (name for name in shipped if "emissions" in name and "classify" not in name)
+    moved = max((adapted[name] - shipped[name]).abs().max() for name in hidden)
     # Adam moves a weight by up to its rate, 0.0002 and falling, in each of the three steps.
     laughs = sum(label.label == "laughter" for label in corpus.train[0].labels)
     assert moved == pytest.approx(0.0002 * (1 + 2 / 3 + 1 / 3) * laughs / (laughs + 40), rel=0.1)
@@ -171,6 +176,19 @@ def test_mixed_precision(tmp_path):
 def test_a_misspelt_setting_of_the_stage_is_named(tmp_path, capsys, setting):
     assert main(command(tmp_path, "tcn", **setting)) == 1
     assert next(iter(setting)) in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("model", "start", "advice"),
+    [
+        ("whisper", STORED / "whisper.safetensors", "adapters of version 0.1.0"),
+        ("tcn_subunit", "tcn", "model.fit.start.model"),
+    ],
+)
+def test_a_start_that_does_not_fit_is_told_what_would(tmp_path, capsys, model, start, advice):
+    assert main(command(tmp_path, model, f"model.init='{start}'")) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert advice in line
 
 
 def test_only_whisper_has_features_to_match(tmp_path, capsys):
