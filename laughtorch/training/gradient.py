@@ -52,6 +52,8 @@ def quieten_lightning() -> None:
     for package in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(package).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module=package)
+    # DDP's, about a depthwise convolution whose strides differ only along axes of length 1.
+    warnings.filterwarnings("ignore", "Grad strides do not match")
 
 
 def make_trainer(**options: Any) -> Trainer:

@@ -143,12 +143,13 @@ def test_a_taught_network_resumes_to_the_same_weights(teacher, tmp_path, monkeyp
     torch.testing.assert_close(stopped, whole, atol=0, rtol=0)
 
 
-def test_two_ranks_equal_one(tmp_path):
+def test_two_ranks_equal_one(tmp_path, capfd):
     def words(folder):
         return command(tmp_path / folder, "tcn", *NARROW, "trainer.accelerator=cpu", batches=2)
 
     assert main(words("one")) == 0
     subprocess.run([sys.executable, "-m", "laughtorch", *words("two"), "trainer=ddp"], check=True)
+    assert "Warning" not in capfd.readouterr().err
     one, two = weights(tmp_path / "one"), weights(tmp_path / "two")
     torch.testing.assert_close(two, one, atol=1e-3, rtol=1e-3)
 
