@@ -4,16 +4,16 @@ detector:
   _target_: laughtorch.detector.Detector
   features: {_target_: laughtorch.links.Chain, links: []} # each member has its own
   emissions:
-    _target_: laughtorch.models.ensemble.Ensemble
+    _target_: laughtorch.models.ensemble.EmissionEnsemble
     weights: [0.5, 0.5]
     members:
       - _target_: laughtorch.links.Chain
         links:
-          - _target_: laughtorch.models.whisper.WhisperFeatures
+          - _target_: laughtorch.models.whisper.FrozenWhisper
             encoder: openai/whisper-base
             revision: e37978b90ca9030d5170a5c07aadb050351a65bb
             layers: [2, 3, 4, 5, 6]
-          - _target_: laughtorch.models.head.Head
+          - _target_: laughtorch.models.head.EncoderHead
             states: ${states:${model.detector.decoder}}
             inputs: 2560 # five layers of 512
             width: 128
@@ -37,6 +37,10 @@ detector:
   doubts: [1.5, 3, 5, 7]
 
 fit:
+  tcn:
+    _target_: laughtorch.training.transfer.copy_network
+    model: tcn
+    member: 1
   network:
     _target_: laughtorch.training.network.fit_network
     steps: 400
@@ -46,10 +50,6 @@ fit:
     learning_rate: 0.002
     weight_decay: 0.1
     muon: true
-  tcn:
-    _target_: laughtorch.training.transfer.copy_network
-    model: tcn
-    member: 1
 
 calibration:
   _target_: laughtorch.training.network.calibrate_on_scenes

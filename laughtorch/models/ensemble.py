@@ -11,7 +11,7 @@ from laughtorch.errors import InputError
 from laughtorch.links import Chain, FrameLink
 
 
-class Ensemble(FrameLink):
+class EmissionEnsemble(FrameLink):
     """(batch, samples) to (batch, frames, states): Σ weight × a member's log-likelihoods.
 
     Each of `members` is a `Chain` from samples to the same states at the same hop, and has one of
@@ -21,7 +21,7 @@ class Ensemble(FrameLink):
     def __init__(self, members: Sequence[Chain], weights: Sequence[float]) -> None:
         super().__init__(weights=weights)
         if len(weights) != len(members) or len({member.stride for member in members}) != 1:
-            raise InputError("Ensemble: needs members of one hop, and a weight for each")
+            raise InputError("EmissionEnsemble: needs members of one hop, and a weight for each")
         self.members: Any = nn.ModuleList(members)
         self.weights, self.stride = weights, members[0].stride
         self.lookback = max(member.lookback for member in members)

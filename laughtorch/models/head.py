@@ -8,7 +8,7 @@ from laughtorch.links import LayerCache, valid
 from laughtorch.models.network import Block, Network, Pointwise
 
 
-class Head(Network):
+class EncoderHead(Network):
     """(batch, frames, `inputs`) to (batch, frames, `states`) log-posteriors.
 
     A projection to `width` channels is followed by residual `blocks`, given as for `TCN`.

@@ -27,7 +27,7 @@ LINEAR_MAPS = (*(f"self_attn.{name}_proj" for name in ("k", "v", "q", "out")), "
 Adapter = Callable[[int, int, Tensor], Tensor]
 
 
-class WhisperFeatures(FrameLink):
+class FrozenWhisper(FrameLink):
     """(batch, samples) to (batch, frames, `layers` × the encoder's width), every `hop` samples.
 
     A frame is the normalised output of each of `layers`, counted from 1. `encoder` is a model hub
@@ -44,7 +44,7 @@ class WhisperFeatures(FrameLink):
         if not layers or not set(layers) <= set(range(1, depth + 1)):
             raise InputError(f"{encoder}: has the layers 1 to {depth}, not {list(layers)}")
         if hop <= 0 or math.gcd(CORE, MARGIN) * MEL_HOP % hop:
-            raise InputError(f"WhisperFeatures: a hop of {hop} does not divide 5,120 samples")
+            raise InputError(f"FrozenWhisper: a hop of {hop} does not divide 5,120 samples")
         del self.encoder.layers[max(layers) :]
         self.mel = LogMel(MEL_WINDOW, MEL_HOP, self.encoder.config.num_mel_bins)
         self.stride, self.chosen, self.width = hop, set(layers), self.encoder.config.d_model

@@ -12,7 +12,7 @@ from laughtorch.timeline import frame_count
 class WhisperEmissions(FrameLink):
     """(batch, frames, 80) log10 mel powers at 10 ms to (batch, frames / 2, states) log-posteriors.
 
-    `encoder` and `revision` are as for `WhisperFeatures`. Each of its linear maps has an adapter of
+    `encoder` and `revision` are as for `FrozenWhisper`. Each of its linear maps has an adapter of
     `rank` (LoRA, Hu et al. 2021), and a head of `width` channels reads a blend of its layers.
     """
 

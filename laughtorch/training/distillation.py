@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.models.network import Network
-from laughtorch.models.whisper import WhisperFeatures
+from laughtorch.models.whisper import FrozenWhisper
 from laughtorch.training.optimiser import half_precision
 
 
@@ -41,7 +41,7 @@ class Distillation(nn.Module):
         self.teacher, self.encoded = [teacher], list[Tensor]()  # out of the module tree: not saved
         self.share, self.feature_matching, self.hop = share, feature_matching, student.hop
         if feature_matching:
-            encoder = next((m for m in teacher.modules() if isinstance(m, WhisperFeatures)), None)
+            encoder = next((m for m in teacher.modules() if isinstance(m, FrozenWhisper)), None)
             if encoder is None:
                 raise InputError(f"{model}: has no frozen Whisper encoder; set feature_matching: 0")
             encoder.register_forward_hook(lambda _, __, output: self.encoded.append(output[0]))

@@ -15,9 +15,9 @@ from laughtorch.errors import InputError
 from laughtorch.hmm.mmi import UNLABELLED, UNMODELLED, mmi_loss
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.links import Chain, FrameLink, valid
-from laughtorch.models.ensemble import Ensemble
+from laughtorch.models.ensemble import EmissionEnsemble
 from laughtorch.models.network import Network
-from laughtorch.recording import Recording, classes_of
+from laughtorch.recording import Recording, by_meeting, classes_of
 from laughtorch.timeline import LAUGHTER, Seconds, to_seconds
 from laughtorch.training.calibration import calibrate
 from laughtorch.training.context import Context
@@ -44,9 +44,9 @@ class SceneBatch(NamedTuple):
 
 
 def network_of(detector: Detector, member: int = 0) -> tuple[FrameLink, Network]:
-    """The features and the network of `detector`, or of that `member` of its `Ensemble`."""
+    """The features and the network of `detector`, or of that `member` of its `EmissionEnsemble`."""
     features, network = detector.features, detector.emissions
-    if isinstance(network, Ensemble):
+    if isinstance(network, EmissionEnsemble):
         if member >= len(network.members):
             raise InputError(f"member: the ensemble has none numbered {member}")
         *links, network = network.members[member].links
@@ -69,7 +69,6 @@ def fit_network(
     batches: int = 1,
     epochs: int = 1,
     cache: int = 200,
-    restart: int = 0,
     member: int = 0,
     adapting: float = 0.1,
     relevance: float = 40.0,
@@ -80,8 +79,8 @@ def fit_network(
     """A stage: `steps` steps of `batches` batches of `scenes` scenes, shared among the ranks.
 
     `learning_rate`, `weight_decay` and `muon` set the optimiser. `masking` is the share of bands
-    hidden at most. `teacher` and `mixer` hold the settings of `Distillation` and `Mixer`. Each
-    `restart` has scenes of its own. In an `Ensemble`, one `member` is trained, on its own output.
+    hidden at most. `teacher` and `mixer` hold the settings of `Distillation` and `Mixer`. In an
+    `EmissionEnsemble`, one `member` is trained, on its own output.
 
     Mixing and features can cost more than the network does. With `epochs`, the features of `cache`
     steps stay in memory, and are gone through that many times before new scenes are mixed.
@@ -98,7 +97,7 @@ def fit_network(
     if not (epochs and cache):
         raise InputError(f"model.fit.{context.stage}: epochs and cache must be at least 1")
     settings = {"rooms": context.rooms, "device": context.device, **(mixer or {})}
-    training = Mixer(recordings, context.seed + restart, **settings)
+    training = Mixer(recordings, context.seed, **settings)
     aside = Mixer(context.set_aside, context.seed, **settings) if context.set_aside else None
     before = [weight.detach().clone() for weight in network.parameters()]
     torch.manual_seed(context.seed)
@@ -182,10 +181,16 @@ def calibrate_on_scenes(
         source = Mixer(clips, context.seed + 1, context.rooms, context.device, **(mixer or {}))
         scenes = math.ceil(minutes * 60 / to_seconds(source.frames * HOP))
         plans = source.plans(range(math.ceil(scenes / CALIBRATION_SCENES)), CALIBRATION_SCENES)
-        whole = list(filter(has_passages, recordings))
-        recordings = [whole[index] for index in sample(whole, CALIBRATION, context.seed)]
+        recordings = _some_meetings(list(filter(has_passages, recordings)), context.seed)
         recordings += [scene for plan in plans for scene in source.recordings(*plan)]
     calibrate(detector, recordings, context)
+
+
+def _some_meetings(recordings: Sequence[Recording], seed: int) -> list[Recording]:
+    """A draw of about `CALIBRATION` seconds of `recordings`, in which meetings stay whole."""
+    meetings = by_meeting(recordings)
+    wholes = [Recording("", duration=sum(r.duration for r in meeting)) for meeting in meetings]
+    return [r for index in sample(wholes, CALIBRATION, seed) for r in meetings[index]]
 
 
 def _frame_classes(targets: Tensor, decoder: Viterbi, hop: int) -> Tensor:

@@ -1,6 +1,7 @@
 """Starting a network from a trained one, whose topology may be another."""
 
 from collections.abc import Mapping, Sequence
+from random import Random
 
 import torch
 from torch import Tensor
@@ -71,8 +72,8 @@ def _hidden_frames(
 ) -> tuple[list[Example], list[Tensor]]:
     """Some segments of `label` as the network's last hidden layer, and their frames' energies."""
     hop, device = features.stride * network.stride, network.classify.weight.device
-    found = [(n, s) for n, r in enumerate(recordings) for s in r.labels if s.label == label]
-    found = found[:SEGMENTS]
+    order = Random(0).sample(range(len(recordings)), len(recordings))
+    found = [(n, s) for n in order for s in recordings[n].labels if s.label == label][:SEGMENTS]
     holders = list(dict.fromkeys(index for index, _ in found))
     segments, energies = [], []
     for index, audio in zip(holders, prefetch_audio(recordings[n] for n in holders), strict=True):

@@ -18,9 +18,9 @@ from laughtorch.emissions import Emissions
 from laughtorch.evaluation.conditions import predict
 from laughtorch.inference import engine
 from laughtorch.links import Chain
-from laughtorch.models.ensemble import Ensemble
-from laughtorch.models.head import Head
-from laughtorch.models.whisper import WhisperFeatures
+from laughtorch.models.ensemble import EmissionEnsemble
+from laughtorch.models.head import EncoderHead
+from laughtorch.models.whisper import FrozenWhisper
 from laughtorch.recording import Recording
 from tests.toy import RATE, save, scene, toy_detector
 
@@ -36,10 +36,10 @@ def detector(request):
         return Detector.load(STORED / f"{request.param}.safetensors")
     encoder = request.getfixturevalue("small_whisper")
     torch.manual_seed(0)
-    tcn, head = Detector.load("tcn"), Head(4, 32, 8, [[2, 2]], dropout=0.5)
+    tcn, head = Detector.load("tcn"), EncoderHead(4, 32, 8, [[2, 2]], dropout=0.5)
     torch.nn.init.normal_(head.classify.weight, std=5)
-    members = [[WhisperFeatures(encoder, [1, 2]), head], [tcn.features, tcn.emissions]]
-    emissions = Ensemble(list(map(Chain, members)), [0.5, 0.5])
+    members = [[FrozenWhisper(encoder, [1, 2]), head], [tcn.features, tcn.emissions]]
+    emissions = EmissionEnsemble(list(map(Chain, members)), [0.5, 0.5])
     return Detector(Chain([]), emissions, tcn.decoder, doubts=[0.3]).eval()
 
 

@@ -13,11 +13,11 @@ from laughtorch.errors import InputError
 from laughtorch.features.logmel import LogMel, MelContrast
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.links import Chain, LayerCache
-from laughtorch.models.ensemble import Ensemble
-from laughtorch.models.head import Head
+from laughtorch.models.ensemble import EmissionEnsemble
+from laughtorch.models.head import EncoderHead
 from laughtorch.models.network import Block
 from laughtorch.models.tcn import TCN
-from laughtorch.models.whisper import WhisperFeatures, frozen_encoder, layer_outputs
+from laughtorch.models.whisper import FrozenWhisper, frozen_encoder, layer_outputs
 from laughtorch.models.whisper_adapters import WhisperEmissions
 from tests.signals import stepped
 
@@ -28,9 +28,9 @@ def detector(request, device):
     features = Chain([LogMel(512, 256, 20), MelContrast(memory=30)])
     emissions = TCN(3, 20, 2, [4, 4, 4], 8, [[1, 2], [4, 1]])
     if request.param == "whisper":
-        encoder = WhisperFeatures(request.getfixturevalue("small_whisper"), [1, 2])
-        members = [[encoder, Head(3, 2 * encoder.width, 8, [[2, 2]])], [features, emissions]]
-        features, emissions = Chain([]), Ensemble(list(map(Chain, members)), [0.7, 0.3])
+        encoder = FrozenWhisper(request.getfixturevalue("small_whisper"), [1, 2])
+        members = [[encoder, EncoderHead(3, 2 * encoder.width, 8, [[2, 2]])], [features, emissions]]
+        features, emissions = Chain([]), EmissionEnsemble(list(map(Chain, members)), [0.7, 0.3])
     elif request.param == "adapters":
         features = LogMel(400, 160, 80)
         emissions = WhisperEmissions(3, request.getfixturevalue("small_whisper"), rank=2, width=8)
@@ -105,7 +105,7 @@ def test_the_frozen_layers_are_whispers_own(small_whisper):
 @torch.no_grad()
 def test_whispers_frames_are_interpolated_to_their_own_times(small_whisper):
     audio, lengths = sound(1, 64_000, "cpu"), torch.tensor([64_000])
-    link = WhisperFeatures(small_whisper, [2])
+    link = FrozenWhisper(small_whisper, [2])
     *_, encoded = layer_outputs(link.encoder, *link.mel(audio, lengths))
     # The encoder's frame k is centred on its mel frame 2k, whose 160 samples begin at 320 k.
     theirs, ours = 320 * np.arange(200) + 80, 512 * np.arange(125) + 256
@@ -117,9 +117,9 @@ def test_an_ensemble_is_the_weighted_sum_of_its_members():
     members = [Chain([LogMel(512, 256, 3)]), Chain([LogMel(256, 256, 3)])]
     inputs = sound(2, 4000, "cpu"), torch.tensor([4000, 900])
     first, second = (member(*inputs)[0] for member in members)
-    assert_same(Ensemble(members, [2, -1])(*inputs)[0], 2 * first - second)
+    assert_same(EmissionEnsemble(members, [2, -1])(*inputs)[0], 2 * first - second)
     with pytest.raises(InputError, match="members of one hop"):
-        Ensemble([members[0], Chain([LogMel(512, 128, 3)])], [1, 1])
+        EmissionEnsemble([members[0], Chain([LogMel(512, 128, 3)])], [1, 1])
 
 
 @pytest.mark.parametrize("dilation", [1, 3, 8])
@@ -131,7 +131,7 @@ def test_a_block_in_training_is_the_same_convolution(dilation):
 def test_a_folder_without_an_encoder_is_refused_in_one_line(small_whisper, tmp_path, monkeypatch):
     monkeypatch.setenv("LAUGHTORCH_WHISPER", str(tmp_path))
     with pytest.raises(InputError, match=f"{tmp_path}: cannot be loaded"):
-        WhisperFeatures(small_whisper, [1])
+        FrozenWhisper(small_whisper, [1])
 
 
 def test_a_folder_without_the_encoders_weights_is_refused(small_whisper, tmp_path):
@@ -140,7 +140,7 @@ def test_a_folder_without_the_encoders_weights_is_refused(small_whisper, tmp_pat
     del weights["encoder.layers.1.fc1.weight"]
     safetensors.torch.save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match="lacks weights .* encoder.layers.1.fc1.weight"):
-        WhisperFeatures(str(tmp_path), [1])
+        FrozenWhisper(str(tmp_path), [1])
 
 
 def test_threads_can_share_a_network(detector, device):

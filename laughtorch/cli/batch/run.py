@@ -145,7 +145,8 @@ class Batch:
                     yield place, failure if self.destination.form.by_line else None
                     continue
                 if meeting and len(places) == found.channels == 1:
-                    complain(f"{found.file}: is its meeting's only microphone; {ONE_MEETING}")
+                    advice = "" if self.destination.form.by_line else f"; {ONE_MEETING}"
+                    complain(f"{found.file}: is its meeting's only microphone{advice}")
                 if found.note:
                     complain(found.note)
                 if journal and not recalled:

@@ -36,7 +36,7 @@ def fit_network(
     weight_decay: float,
     noise: float,
 ) -> NetworkScorer:
-    """Train a `StoryEnsemble` of `members` with `hidden` units on `programmes` and their renderings.
+    """Train a `StoryEnsemble` of `members` with `hidden` units on `programmes` and renderings.
 
     AdamW takes `steps` steps of `batch_size` cases a member, with `weight_decay` and a one-cycle
     schedule that peaks at `learning_rate`. `noise` is the standard deviation of Gaussian noise on
