@@ -1,271 +1,302 @@
-// Playing, the list, and the mouse and keys.
+// What the buttons and keys do.
 
-const ROW_HEIGHT = 38, GRIP = 6; // pixels
-const LEAD = 0.1, CONTEXT = 2, SHORTEST = 0.05; // seconds
-const player = element("player"), list = element("list"), detail = element("detail");
-let current = null, stopAt = Infinity, mixer = null, drag = null, framePending = false;
+const SHORTEST = 0.05, NEW_LAUGH = 1; // seconds
+const undoable = [], drawn = new Set(); // changes to undo; the keys of the laughs that were added in this tab
+let landed = false; // whether this sitting's first laugh has been chosen, or the reviewer has begun without
 
-function play(from, to = Infinity) {
-  if (!mixer) {
-    // Quiet recordings are turned up, and a limiter keeps a bang from hurting.
-    mixer = new AudioContext();
-    const limiter = new DynamicsCompressorNode(mixer, { threshold: -6, knee: 0, ratio: 20, attack: 0.001 });
-    const gain = new GainNode(mixer, { gain: data.gain });
-    mixer.createMediaElementSource(player).connect(gain).connect(limiter).connect(mixer.destination);
-  }
-  mixer.resume();
-  player.currentTime = Math.max(from, 0);
-  stopAt = to;
-  player.play().catch(() => {}); // rejected when the next laugh cuts in
-}
+const editOf = ({ start, end, lane }, action) => [start, end, action, lane.channel];
+const autoplay = () => element("autoplay").checked;
 
-const playLaugh = (laugh, margin = LEAD) => laugh && play(laugh.start - margin, laugh.end + margin);
-
-// From the playhead if the reviewer has put it somewhere, and otherwise the current laugh.
-function togglePlay() {
-  if (!player.paused) player.pause();
-  else if (current && stopAt !== null) playLaugh(current);
-  else {
-    play(player.ended ? 0 : player.currentTime);
-    stopAt = null;
-  }
-}
-
-function seek(time) {
-  player.currentTime = time;
-  stopAt = null;
-}
-
-function follow() {
-  if (stopAt !== null && player.currentTime >= stopAt) player.pause();
-  const lost = player.currentTime > view.start + view.span || player.currentTime < view.start;
-  if (stopAt === null && !player.paused && lost && !drag) view.moveTo(player.currentTime);
-}
-
-function draw() {
-  if (framePending) return;
-  framePending = true;
-  requestAnimationFrame(() => {
-    framePending = false;
-    follow();
-    drawOverview(player.currentTime);
-    drawDetail(player.currentTime, current);
-    element("clock").textContent = `${clock(player.currentTime)} / ${clock(data.duration)}`;
-    element("play").textContent = player.paused ? "Play" : "Pause";
-    if (!player.paused) draw();
+// Make `changes`, each a lane with its edits, as one step to undo.
+function commit(changes) {
+  const undoing = changes.filter(([, edits]) => edits.length).map(([{ take }, edits]) => {
+    const back = inverse(take.rows, edits);
+    take.change(edits);
+    return [take, back];
   });
-}
-
-// Only the rows in sight exist, however many laughs there are.
-function fillList() {
-  element("rows").style.height = `${labels.shown.length * ROW_HEIGHT}px`;
-  const first = Math.max(Math.floor(list.scrollTop / ROW_HEIGHT) - 5, 0);
-  const inSight = labels.shown.slice(first, first + Math.ceil(list.clientHeight / ROW_HEIGHT) + 10);
-  element("rows").replaceChildren(...inSight.map((laugh, n) => rowOf(laugh, first + n)));
-}
-
-function rowOf(laugh, index) {
-  const row = element("row").content.firstElementChild.cloneNode(true);
-  const part = (name) => row.querySelector(name);
-  row.className = `row ${laugh.verdict} ${laugh === current ? "current" : ""}`;
-  row.style.top = `${index * ROW_HEIGHT}px`;
-  part(".time").textContent = clock(laugh.start);
-  part(".length").textContent = `${(laugh.end - laugh.start).toFixed(1)} s`;
-  part(".bar span").style.width = `${100 * (laugh.score ?? 0)}%`;
-  part(".score").textContent = laugh.score?.toFixed(2) ?? "added";
-  part(".channel").textContent = curves.length > 1 ? `channel ${laugh.channel}` : "";
-  row.onclick = ({ target }) => {
-    const verdict = target.matches(".accept") ? "accepted" : target.matches(".reject") ? "rejected" : null;
-    if (verdict) judge(laugh, laugh.verdict === verdict && laugh.found ? "" : verdict);
-    else playLaugh(laugh);
-    select(laugh);
-  };
-  return row;
-}
-
-function update() {
-  if (!labels.shown.includes(current)) {
-    const time = current?.start ?? -1;
-    current = labels.shown.find((laugh) => laugh.start >= time) ?? labels.shown.at(-1) ?? null;
-  }
-  const count = (verdict) => labels.shown.filter((laugh) => laugh.verdict === verdict).length;
-  const kept = count("") + count("accepted");
-  element("tally").textContent =
-    `${kept} laugh${kept === 1 ? "" : "s"}: ${count("accepted")} accepted, ${count("")} undecided · ${count("rejected")} rejected`;
-  element("threshold-value").textContent = labels.threshold.toFixed(2);
-  element("empty").hidden = labels.shown.length > 0;
-  element("undo").disabled = !labels.history.length;
-  fillList();
-  draw();
-}
-
-function select(laugh) {
-  current = laugh;
+  if (undoing.length) undoable.push({ undoing, sitting, laugh: current, start: view.start });
+  landed = true;
   update();
-  if (!current) return;
-  view.reveal(current);
-  stopAt ??= player.paused ? Infinity : null;
-  const top = labels.shown.indexOf(current) * ROW_HEIGHT;
-  list.scrollTop = clamp(list.scrollTop, top + 2 * ROW_HEIGHT - list.clientHeight, top);
-}
-
-function move(steps) {
-  const next = labels.shown[labels.shown.indexOf(current) + steps];
-  if (!next) return;
-  select(next);
-  if (element("autoplay").checked) playLaugh(next);
-}
-
-function judge(laugh, verdict) {
-  labels.remember(laugh);
-  laugh.verdict = verdict;
-  labels.store();
-}
-
-function decide(verdict) {
-  if (!current) return;
-  judge(current, verdict);
-  player.pause();
-  update();
-  move(1);
 }
 
 function undo() {
-  if (labels.history.length) select(labels.undo());
+  const step = undoable.pop();
+  if (!step) return;
+  for (const [take, edits] of step.undoing) take.change(edits);
+  enter(step.sitting);
+  view.moveTo(step.start);
+  select(step.laugh, false);
+}
+
+function enter(next) {
+  if (next === sitting) return;
+  pause();
+  [sitting, lane, current, landed] = [next, next.lanes[0] ?? null, null, false];
+  playing.resting = 0;
+  view.moveTo(0);
+  history.replaceState(null, "", `#${next.number + 1}`); // reloading comes back to it
+  poll();
+}
+
+// Show whatever is ready of the sitting, and choose its first undecided laugh once there are any.
+async function arrive(sounding = false) {
+  const mine = sitting;
+  lane ??= sitting.lanes[0] ?? null;
+  update();
+  if (!sitting.audible) return;
+  await sitting.loadWaveforms();
+  draw();
+  if (mine !== sitting || landed || !sitting.detected) return;
+  const laughs = listed.filter((laugh) => laugh.lane.sitting === sitting);
+  select(withVerdict(laughs, "")[0] ?? laughs[0], sounding && withVerdict(laughs, "").length > 0);
+}
+
+function openSitting(next) {
+  if (!next) return;
+  enter(next);
+  document.body.classList.remove("choosing");
+  arrive(autoplay());
+  const item = element("recordings").children[next.number];
+  item?.scrollIntoView({ block: "nearest" });
+  if (element("recordings").contains(document.activeElement)) item.focus();
+}
+
+async function select(laugh, sounding = autoplay()) {
+  if (laugh) enter(laugh.lane.sitting);
+  landed = true;
+  choose(laugh);
+  if (!laugh) return;
+  pause();
+  Object.assign(playing, { roaming: false, resting: laugh.start });
+  view.reveal(laugh.start, laugh.end);
+  if (!lane.waveform && sitting.audible) await sitting.loadWaveforms();
+  if (sounding && current?.key === laugh.key) playCurrent();
+  draw();
+}
+
+function move(steps) {
+  const index = listed.indexOf(current), from = current ?? (lane && { lane, start: playhead(), score: -1 });
+  const after = index < 0 && from && listed.find((laugh) => inOrder(laugh, from) >= 0);
+  const before = index < 0 && from && listed.findLast((laugh) => inOrder(laugh, from) < 0);
+  const next = index >= 0 ? listed[index + steps] : steps > 0 ? after : before;
+  if (next) select(next);
+}
+
+// Rejecting a laugh that was drawn only deletes it: that says nothing against the laughs under it.
+function wasDrawn(laugh) {
+  const { take, contents } = laugh.lane, under = contents.segmentsAt([laugh.start, laugh.end]);
+  return laugh.verdict === "accepted" && (drawn.has(laugh.key) || proposals(under, [], take.duration, settings).length > 1);
+}
+
+function decide(label) {
+  if (!current) return say("Choose a laugh first.");
+  if (label === "rejected" && wasDrawn(current)) return clear();
+  const decided = current, place = listed.indexOf(current);
+  commit([[current.lane, [editOf(current, label)]]]);
+  pause();
+  const later = place < 0 ? listed.filter((laugh) => inOrder(laugh, decided) > 0) : listed.slice(place);
+  const next = withVerdict(later, "")[0] ?? withVerdict(listed, "")[0];
+  if (next) select(next);
+}
+
+function clear() {
+  if (!current?.verdict) return;
+  const gone = current;
+  commit([[gone.lane, [editOf(gone, "undecided")]]]);
+  if (listed.includes(current) && !wasDrawn(gone)) return;
+  choose(null);
+  say("The laugh is deleted. Undo brings it back.");
+}
+
+// Accept the time from `start` to `end` as a laugh, in place of the `old` one if there is one.
+function place(on, start, end, old = null) {
+  const duration = on.take.duration;
+  if (duration < SHORTEST) return;
+  start = rounded(clamp(start, 0, duration - SHORTEST));
+  end = rounded(clamp(end, start + SHORTEST, duration));
+  const freed = old ? [editOf(old, "undecided"), editOf(old, "checked")] : [];
+  commit([[on, [...freed, [start, end, "laughter", on.channel]]]]);
+  const laugh = on.contents.laughs.find((each) => each.start === start && each.end === end);
+  if (!old || drawn.has(old.key)) drawn.add(laugh.key);
+  choose(laugh);
+}
+
+function add() {
+  if (lane) place(lane, playhead(), playhead() + NEW_LAUGH);
+}
+
+function setEdge(edge) {
+  if (!current) return say("Choose a laugh first.");
+  const { start, end } = { ...current, [edge]: playhead() };
+  const near = shared([current.start, current.end], [view.start, view.end]) > 0;
+  if (near && end > start) place(current.lane, start, end, current);
+  else say(`The laugh cannot ${edge} there.`);
+}
+
+// Undecided laughs stay unsure, since checking a stretch says nothing about them.
+function check(start, end, action = "checked") {
+  commit(sitting.lanes.map((each) => {
+    const undecided = withVerdict(each.contents.laughs, "").map((laugh) => [laugh.start, laugh.end]);
+    const last = Math.ceil(each.take.duration * 1000) / 1000;
+    const spans = difference([[rounded(start), end >= sitting.duration - TOUCHING ? last : Math.min(rounded(end), last)]], action === "checked" ? undecided : []);
+    return [each, spans.map((span) => [...span, action, each.channel])];
+  }));
+}
+
+const undecidedIn = (start, end) => withVerdict(sitting.laughs, "").filter((laugh) => shared([laugh.start, laugh.end], [start, end]) > 0);
+
+function checkView() {
+  if (!sitting.detected) return say("Wait for the model's laughs first.");
+  const { start, end } = view, left = undecidedIn(start, end).length;
+  check(start, end);
+  if (left) say(`${counted(left, "undecided laugh")} there will stay unsure.`);
+  if (end >= sitting.duration - TOUCHING) return;
+  view.moveTo(end);
+  choose(null);
+  seek(end);
+  if (autoplay()) play(end, view.end);
+}
+
+function checkAll() {
+  if (!sitting.detected) return say("Wait for the model's laughs first.");
+  const left = undecidedIn(0, sitting.duration).length;
+  check(0, sitting.duration);
+  say(left ? `${counted(left, "undecided laugh")} will stay unsure.` : `${sitting.name} is done.`);
+  if (!left) openSitting(sittings[sitting.number + 1]);
+}
+
+function acceptRest() {
+  commit(sitting.lanes.map((each) => [each, withVerdict(each.contents.laughs, "").map((laugh) => editOf(laugh, "laughter"))]));
 }
 
 function save() {
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([labels.csv()], { type: "text/csv" }));
-  link.download = `${data.stem}.csv`;
-  link.click();
-  labels.atRisk = false;
-}
-
-const timeAt = (event) => clamp(view.start + (event.offsetX / detail.clientWidth) * view.span, 0, whole);
-
-// The laugh and which of its edges is under the pointer, if any; the current laugh comes first.
-function edgeAt(event) {
-  const time = timeAt(event), reach = (GRIP / detail.clientWidth) * view.span;
-  for (const laugh of current ? [current, ...labels.shown] : []) {
-    const edge = time < (laugh.start + laugh.end) / 2 ? "start" : "end";
-    if (Math.abs(laugh[edge] - time) <= reach) return { laugh, edge };
-  }
-  return null;
-}
-
-detail.onpointerdown = (event) => {
-  if (event.button) return;
-  detail.setPointerCapture(event.pointerId);
-  drag = { x: event.offsetX, time: timeAt(event), moved: false, ...edgeAt(event) };
-};
-
-detail.onpointermove = (event) => {
-  detail.style.cursor = drag?.edge || edgeAt(event) ? "ew-resize" : "crosshair";
-  if (!drag || (!drag.moved && Math.abs(event.offsetX - drag.x) < GRIP)) return;
-  if (!drag.moved) {
-    if (drag.laugh) judge(drag.laugh, "accepted");
-    current = drag.laugh ?? labels.add(drag.time, drag.time, current?.channel ?? 0);
-    drag.fixed = drag.laugh ? drag.laugh[drag.edge === "start" ? "end" : "start"] : drag.time;
-    drag.moved = true;
-    labels.refresh();
-  }
-  current.start = Math.min(drag.fixed, timeAt(event), whole - SHORTEST);
-  current.end = Math.max(drag.fixed, timeAt(event), current.start + SHORTEST);
+  if (served) return say("Each decision is saved as you make it.");
+  const [take] = sitting.takes, anchor = document.createElement("a");
+  anchor.href = URL.createObjectURL(new Blob([csvOf(take.rows, take.lanes.length > 1)], { type: "text/csv" }));
+  anchor.download = take.file;
+  anchor.click();
+  take.exported = take.rows;
+  link.atRisk = false;
   update();
-};
+  say(`${take.file} is in your downloads.`);
+}
 
-detail.onpointerup = detail.onpointercancel = () => {
-  if (!drag) return;
-  const { moved, time } = drag;
-  const laugh = moved ? current : labels.shown.find(({ start, end }) => start <= time && time <= end);
-  drag = null;
-  if (moved) labels.store();
-  if (laugh) {
-    select(laugh);
-    playLaugh(laugh);
-  } else seek(time);
-  draw();
-};
+function step(share) {
+  landed = true;
+  seek(playhead() + share * view.span);
+  view.reveal(playhead());
+  const under = laughAt(lane, playhead());
+  if (under) choose(under);
+}
 
-detail.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-  if (sideways) view.moveTo(view.start + ((event.deltaX || event.deltaY) / detail.clientWidth) * view.span);
-  else view.zoom(Math.exp(event.deltaY / 400), timeAt(event));
-  draw();
-}, { passive: false });
+function nextLane() {
+  const lanes = sitting.lanes;
+  if (lanes.length < 2) return;
+  lane = lanes[(lanes.indexOf(lane) + 1) % lanes.length];
+  seek(playhead());
+  choose(laughAt(lane, playhead()));
+}
 
-element("overview").onpointerdown = element("overview").onpointermove = (event) => {
-  if (event.buttons !== 1) return;
-  const time = (event.offsetX / event.target.clientWidth) * whole;
-  view.moveTo(time - view.span / 2);
-  seek(time);
-  draw();
+const ACTIONS = {
+  accept: () => decide("laughter"),
+  reject: () => decide("rejected"),
+  clear,
+  play: togglePlay,
+  context: () => playCurrent(CONTEXT),
+  undo,
+  add,
+  export: save,
+  lane: nextLane,
+  "accept-rest": acceptRest,
+  "check-view": checkView,
+  "check-all": checkAll,
+  uncheck: () => check(view.start, view.end, "unsure"),
+  next: () => openSitting(sittings[sitting.number + 1]),
+  "zoom-in": () => view.zoom(0.5),
+  "zoom-out": () => view.zoom(2),
+  menu: () => document.body.classList.toggle("choosing"),
+  help: () => element("keys").showModal(),
 };
-
-const zoom = (factor) => () => {
-  view.zoom(factor);
-  draw();
-};
-const pan = (share) => () => {
-  view.moveTo(view.start + share * view.span);
-  draw();
-};
-const KEYS = {
-  a: () => decide("accepted"),
-  r: () => decide("rejected"),
+// Holding one of these down repeats it; the others would decide on laughs unheard.
+const MOVES = {
   arrowdown: () => move(1),
   j: () => move(1),
   arrowup: () => move(-1),
   k: () => move(-1),
-  arrowleft: pan(-0.5),
-  arrowright: pan(0.5),
-  " ": togglePlay,
-  c: () => playLaugh(current, CONTEXT),
+  arrowleft: (event) => step(event.shiftKey ? -0.5 : -0.005),
+  arrowright: (event) => step(event.shiftKey ? 0.5 : 0.005),
+  "]": ACTIONS.next,
+  "[": () => openSitting(sittings[sitting.number - 1]),
+  "+": ACTIONS["zoom-in"],
+  "=": ACTIONS["zoom-in"],
+  "-": ACTIONS["zoom-out"],
   u: undo,
+};
+const KEYS = {
+  ...MOVES,
+  a: ACTIONS.accept,
+  r: ACTIONS.reject,
+  delete: clear,
+  backspace: clear,
+  " ": togglePlay,
+  c: ACTIONS.context,
+  m: add,
+  i: () => setEdge("start"),
+  o: () => setEdge("end"),
+  l: nextLane,
+  n: (event) => (event.shiftKey ? ACTIONS.uncheck() : checkView()),
+  d: checkAll,
   s: save,
-  "+": zoom(0.5),
-  "=": zoom(0.5),
-  "-": zoom(2),
+  "?": ACTIONS.help,
 };
 
 document.onkeydown = (event) => {
-  const key = event.key.toLowerCase();
-  const action = event.ctrlKey || event.metaKey ? { z: undo, s: save }[key] : !event.altKey && KEYS[key];
-  const sliding = event.target === element("threshold") && ["arrowleft", "arrowright"].includes(key);
-  if (!action || sliding) return;
+  const key = event.key.toLowerCase(), { target } = event;
+  // A control that has the focus keeps its own keys. AltGr, which types brackets, counts as Ctrl and Alt.
+  const own = key === " " ? target.matches("button, select, [type=checkbox]") : key.startsWith("arrow") && target.matches("select, [type=range]");
+  const command = (event.ctrlKey && !event.altKey) || event.metaKey;
+  let action = command ? { z: undo, s: save }[key] : (!event.altKey || "[]".includes(key)) && KEYS[key];
+  if (target.matches("#recordings button")) action = { arrowdown: KEYS["]"], arrowup: KEYS["["] }[key] ?? action;
+  if (!action || own || element("keys").open || link.replaced) return;
   event.preventDefault();
-  if (!(event.repeat && "ars ".includes(key))) action();
+  if (!event.repeat || key in MOVES) action(event);
 };
-// Or the space bar would also press whichever control was clicked last.
-document.onkeyup = (event) => event.key === " " && event.preventDefault();
 
+document.onclick = ({ target, detail: clicks }) => {
+  const button = target.closest("button"), row = target.closest(".row"), action = button?.id || button?.className;
+  // After a click the keys are the review's again. Without `clicks`, it was the keyboard that pressed.
+  if (clicks && target.closest("button, input")) document.activeElement.blur();
+  // A double click is one decision, though the list has moved on under the pointer.
+  if (clicks > 1 && (row || ["check-view", "check-all", "next", "add", "export"].includes(action))) return;
+  if (row && action !== "replay" && button) select(row.laugh, false);
+  else if (row) return select(row.laugh, true);
+  if (button?.parentElement === element("recordings")) openSitting(sittings[[...button.parentElement.children].indexOf(button)]);
+  else ACTIONS[action]?.();
+};
+
+const sliderKey = () => `laughtorch-threshold ${sittings[0].takes[0].id} ${settings.usual}`;
 element("threshold").oninput = ({ target }) => {
-  labels.threshold = Number(target.value);
-  labels.store();
-  update();
+  settings.threshold = Number(target.value);
+  if (!served) withStorage((storage) => storage.setItem(sliderKey(), target.value));
+  choose(current);
 };
+element("threshold").onpointerup = ({ target }) => target.blur();
 element("order").onchange = ({ target }) => {
-  labels.order = target.value;
-  labels.refresh();
-  select(labels.shown[0] ?? null);
-  target.blur();
+  if (target.clicked) target.blur();
+  update();
+  select(withVerdict(listed, "")[0] ?? listed[0]);
 };
-element("play").onclick = togglePlay;
-element("undo").onclick = undo;
-element("export").onclick = save;
-element("zoom-in").onclick = zoom(0.5);
-element("zoom-out").onclick = zoom(2);
+element("order").onpointerdown = element("order").onblur = ({ target, type }) => (target.clicked = type !== "blur");
 list.onscroll = fillList;
-onresize = update;
-addEventListener("beforeunload", (event) => labels.atRisk && event.preventDefault());
-player.onplay = player.onpause = player.onseeked = draw;
-player.ontimeupdate = follow; // animation frames stop in a hidden tab
-player.onerror = () => (element("unplayable").hidden = !data.duration);
+new ResizeObserver(() => sitting.takes.length && (fillList(), draw())).observe(list);
 
-player.src = URL.createObjectURL(new Blob([bytesOf(element("audio").textContent)], { type: "audio/webm" }));
-element("audio").remove();
-labels.restore();
-Object.assign(element("threshold"), { min: Math.min(data.lowest, labels.threshold), value: labels.threshold });
-select(labels.shown.find((laugh) => !laugh.verdict) ?? labels.shown[0] ?? null);
+// Without an icon the browser would ask the server for one, and be refused.
+document.head.append(Object.assign(document.createElement("link"), { rel: "icon", href: "data:," }));
+if (served) {
+  sitting = sittings[location.hash.slice(1) - 1] ?? sitting;
+  poll();
+} else {
+  receive(data.state);
+  withStorage((storage) => (settings.threshold = Number(storage[sliderKey()] ?? settings.usual)));
+  arrive();
+}

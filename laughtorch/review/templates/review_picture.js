@@ -1,15 +1,28 @@
-// The two canvases: the whole recording, and the part of it that is in view.
+// The two canvases: the whole recording, and the part of it that is in view, with a band for each lane.
 
 const style = getComputedStyle(document.documentElement);
 const colour = (name) => style.getPropertyValue(`--${name}`);
 const VERDICT_COLOURS = { "": colour("orange"), accepted: colour("green"), rejected: colour("red") };
 const AXIS_HEIGHT = 20, TICKS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
+const detail = element("detail"), overview = element("overview");
 
-// Values from 0 to 255, `hop` apart, with coarser copies so that any zoom draws equally fast.
-class Series {
-  constructor(base64, hop) {
-    this.hop = hop;
-    this.levels = [bytesOf(base64)];
+function bytesOf(base64) {
+  const text = atob(base64), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
+function clock(time, decimals = 1) {
+  const near = Number(time.toFixed(decimals)), minutes = Math.floor(near / 60);
+  const seconds = (near - 60 * minutes).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0");
+  if (minutes < 60) return `${minutes}:${seconds}`;
+  return `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${seconds}`;
+}
+
+// Peaks from 0 to 255, `hop` apart, with coarser copies so that any zoom draws equally fast.
+class Waveform {
+  constructor({ peaks, hop, gain }) {
+    Object.assign(this, { hop, gain, levels: [bytesOf(peaks)] });
     for (let fine; (fine = this.levels.at(-1)).length > 1024; ) {
       const coarse = new Uint8Array(Math.ceil(fine.length / 4));
       for (let i = 0; i < fine.length; i++) if (fine[i] > coarse[i >> 2]) coarse[i >> 2] = fine[i];
@@ -17,7 +30,7 @@ class Series {
     }
   }
 
-  // The highest value, from 0 to 1, in `span` seconds from `time`.
+  // The highest peak, from 0 to 1, in `span` seconds from `time`.
   highest(time, span) {
     const level = clamp(Math.floor(Math.log2(span / this.hop) / 2), 0, this.levels.length - 1);
     const values = this.levels[level], hop = this.hop * 4 ** level, first = Math.floor(time / hop);
@@ -27,31 +40,33 @@ class Series {
   }
 }
 
-const peaks = new Series(data.peaks, data.peakHop);
-const curves = data.curves.map((curve) => new Series(curve, data.curveHop));
-const whole = Math.max(data.duration, 0.001);
-
 const view = {
   start: 0,
-  span: Math.min(30, whole),
+  wanted: innerWidth < 700 ? 10 : 30, // seconds, if the recording has as many
+
+  get span() {
+    return Math.min(this.wanted, sitting.duration);
+  },
+
+  get end() {
+    return this.start + this.span;
+  },
 
   moveTo(start) {
-    this.start = clamp(start, 0, whole - this.span);
+    this.start = clamp(start, 0, sitting.duration - this.span);
+    draw();
   },
 
   zoom(factor, around = this.start + this.span / 2) {
-    const span = clamp(this.span * factor, Math.min(1, whole), whole);
-    const start = around - ((around - this.start) * span) / this.span;
-    this.span = span;
-    this.moveTo(start);
+    const share = (around - this.start) / this.span;
+    this.wanted = clamp(this.span * factor, 1, Math.max(sitting.duration, 1));
+    this.moveTo(around - share * this.span);
   },
 
-  reveal(laugh) {
-    this.span = Math.min(Math.max(this.span, 1.5 * (laugh.end - laugh.start)), whole);
-    const margin = this.span / 8;
-    if (laugh.start < this.start + margin || laugh.end > this.start + this.span - margin) {
-      this.moveTo((laugh.start + laugh.end - this.span) / 2);
-    }
+  reveal(start, end = start) {
+    this.wanted = Math.max(this.wanted, 1.5 * (end - start));
+    const margin = this.span / 8, inside = start >= this.start + margin && end <= this.end - margin;
+    this.moveTo(inside ? this.start : (start + end - this.span) / 2);
   },
 };
 
@@ -66,70 +81,99 @@ function cleared(canvas) {
     pen.fillRect(...place);
     pen.globalAlpha = 1;
   };
-  return { pen, box, width, height };
+  const write = (text, x, y, fill) => {
+    pen.fillStyle = fill;
+    pen.fillText(text, x, y);
+  };
+  const wave = (lanes, middle, reach, start, span, fill) => {
+    pen.fillStyle = fill;
+    pen.beginPath();
+    for (let x = 0; x < width; x++) {
+      const peaks = lanes.map((lane) => lane.waveform?.highest(start + (x * span) / width, span / width) ?? 0);
+      const half = Math.max(reach * Math.max(...peaks), 0.5);
+      pen.rect(x, middle - half, 1, 2 * half);
+    }
+    pen.fill();
+  };
+  return { pen, box, write, wave, width, height };
 }
 
-function drawWave(pen, width, middle, reach, start, span, fill) {
-  pen.fillStyle = fill;
-  pen.beginPath();
-  for (let x = 0; x < width; x++) {
-    const half = Math.max(reach * peaks.highest(start + (x * span) / width, span / width), 0.5);
-    pen.rect(x, middle - half, 1, 2 * half);
-  }
-  pen.fill();
-}
+const checkedIn = (lane) => difference([[0, lane.take.duration]], lane.contents.unsure);
 
 function drawOverview(now) {
-  const { pen, box, width, height } = cleared(element("overview"));
-  const xOf = (time) => (time / whole) * width;
-  drawWave(pen, width, height / 2, height / 2 - 4, 0, whole, "#c5ccd6");
-  for (const { start, end, verdict } of labels.shown) {
-    box(VERDICT_COLOURS[verdict], 0.85, xOf(start), 4, Math.max(xOf(end - start), 2), height - 8);
-  }
+  const { pen, box, wave, width, height } = cleared(overview), { lanes, duration } = sitting;
+  const xOf = (time) => (time / duration) * width, band = (height - 10) / lanes.length;
+  wave(lanes, height / 2 - 2, height / 2 - 6, 0, duration, "#c5ccd6");
+  const unsure = lanes.flatMap((lane) => lane.contents.unsure);
+  for (const [start, end] of lanes.length ? difference([[0, duration]], unsure) : []) box(colour("green"), 1, xOf(start), height - 4, xOf(end - start), 4);
+  lanes.forEach((lane, n) => {
+    for (const { start, end, verdict } of lane.contents.laughs) {
+      box(VERDICT_COLOURS[verdict], 0.85, xOf(start), 3 + n * band, Math.max(xOf(end - start), 2), Math.max(band, 2));
+    }
+  });
   Object.assign(pen, { strokeStyle: colour("blue"), lineWidth: 2 });
   pen.strokeRect(xOf(view.start), 1, Math.max(xOf(view.span), 3), height - 2);
   box(colour("ink"), 1, xOf(now), 0, 1, height);
 }
 
-function drawDetail(now, current) {
-  const { pen, box, width, height } = cleared(element("detail"));
+function drawDetail(now) {
+  const { pen, box, write, wave, width, height } = cleared(detail), lanes = sitting.lanes;
   const xOf = (time) => ((time - view.start) / view.span) * width;
-  const bottom = height - AXIS_HEIGHT, divide = Math.round(0.6 * bottom);
-  const yOf = (probability) => bottom - probability * (bottom - divide - 6);
-  const write = (text, x, y, fill) => {
-    pen.fillStyle = fill;
-    pen.fillText(text, x, y);
+  const across = (start, end) => [xOf(start), xOf(end) - xOf(start)];
+  const bottom = height - AXIS_HEIGHT, band = bottom / lanes.length, inView = [view.start, view.end];
+  const stretch = (fill, alpha, [start, end], top, tall) => {
+    const [left, wide] = across(Math.max(start, view.start), Math.min(end, view.end));
+    if (wide > 0) box(fill, alpha, left, top, wide, tall);
   };
 
+  lanes.forEach((lane, n) => checkedIn(lane).forEach((span) => stretch("#e5f4ea", 1, span, n * band, band)));
   const tick = TICKS.find((step) => (step / view.span) * width >= 70) ?? TICKS.at(-1);
-  for (let n = Math.ceil(view.start / tick); n * tick < view.start + view.span; n++) {
+  for (let n = Math.ceil(view.start / tick); n * tick < view.end; n++) {
     box(colour("rule"), 1, Math.round(xOf(n * tick)), 0, 1, height);
     write(clock(n * tick, tick < 1 ? 1 : 0), xOf(n * tick) + 4, height - 6, colour("faint"));
   }
-  for (const y of [divide, bottom]) box(colour("rule"), 1, 0, y, width, 1);
 
-  for (const laugh of labels.shown) {
-    const left = xOf(laugh.start), right = xOf(laugh.end), fill = VERDICT_COLOURS[laugh.verdict];
-    if (right < 0 || left > width) continue;
-    const edge = laugh === current ? 2 : 1;
-    box(fill, laugh === current ? 0.3 : 0.15, left, 0, right - left, bottom);
-    for (const x of [left, right - edge]) box(fill, 1, x, 0, edge, bottom);
-  }
-  drawWave(pen, width, divide / 2, divide / 2 - 6, view.start, view.span, "#465264");
-
-  const channel = current?.channel ?? 0;
-  pen.beginPath();
-  pen.moveTo(-1, bottom);
-  const step = Math.max(data.curveHop, view.span / width);
-  for (let n = Math.floor(view.start / step); n * step < view.start + view.span + step; n++) {
-    pen.lineTo(xOf((n + 0.5) * step), yOf(curves[channel].highest((n + 0.01) * step, 0.98 * step)));
-  }
-  pen.lineTo(width + 1, bottom);
-  Object.assign(pen, { strokeStyle: colour("blue"), fillStyle: `${colour("blue")}30`, lineWidth: 1.5, lineJoin: "round" });
-  pen.fill();
-  pen.stroke();
-  for (let x = 0; x < width; x += 8) box(colour("ink"), 0.5, x, Math.round(yOf(labels.threshold)), 4, 1);
-  const caption = `Probability of laughter${curves.length > 1 ? `, channel ${channel}` : ""}`;
-  write(caption, 6, divide + 16, colour("blue"));
+  lanes.forEach((each, n) => {
+    const top = n * band, floor = top + band, divide = top + 0.7 * band, tall = 0.3 * band - 2;
+    const { laughs, segmentsAt } = each.contents, own = (laugh) => laugh?.lane === each;
+    // A laugh that is being dragged is shown where it would go; the current one stays if the slider hides it.
+    const others = laughs.filter((laugh) => laugh.key !== current?.key && laugh.key !== draft?.key);
+    for (const laugh of [...others, ...[draft ?? current].filter(own)]) {
+      if (shared([laugh.start, laugh.end], inView) < 0) continue;
+      const fill = VERDICT_COLOURS[laugh.verdict], chosen = laugh === (draft ?? current), edge = chosen ? 2 : 1;
+      stretch(fill, chosen ? 0.3 : 0.14, [laugh.start, laugh.end], top, band);
+      for (const x of [xOf(laugh.start), xOf(laugh.end) - edge]) {
+        box(fill, 1, x, top, edge, band);
+        if (chosen) box(fill, 1, x - 2, top + 0.3 * band, 6, Math.max(0.1 * band, 8));
+      }
+    }
+    wave([each], (top + divide) / 2, 0.35 * band - 2, view.start, view.span, each === lane ? "#465264" : "#98a2b3");
+    // These are the scores that the threshold applies to, so a bar above the line is in the list.
+    for (const segment of segmentsAt(inView)) {
+      const score = segment[2];
+      stretch(colour("blue"), score >= settings.threshold ? 0.75 : 0.3, segment, floor - score * tall, score * tall);
+    }
+    for (let x = 0; x < width && settings.threshold !== null; x += 8) box(colour("ink"), 0.35, x, Math.round(floor - settings.threshold * tall), 4, 1);
+    box("#c5ccd6", 1, 0, Math.round(floor), width, 1);
+    if (lanes.length === 1) return write("Score", 6, divide + 12, colour("blue"));
+    box(each === lane ? colour("blue") : "white", 0.9, 0, top + 1, pen.measureText(each.name).width + 12, 17);
+    write(each.name, 6, top + 14, each === lane ? "white" : colour("faint"));
+  });
   box(colour("ink"), 1, xOf(now), 0, 1.5, bottom);
+}
+
+let framePending = false;
+
+function draw() {
+  if (framePending) return;
+  framePending = true;
+  requestAnimationFrame(() => {
+    framePending = false;
+    follow();
+    drawOverview(playhead());
+    drawDetail(playhead());
+    element("clock").textContent = `${clock(playhead())} / ${clock(sitting.duration)}`;
+    element("play").textContent = player.paused ? "Play" : "Pause";
+    if (!player.paused) draw();
+  });
 }

@@ -1,0 +1,103 @@
+"""A recording's decisions, kept in an ordinary label file that is all the state there is.
+
+Its rows are `laughter`, `rejected` and, for time that nobody has reviewed, `unsure`. Time without
+a row was checked and holds no laugh. Nothing in the file refers to a model's segments.
+"""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from laughtorch.errors import InputError
+from laughtorch.io.atomic import atomic_write
+from laughtorch.io.labels import OVERRUN, read_labels
+from laughtorch.io.ledger import fingerprint, make_recipe
+from laughtorch.timeline import LAUGHTER, OTHER, UNSURE, Seconds, Segment, crop, difference
+
+REJECTED = "rejected"  # which the label reader takes as `other`
+
+
+class Decisions(NamedTuple):
+    """What a label file holds, or is to hold."""
+
+    rows: list[Segment]
+    apart: bool  # the recording's channels have labels of their own
+    version: str = ""  # a digest of the file; empty if there is none
+
+    @property
+    def blank(self) -> bool:
+        """Whether nothing has been reviewed: each channel is one unsure row from the start."""
+        channels = [s.channel for s in self.rows if s.label == UNSURE and not s.start]
+        return bool(self.rows) and [s.channel for s in self.rows] == sorted(set(channels))
+
+    def text(self) -> str:
+        rows = sorted(self.rows, key=lambda s: (s.start, s.channel, s.end, s.label))
+        table = [(f"{s.start:.3f}", f"{s.end:.3f}", s.label, str(s.channel)) for s in rows]
+        lines = [("start", "end", "label", "channel"), *table]
+        return "".join(",".join(line[: 3 + self.apart]) + "\n" for line in lines)
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [(s.start, s.end, s.label, s.channel) for s in self.rows]
+        return {"rows": rows, "version": self.version}
+
+
+def load_decisions(path: Path) -> Decisions | None:
+    """Those at `path`, or None if there is no such file.
+
+    A file that saving would not give again, line for line, is someone's own and is refused.
+    """
+    if not os.path.lexists(path):
+        return None
+    try:
+        text = path.read_text(encoding="utf-8")
+        rows = [
+            Segment(s.start, s.end, REJECTED if s.label == OTHER else s.label, channel=s.channel)
+            for s in read_labels(path)
+        ]
+        found = Decisions(rows, text.startswith("start,end,label,channel"), make_recipe(text))
+        if found.text() == text and {s.label for s in rows} <= {LAUGHTER, REJECTED, UNSURE}:
+            return found
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    except (InputError, UnicodeError):
+        pass
+    advice = "to review from it, move it to another folder and give it as --labels"
+    raise InputError(f"{path}: is not as review wrote it, and was left alone; {advice}")
+
+
+def save_decisions(path: Path, decisions: Decisions) -> Decisions | None:
+    """Replace the file at `path` if it is still the version of `decisions`, or else return None.
+
+    The result has the new version, and is on the disk by the time that it is returned.
+    """
+    before = fingerprint(path)
+    if decisions.version != (found.version if (found := load_decisions(path)) else ""):
+        return None
+    with atomic_write(path, before) as draft, draft.open("wb") as file:
+        file.write((text := decisions.text()).encode())
+        file.flush()
+        os.fsync(file.fileno())
+    return decisions._replace(version=make_recipe(text))
+
+
+def starting_rows(laughs: Iterable[Segment], duration: Seconds, channels: int) -> list[Segment]:
+    """`laughs` as accepted, and all other time on so many `channels` as unsure."""
+    end = math.ceil(duration * 1000) / 1000  # rounding down would leave a sliver as checked
+    spans = {(round(s.start, 3), round(s.end, 3), s.channel) for s in crop(laughs, 0.0, end)}
+    rows = [Segment(a, b, LAUGHTER, channel=n) for a, b, n in sorted(spans) if a < b]
+    for n in range(channels):
+        rest = difference([(0.0, end)], [s.interval for s in rows if s.channel == n])
+        rows += [Segment(*interval, UNSURE, channel=n) for interval in rest]
+    return rows
+
+
+def parse_rows(rows: Sequence[Any], duration: Seconds, channels: int) -> list[Segment]:
+    """The `rows` that a page sent; raises `ValueError` or `TypeError` unless they can be saved."""
+    parsed = [Segment(round(a, 3), round(b, 3), label, channel=n) for a, b, label, n in rows]
+    for s in parsed:
+        known = s.label in (LAUGHTER, REJECTED, UNSURE) and type(s.channel) is int
+        if not (known and 0 <= s.channel < channels and 0 <= s.start < s.end <= duration + OVERRUN):
+            raise ValueError("a row is not a stretch of this recording")
+    return [Segment(s.start + 0.0, s.end, s.label, channel=s.channel) for s in parsed]  # not -0.0

@@ -1,0 +1,217 @@
+"""The recordings of one review, made ready in the background with the one on screen first.
+
+A *sitting* is what the page shows at once: a recording, or all the microphones of a meeting.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from threading import Event, RLock
+from typing import TYPE_CHECKING, Any
+
+from laughtorch.errors import InputError
+from laughtorch.inference.options import Options
+from laughtorch.io.labels import LabelReader
+from laughtorch.io.ledger import make_recipe
+from laughtorch.recording import by_meeting
+from laughtorch.review.decisions import Decisions, load_decisions, parse_rows, save_decisions
+from laughtorch.review.media import PIECE, plays_as_is, preview
+from laughtorch.review.takes import LOWEST_SCORE, Take
+
+if TYPE_CHECKING:
+    from laughtorch.detector import Detector
+
+
+@dataclass(eq=False)
+class Sitting:
+    name: str
+    takes: list[Take]
+    opened: bool = False
+    audible: bool = False  # its sound and waveforms are ready
+    detected: bool = False
+    revision: int = 1  # the session's, when it last changed
+    waveforms: list[list[dict[str, Any]]] = field(default_factory=list)  # by take and lane
+
+
+class Session:
+    """`takes` under review with these `options`; `reader` reads any labels to start from.
+
+    `report` is told of problems. For a page that is to hold the sound, it is `standalone`.
+    """
+
+    def __init__(
+        self,
+        takes: Sequence[Take],
+        options: Options,
+        reader: LabelReader,
+        report: Callable[[str], object],
+        standalone: bool = False,
+    ) -> None:
+        self.options, self.reader, self.report = options, reader, report
+        self.standalone, self.threshold = standalone, options.threshold
+        self.sittings = _sittings(takes, options.meeting)
+        self.revision, self.wanted = 1, 0
+        self.stop, self.decided, self.lock = Event(), Event(), RLock()
+        # It has no name, so that not even a kill leaves a copy of anyone's voice behind.
+        self.spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self.spooled: dict[tuple[Take, int], range] = {}  # where each lane's Opus lies in it
+
+    def prepare(self) -> None:
+        """Open every sitting and make its sound ready. It is a job for a thread of its own."""
+        while sitting := self._next(lambda s: not s.audible):
+            # Opening is quick and gives the list its progress, so it goes before other sound.
+            if sitting.opened and sitting is not self.sittings[self.wanted]:
+                sitting = self._next(lambda s: not s.opened) or sitting
+            if sitting.opened:
+                sitting.waveforms = [self._sound(sitting, take) for take in sitting.takes]
+                sitting.audible = True
+                self._changed(sitting)
+            else:
+                self.open(sitting)
+
+    def detect(self, detector: "Detector") -> None:
+        """Give every sitting the candidates that `detector` finds."""
+        from laughtorch.inference.engine import detect_recordings
+
+        self.threshold = detector.threshold if self.threshold is None else self.threshold
+        # The page joins and shapes laughs itself, at whatever threshold its slider has.
+        plain = Options(self.threshold, channels="each", meeting=self.options.meeting)
+        while sitting := self._next(lambda s: not s.detected):
+            self.open(sitting)
+            takes = [take for take in sitting.takes if take.usable]
+            if any(take.candidates is None for take in takes):
+                outcomes = detect_recordings(detector, [take.recording for take in takes], plain)
+                for take, outcome in zip(takes, outcomes, strict=True):
+                    with self._trying(sitting, take):
+                        if isinstance(outcome, InputError):
+                            raise outcome
+                        take.propose(outcome)
+            sitting.detected = True
+            self._changed(sitting)
+
+    def cover(self) -> None:
+        """Once a decision is saved, mark the other recordings as unreviewed, for training."""
+        for sitting in self.sittings if self.decided.is_set() else ():
+            self.open(sitting)
+            for take in sitting.takes:
+                with self._trying(sitting, take):
+                    if take.needs_file and take.decisions:
+                        self._save(sitting, take, take.decisions)
+
+    def save(self, sitting: Sitting, take: Take, version: str, rows: Sequence[Any]) -> bool:
+        """Save the page's `rows` for a `take`, unless its file is no longer this `version`."""
+        if not take.decisions:
+            raise ValueError("the recording is not open")
+        parsed = parse_rows(rows, take.recording.duration, take.lanes)
+        if saved := self._save(sitting, take, Decisions(parsed, take.decisions.apart, version)):
+            self.decided.set()
+        return saved
+
+    def changes(self, since: int = 0) -> dict[str, Any]:
+        """For the page: the settings, and the sittings that changed after the revision `since`."""
+        revision = self.revision  # read first, so that a change meanwhile is sent again
+        changed = {
+            number: {
+                "name": s.name,
+                "audible": s.audible,
+                "detected": s.detected,
+                "takes": [
+                    take.to_json() | {"id": make_recipe(take.file.absolute())} for take in s.takes
+                ],
+            }
+            for number, s in enumerate(self.sittings)
+            if s.revision > since
+        }
+        settings = asdict(self.options) | {"threshold": self.threshold, "lowest": LOWEST_SCORE}
+        return {"revision": revision, "settings": settings | {"piece": PIECE}, "sittings": changed}
+
+    def read_spool(self, start: int, size: int) -> bytes:
+        with self.lock:
+            self.spool.seek(start)
+            return self.spool.read(size)
+
+    def open(self, sitting: Sitting) -> None:
+        """Read the headers and labels of a `sitting`, unless that has been done."""
+        if sitting.opened:
+            return
+        for take in sitting.takes:
+            with self._trying(sitting, take):
+                if take.usable and not take.decisions:
+                    take.open(self.options, self.reader)
+                    if take.given and take.resumed:
+                        self.report(f"{take.file}: going on from this, and not from --labels")
+        sitting.opened = True
+        self._changed(sitting)
+
+    def _next(self, waiting: Callable[[Sitting], bool]) -> Sitting | None:
+        ordered = self.sittings[self.wanted :] + self.sittings[: self.wanted]
+        return None if self.stop.is_set() else next(filter(waiting, ordered), None)
+
+    def _sound(self, sitting: Sitting, take: Take) -> list[dict[str, Any]]:
+        waveforms = []
+        try:
+            for lane in range(take.lanes if take.usable else 0):
+                apart = take.lanes > 1
+                encoded = self.standalone or apart or not plays_as_is(take.path)
+                sound = preview(take.path, lane if apart else None, encoded, self.stop)
+                waveforms.append(sound.waveform())
+                if encoded:
+                    with self.lock:
+                        start = self.spool.seek(0, os.SEEK_END)
+                        self.spooled[take, lane] = range(
+                            start, start + self.spool.write(sound.webm)
+                        )
+        except (InputError, OSError):
+            with self._trying(sitting, take):
+                raise
+        return waveforms
+
+    def _save(self, sitting: Sitting, take: Take, decisions: Decisions) -> bool:
+        with take.lock:
+            saved = save_decisions(take.file, decisions)
+            # Another review may have saved the file, or someone may have deleted it.
+            if now := saved or load_decisions(take.file):
+                if now.apart != decisions.apart:
+                    raise InputError(f"{take.file}: was saved with other --channels; start again")
+                take.decisions = now
+            elif take.decisions:
+                take.decisions = take.decisions._replace(version="")
+            take.needs_file = False
+        self._changed(sitting)
+        return saved is not None
+
+    @contextmanager
+    def _trying(self, sitting: Sitting, take: Take) -> Iterator[None]:
+        """Work on a `take` alone. A failure is its own problem, and the others go on."""
+        with take.lock:
+            known = len(take.problems)
+            try:
+                yield
+            except (InputError, OSError) as error:
+                take.usable = take.needs_file = False
+                take.problems += [str(error)] * (str(error) not in take.problems)
+                self._changed(sitting)
+            for problem in take.problems[known:]:
+                self.report(problem)
+
+    def _changed(self, sitting: Sitting) -> None:
+        with self.lock:
+            sitting.revision = self.revision + 1
+            self.revision += 1
+
+
+def _sittings(takes: Sequence[Take], meeting: bool) -> list[Sitting]:
+    by_name = {take.recording.name: take for take in takes}
+    recordings = [take.recording for take in takes]
+    groups = by_meeting(recordings) if meeting else [[recording] for recording in recordings]
+    # A meeting is named for its folder, and names leave out the path that all of them share.
+    places = [Path(g[0].name).absolute() for g in groups]
+    places = [place.parent if g[1:] else place for place, g in zip(places, groups, strict=True)]
+    shared = len(os.path.commonprefix([place.parent.parts for place in places]))
+    return [
+        Sitting("/".join(place.parts[shared:]), [by_name[r.name] for r in group])
+        for place, group in zip(places, groups, strict=True)
+    ]

@@ -1,0 +1,154 @@
+// The list of laughs, the list of recordings, and the lines that say how far the review has come.
+
+const ROW_HEIGHT = 42; // pixels
+const list = element("list"), rowsInSight = new Map();
+let sitting = sittings[0], lane = null, current = null, listed = [];
+
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const withVerdict = (laughs, verdict) => laughs.filter((laugh) => laugh.verdict === verdict);
+const laughAt = (lane, time) => lane?.contents.laughs.findLast(({ start, end }) => start <= time && time <= end);
+const everywhere = () => element("order").value === "everywhere";
+
+// Writing the same text again would make a screen reader repeat it.
+function put(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+let toastTimer = 0;
+
+function say(text) {
+  put(element("toast"), text);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => put(element("toast"), ""), 4000);
+}
+
+function inOrder(a, b) {
+  const byScore = element("order").value === "time" ? 0 : (a.score ?? 2) - (b.score ?? 2);
+  return byScore || a.lane.sitting.number - b.lane.sitting.number || a.start - b.start;
+}
+
+// Only the rows in sight exist, however many laughs there are. They are kept, and so is the focus.
+function fillList() {
+  const rows = element("rows");
+  rows.style.height = `${listed.length * ROW_HEIGHT}px`;
+  const first = Math.max(Math.floor(list.scrollTop / ROW_HEIGHT) - 5, 0);
+  const inSight = listed.slice(first, first + Math.ceil(list.clientHeight / ROW_HEIGHT) + 10);
+  const keys = new Set(inSight.map((laugh) => laugh.key));
+  for (const [key, row] of rowsInSight) if (!keys.has(key) && rowsInSight.delete(key)) row.remove();
+  inSight.forEach((laugh, n) => {
+    const row = rowsInSight.get(laugh.key) ?? element("row").content.firstElementChild.cloneNode(true);
+    rowsInSight.set(laugh.key, row);
+    if (rows.children[n] !== row) rows.insertBefore(row, rows.children[n] ?? null);
+    fillRow(row, laugh, first + n);
+  });
+}
+
+function fillRow(row, laugh, index) {
+  const part = (name) => row.querySelector(name), chosen = laugh.key === current?.key;
+  Object.assign(row, { laugh, className: `row ${laugh.verdict} ${chosen ? "current" : ""}` });
+  row.setAttribute("aria-current", chosen);
+  row.style.top = `${index * ROW_HEIGHT}px`;
+  put(part(".time"), clock(laugh.start));
+  put(part(".length"), `${(laugh.end - laugh.start).toFixed(1)} s`);
+  part(".bar span").style.width = `${100 * (laugh.score ?? 0)}%`;
+  put(part(".score"), laugh.score?.toFixed(2) ?? "–");
+  put(part(".where"), [everywhere() && laugh.lane.sitting.name, laugh.lane.name].filter(Boolean).join(", "));
+  part(".accept").setAttribute("aria-pressed", laugh.verdict === "accepted");
+  part(".reject").setAttribute("aria-pressed", laugh.verdict === "rejected");
+  part(".clear").disabled = !laugh.verdict;
+  for (const button of row.querySelectorAll("button")) button.tabIndex = chosen || (!current && !index) ? 0 : -1;
+}
+
+function fillRecordings() {
+  const items = element("recordings").children;
+  while (items.length < sittings.length) element("recordings").append(element("recording").content.cloneNode(true));
+  let [decided, all, finished] = [0, 0, 0];
+  for (const each of sittings) {
+    const item = items[each.number], laughs = each.laughs, done = laughs.length - withVerdict(laughs, "").length;
+    const through = each.detected && each.lanes.length > 0 && done === laughs.length, checked = each.percentChecked;
+    const failed = each.takes.some((take) => take.problems.length);
+    let progress = each.detected ? `${done} of ${counted(laughs.length, "laugh")}` : done ? `${done} decided` : "waiting…";
+    if (each.detected && !each.lanes.length) progress = "cannot be opened";
+    else if (done || checked) progress += checked === 100 ? " · all checked" : ` · ${checked}% checked`;
+    item.className = `${failed ? "failed" : ""} ${through && (done || checked) ? "through" : ""}`;
+    item.setAttribute("aria-current", each === sitting);
+    item.tabIndex = each === sitting ? 0 : -1;
+    item.title = each.name;
+    put(item.querySelector(".name"), each.name);
+    put(item.querySelector(".note"), progress);
+    item.querySelector(".bar span").style.width = `${each.detected && laughs.length ? (100 * done) / laughs.length : checked}%`;
+    [decided, all, finished] = [decided + done, all + laughs.length, finished + each.detected];
+  }
+  const waiting = sittings.length - finished;
+  put(element("overall"), `${decided} of ${counted(all, "laugh")} decided${waiting ? `; detecting in ${waiting} more` : ""}`);
+}
+
+function savingLine(accepted, rejected) {
+  const takes = sitting.takes, files = takes.length > 1 ? "beside each microphone's file" : `in ${takes[0]?.file}`;
+  if (served) {
+    if (allTakes().some((take) => take.pending.size)) return link.trouble || allTakes().some((take) => take.error) ? "Not saved yet" : "Saving…";
+    return takes.some((take) => take.saved?.version) ? `✓ Saved ${files}` : sitting.lanes.length ? `Decisions are saved ${files}` : "";
+  }
+  const unsure = sitting.percentChecked < 100 ? "; undecided laughs and unchecked time as unsure" : "";
+  const contents = `${counted(accepted, "laugh")}, ${rejected} rejected${unsure}`;
+  return `${takes[0].exported === takes[0].rows ? "✓ Saved" : "Save writes"} ${takes[0].file}: ${contents}`;
+}
+
+function fillLines() {
+  const [accepted, rejected, undecided] = ["accepted", "rejected", ""].map((verdict) => withVerdict(sitting.laughs, verdict).length);
+  const left = withVerdict(listed, "").length, checked = sitting.percentChecked, ready = sitting.detected && sitting.lanes.length > 0;
+  const waiting = !sitting.audible ? "Reading the sound…" : !sitting.detected ? "Listening for laughs…" : "";
+  put(element("name"), sitting.name);
+  document.title = `${sitting.name} – laughs`;
+  put(element("tally"), `${counted(accepted + undecided, "laugh")}: ${accepted} accepted, ${undecided} undecided · ${rejected} rejected`);
+  put(element("saving"), savingLine(accepted, rejected));
+  const errors = allTakes().map((take) => take.error && `Not saved: ${take.error}`);
+  put(element("problems"), [link.trouble, ...errors, ...sitting.takes.flatMap((take) => take.problems)].filter(Boolean).join("\n"));
+  put(element("waiting"), waiting);
+  element("empty").hidden = listed.length > 0 || !ready;
+
+  const over = ready && !left && listed.length > 0;
+  const more = everywhere() && !sittings.every((each) => each.detected && each.audible) ? " so far" : "";
+  const time = checked === 100 ? "All of the time is checked." : `${checked}% of the time is checked; the rest is saved as unsure.`;
+  put(element("progress"), ready ? `${over ? `That was the last laugh${more}. ` : ""}${time}` : "");
+  element("finish").classList.toggle("over", over);
+  element("undo").disabled = !undoable.length;
+  element("accept-rest").hidden = served || !undecided;
+  element("next").hidden = !over || sitting === sittings.at(-1) || everywhere();
+  element("lane").hidden = sitting.lanes.length < 2;
+  element("work").inert = link.replaced;
+  element("threshold").disabled = settings.threshold === null;
+  Object.assign(element("threshold"), { min: Math.min(settings.lowest, settings.usual ?? 1), value: settings.threshold });
+  put(element("threshold-value"), settings.threshold?.toFixed(2) ?? "");
+  element("stage").style.setProperty("--lanes", sitting.lanes.length);
+}
+
+function update() {
+  const sources = everywhere() ? sittings.filter((each) => each.audible || each === sitting) : [sitting];
+  listed = sources.flatMap((each) => each.laughs).sort(inOrder);
+  // The current laugh follows its sound when the slider or another tab changes its edges. If it is
+  // hidden it stays current, so that a key never decides on a laugh that was not chosen.
+  if (current) {
+    const { key, start, end } = current, laughs = current.lane.contents.laughs;
+    const overlap = (laugh) => shared([start, end], [laugh.start, laugh.end]);
+    const nearest = laughs.filter((laugh) => overlap(laugh) > TOUCHING).sort((a, b) => overlap(b) - overlap(a))[0];
+    current = laughs.find((laugh) => laugh.key === key) ?? nearest ?? { ...current, verdict: "" };
+  }
+  if (served) fillRecordings();
+  fillLines();
+  fillList();
+  draw();
+}
+
+// Make `laugh` the one that the keys decide on, and scroll the list to it.
+function choose(laugh) {
+  const focused = list.contains(document.activeElement) && document.activeElement.className;
+  current = laugh ?? null;
+  lane = current?.lane ?? lane;
+  update();
+  const index = listed.indexOf(current), top = index * ROW_HEIGHT;
+  if (index < 0) return;
+  list.scrollTop = Math.min(Math.max(list.scrollTop, top + 2 * ROW_HEIGHT - list.clientHeight), top);
+  fillList();
+  if (focused) rowsInSight.get(current.key)?.querySelector(`.${focused}`)?.focus({ preventScroll: true });
+}

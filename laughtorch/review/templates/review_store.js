@@ -1,0 +1,208 @@
+// The recordings, and how decisions reach the server's files or the browser's storage.
+
+const element = (id) => document.getElementById(id);
+const data = JSON.parse(element("data").textContent), served = !data.state;
+const settings = { threshold: null }; // the server's, and the slider's threshold
+const link = { revision: 0, trouble: "", replaced: false, atRisk: false, timer: 0 };
+let latestChange = 0;
+
+// Storage may be switched off or full.
+function withStorage(action) {
+  try {
+    return action(localStorage) ?? true;
+  } catch {
+    return false;
+  }
+}
+
+// One channel of a take, or all of them mixed.
+class Lane {
+  constructor(take, channel) {
+    Object.assign(this, { take, channel, sitting: take.sitting, inputs: [], waveform: null });
+  }
+
+  get name() {
+    const parts = [this.sitting.takes.length > 1 && this.take.name.replace(/\.\w+$/, ""), this.take.lanes.length > 1 && `channel ${this.channel}`];
+    return parts.filter(Boolean).join(", ");
+  }
+
+  // Its laughs, unsure time and segments, worked out again only after a change.
+  get contents() {
+    const { rows, candidates, duration } = this.take, inputs = [rows, candidates, settings.threshold];
+    if (inputs.every((input, n) => input === this.inputs[n])) return this.cached;
+    const segments = candidates.filter((segment) => segment[3] === this.channel), segmentsAt = finder(segments);
+    const marks = marksIn(rows, this.channel);
+    const laughs = [...marks, ...proposals(segments, marks, duration, settings)].sort(byStart).map((span) => {
+      const [start, end, label] = span, scores = segmentsAt(span).map((segment) => segment[2]);
+      const verdict = { laughter: "accepted", rejected: "rejected" }[label] ?? "";
+      const key = `${this.take.address}/${this.channel} ${start} ${end}`;
+      return { lane: this, start, end, verdict, key, score: scores.length ? Math.max(...scores) : null };
+    });
+    this.inputs = inputs;
+    return (this.cached = { laughs, segments, segmentsAt, unsure: unsureIn(rows, this.channel) });
+  }
+}
+
+// One recording. Its `rows` are those `saved`, with the `pending` changes made to them.
+class Take {
+  constructor(sitting, index) {
+    Object.assign(this, { sitting, index, address: `${sitting.number}/${index}`, lanes: [], rows: [] });
+    Object.assign(this, { pending: new Map(), revision: 0, sending: false, error: "" });
+  }
+
+  receive({ saved, lanes, ...facts }, revision) {
+    Object.assign(this, facts, { prefix: `laughtorch ${facts.id} ` });
+    if (!saved) return;
+    if (!this.lanes.length) {
+      this.lanes = Array.from({ length: lanes }, (_, channel) => new Lane(this, channel));
+      withStorage((storage) => Object.keys(storage).forEach((key) => this.adopt(key, storage[key])));
+    }
+    this.confirm(saved, revision);
+    this.send();
+  }
+
+  confirm(saved, revision) {
+    if (revision >= this.revision) Object.assign(this, { saved, revision });
+    this.replay();
+  }
+
+  replay() {
+    const edits = [...this.pending.keys()].sort().flatMap((key) => this.pending.get(key));
+    this.rows = edited(this.saved.rows, edits.filter((edit) => edit[3] < this.lanes.length));
+  }
+
+  // Each change has a key of its own in storage, so that tabs cannot overwrite each other's.
+  adopt(key, value) {
+    if (!key?.startsWith(this.prefix)) return false;
+    if (value) this.pending.set(key, JSON.parse(value));
+    else this.pending.delete(key);
+    return true;
+  }
+
+  stash(changes = this.pending) {
+    for (const [key, edits] of changes) link.atRisk ||= !withStorage((storage) => storage.setItem(key, JSON.stringify(edits)));
+  }
+
+  change(edits) {
+    latestChange = Math.max(latestChange + 1, Date.now());
+    const key = `${this.prefix}${latestChange} ${Math.random()}`;
+    this.pending.set(key, edits);
+    this.rows = edited(this.rows, edits);
+    if (!served || link.trouble || this.error) this.stash([[key, edits]]);
+    this.send();
+  }
+
+  // The server takes the rows only if the file is as we last saw it. If not, we edit the newer one.
+  async send() {
+    if (!served || this.sending || !this.pending.size) return;
+    this.sending = true;
+    try {
+      while (this.pending.size) {
+        const keys = [...this.pending.keys()], body = JSON.stringify({ version: this.saved.version, rows: this.rows });
+        const response = await request(`labels/${this.address}`, { method: "PUT", body });
+        if (!response.ok && response.status !== 409) throw new Error((this.error = await response.text()));
+        const { revision, ...saved } = await response.json();
+        for (const key of response.ok ? keys : []) {
+          this.pending.delete(key);
+          withStorage((storage) => storage.removeItem(key));
+        }
+        this.error = "";
+        this.confirm(saved, revision);
+      }
+    } catch {
+      this.stash(); // `poll` tries again
+    }
+    this.sending = false;
+    update();
+  }
+}
+
+// What is on screen at once: a recording, or a meeting's microphones.
+class Sitting {
+  constructor(number) {
+    Object.assign(this, { number, name: "", takes: [], audible: false, detected: false });
+  }
+
+  get lanes() {
+    return this.takes.flatMap((take) => take.lanes);
+  }
+
+  get laughs() {
+    return this.lanes.flatMap((lane) => lane.contents.laughs);
+  }
+
+  get duration() {
+    return Math.max(...this.takes.map((take) => take.duration), 0.001);
+  }
+
+  // The share of its time that someone has reviewed, rounded so that 100 is all of it.
+  get percentChecked() {
+    const lanes = this.lanes, unsure = lengthOf(lanes.flatMap((lane) => lane.contents.unsure));
+    const whole = lengthOf(lanes.map((lane) => [0, lane.take.duration]));
+    return lanes.length && Math.max(Math.floor(100 * (1 - (unsure && unsure / whole))), 0);
+  }
+
+  async loadWaveforms() {
+    this.loading ??= (async () => {
+      const waveforms = data.waveforms ?? (await (await request(`waveforms/${this.number}`)).json());
+      for (const lane of this.lanes) {
+        const waveform = waveforms[lane.take.index][lane.channel];
+        lane.waveform = waveform && new Waveform(waveform);
+      }
+    })().catch(() => (this.loading = null));
+    await this.loading;
+  }
+}
+
+const sittings = Array.from({ length: data.count }, (_, number) => new Sitting(number));
+const allTakes = () => sittings.flatMap((sitting) => sitting.takes);
+
+function receive(state) {
+  const usual = state.settings.threshold;
+  Object.assign(settings, state.settings, { usual, threshold: settings.threshold ?? usual });
+  for (const [number, { takes, ...facts }] of Object.entries(state.sittings)) {
+    const sitting = Object.assign(sittings[number], facts);
+    takes.forEach((take, index) => (sitting.takes[index] ??= new Take(sitting, index)).receive(take, state.revision));
+  }
+  link.revision = state.revision;
+}
+
+async function request(address, options) {
+  try {
+    const response = await fetch(address, options);
+    link.replaced = response.status === 403;
+    if (link.replaced) throw new Error("the server has another token");
+    link.trouble = "";
+    return response;
+  } catch (error) {
+    link.trouble = link.replaced
+      ? "This review has been started again. Carry on at the new address; your decisions here are saved from there."
+      : "The server is not answering. Run the same command again, and the decisions made meanwhile will be saved.";
+    throw error;
+  }
+}
+
+async function poll() {
+  const before = [link.revision, link.trouble].join();
+  try {
+    const state = await (await request(`changes/${link.revision}/${sitting.number}`)).json();
+    if (state.revision >= link.revision) receive(state);
+    for (const take of allTakes()) take.send();
+  } catch (error) {
+    if (!link.trouble) throw error;
+  } finally {
+    clearTimeout(link.timer);
+    if (!link.replaced) link.timer = setTimeout(poll, (sitting.audible && sitting.detected) || link.trouble ? 1000 : 150);
+  }
+  if (before !== [link.revision, link.trouble].join()) await arrive();
+}
+
+addEventListener("storage", ({ key, newValue }) => {
+  for (const take of allTakes().filter((take) => take.saved && take.adopt(key, newValue))) {
+    take.replay();
+    take.send();
+    update();
+  }
+});
+addEventListener("pagehide", () => served && allTakes().forEach((take) => take.stash()));
+addEventListener("beforeunload", (event) => link.atRisk && allTakes().some((take) => take.pending.size) && event.preventDefault());
