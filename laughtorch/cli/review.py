@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     from laughtorch.review.session import Session
     from laughtorch.review.takes import assign_labels, takes_of
 
-    options, reader, inputs = options_from(args), label_reader(args), find_inputs(args.paths)
+    options, inputs = options_from(args), find_inputs(args.paths)
     for line in inputs.problems + inputs.notes:
         complain(line)
     if not inputs.files:
@@ -65,8 +66,8 @@ def run(args: argparse.Namespace) -> int:
     standalone = not served and bool(args.output or plain)
     locate_model(args.model)
     if args.labels:
-        assign_labels(takes, args.labels, reader)
-    session = Session(takes, options, reader, complain, standalone)
+        complain(assign_labels(takes, args.labels, label_reader(args)))
+    session = Session(takes, options, partial(label_reader, args), complain, standalone)
     with session.spool:
         (_write_page if standalone else _serve)(args, session)
     return 1 if inputs.problems or any(take.problems for take in takes) else 0

@@ -5,12 +5,14 @@ from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from laughtorch.io.audio import downmix, read_blocks
 from laughtorch.io.audio.container import open_file, origin_of
@@ -26,7 +28,7 @@ OPUS = {"b": "24000", "application": "lowdelay", "compression_level": "0", "fram
 VP8 = {"deadline": "realtime", "cpu-used": "8", "b": "1200k", "g": "12"}
 PIECE: Seconds = 4.0  # of a video that has to be converted
 PIECE_HEIGHT = 360  # pixels, at most
-SEEK_MARGIN: Seconds = 3.0  # seeking in MPEG streams may land after the key frame that is needed
+SEEK_MARGINS = (0.0, 2.0, 12.0, 60.0)  # seconds
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def preview(path: Path, channel: int | None, encoded: bool, stop: Event) -> Prev
 
     webm = io.BytesIO()
     if encoded:
-        encode(webm, ".webm", mono(), SAMPLE_RATE, options=OPUS)
+        with reading(path):
+            encode(webm, ".webm", mono(), SAMPLE_RATE, options=OPUS)
     else:
         for _ in mono():
             pass
@@ -101,11 +104,10 @@ def video_piece(path: Path, number: int) -> bytes:
         width = picture.width * (picture.sample_aspect_ratio or 1) * height / picture.height
         stream = out.add_stream("libvpx", options=VP8, width=round(width), height=height)
         assert isinstance(stream, av.VideoStream)
-        stream.codec_context.time_base, latest = tick, -1
-        if start > SEEK_MARGIN:
-            source.seek(round((origin + start - SEEK_MARGIN) * av.time_base))
-        for frame in source.decode(picture):
-            if frame.pts is None or (time := round((frame.time - origin - start) / tick)) <= latest:
+        # The encoder's threads wait for each other by spinning, which stalls beside the model.
+        stream.codec_context.time_base, stream.thread_count, latest = tick, 1, -1
+        for frame in _frames_from(source, start):
+            if (time := round((frame.time - origin - start) / tick)) <= latest:
                 continue
             small = frame.reformat(stream.width, stream.height, "yuv420p")
             # The first frame stands for the piece's start, or a player would shift them all.
@@ -115,3 +117,19 @@ def video_piece(path: Path, number: int) -> bytes:
                 break
         out.mux(stream.encode(None))
     return webm.getvalue()
+
+
+def _frames_from(source: InputContainer, start: Seconds) -> Iterator[av.VideoFrame]:
+    """The picture from `start` or a little before.
+
+    In MPEG streams a seek may land after the key frame that is needed, so it goes further back.
+    """
+    origin = origin_of(source)
+    for margin in SEEK_MARGINS:
+        if start:
+            source.seek(round((origin + start - margin) * av.time_base))
+        frames = (frame for frame in source.decode(video=0) if frame.pts is not None)
+        first = next(frames, None)
+        if margin >= start or (first and first.time <= origin + start):
+            break
+    return chain([first] if first else [], frames)

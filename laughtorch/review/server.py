@@ -95,8 +95,8 @@ class ReviewRequest(BaseHTTPRequestHandler):
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             status = HTTPStatus.LOCKED if isinstance(error, InputError) else HTTPStatus.BAD_REQUEST
             self._refuse(status, str(error))
-        except FileNotFoundError:
-            self._refuse(HTTPStatus.NOT_FOUND, "The recording has gone.")
+        except (FileNotFoundError, PermissionError):
+            self._refuse(HTTPStatus.NOT_FOUND, "The recording can no longer be read.")
         return None
 
     do_PUT = do_GET

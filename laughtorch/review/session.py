@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from threading import Event, RLock
 from typing import TYPE_CHECKING, Any
@@ -37,7 +37,7 @@ class Sitting:
 
 
 class Session:
-    """`takes` under review with these `options`; `reader` reads any labels to start from.
+    """`takes` under review with these `options`; `reader` makes a reader of label files.
 
     `report` is told of problems. For a page that is to hold the sound, it is `standalone`.
     """
@@ -46,7 +46,7 @@ class Session:
         self,
         takes: Sequence[Take],
         options: Options,
-        reader: LabelReader,
+        reader: Callable[[], LabelReader],
         report: Callable[[str], object],
         standalone: bool = False,
     ) -> None:
@@ -140,7 +140,7 @@ class Session:
         for take in sitting.takes:
             with self._trying(sitting, take):
                 if take.usable and not take.decisions:
-                    take.open(self.options, self.reader)
+                    take.open(self.options, self.reader())
                     if take.given and take.resumed:
                         self.report(f"{take.file}: going on from this, and not from --labels")
         sitting.opened = True

@@ -35,7 +35,7 @@ class Take:
     """A recording, with what has been found out about it so far."""
 
     recording: Recording
-    given: tuple[Path, list[Mark] | None] | None = None  # its file of `--labels`, and rows if read
+    given: tuple[Path, list[Mark]] | None = None  # its file of `--labels`, and its labels there
     twins: list[Path] = field(default_factory=list)  # the same recording in other formats
     # `open` sets these.
     file: Path = Path()
@@ -46,6 +46,7 @@ class Take:
     needs_file: bool = False  # without one of ours, training would refuse it or be misled
     # What may be laughter, by the model or by `--labels`.
     candidates: list[Segment] | None = None
+    note: str = ""  # what was made of the labels beside it
     problems: list[str] = field(default_factory=list)
     usable: bool = True
     lock: RLock = field(default_factory=RLock)
@@ -55,7 +56,7 @@ class Take:
         return Path(self.recording.name)
 
     def open(self, options: Options, reader: LabelReader) -> None:
-        """Read its header, and the saved decisions or else the labels to start from."""
+        """Read its header, and the saved decisions or else, with a new `reader`, other labels."""
         info = probe(self.path)
         check_length(self.path, info.duration)
         self.recording = replace(self.recording, duration=info.duration, channels=info.channels)
@@ -66,6 +67,7 @@ class Take:
         if not self.resumed:
             start = self._start(options, reader)._replace(version=saved.version if saved else "")
         assert start
+        self.needs_file = start.text() != saved.text() if saved else self.needs_file
         self.lanes = info.channels if start.apart else 1
         if any(s.channel >= self.lanes for s in start.rows):
             raise InputError(f"{self.file}: has labels on a channel that {self.path.name} lacks")
@@ -91,6 +93,7 @@ class Take:
             "duration": self.recording.duration if self.decisions else 0,
             "lanes": self.lanes if self.decisions else 0,
             "video": bool(self.video),
+            "note": self.note,
             "problems": self.problems,
             "candidates": sorted(candidates),
             "saved": self.decisions and self.decisions.to_json(),
@@ -98,13 +101,7 @@ class Take:
 
     def _start(self, options: Options, reader: LabelReader) -> Decisions:
         """A person's earlier laughs as accepted. Nothing says how much else they listened to."""
-        try:
-            source, labels = self._earlier(reader)
-        except InputError as error:
-            if self.given:
-                raise
-            self.problems.append(f"{error}. The review starts without these labels.")
-            source, labels = self.path, []
+        source, labels = self._earlier(reader)
         with suppress(InputError):  # such as what a single page saved
             own = load_decisions(source) if source and labels else None
             if own and any(s.label != LAUGHTER for s in own.rows):
@@ -129,15 +126,19 @@ class Take:
         return Decisions(rows, apart)
 
     def _earlier(self, reader: LabelReader) -> tuple[Path | None, list[Segment]]:
-        source, marks = self.given or (find_labels(self.path, reader, reviewed=False), None)
-        if marks is not None or source is None:
-            return source, reader.take(marks or [], self.recording)
+        if self.given:
+            return self.given[0], reader.take(self.given[1], self.recording)
+        source, labels = None, []
         try:
-            return source, reader.read(source, self.recording)
-        except OtherKindOfFile:
-            if self.given or source.suffix.lower() == ".csv":
-                raise
-            return None, []  # a recogniser's transcript
+            if source := find_labels(self.path, reader, reviewed=False):
+                labels = reader.read(source, self.recording)
+                self.note = reader.account(source.name)
+        except InputError as error:
+            if isinstance(error, OtherKindOfFile) and source and source.suffix.lower() != ".csv":
+                return None, []  # a recogniser's transcript
+            self.note = f"The review starts without the labels beside it. {error}"
+            source = source or self.path
+        return source, labels
 
     def _apart(self, options: Options) -> bool:
         """As in detection, a meeting's channels are kept apart unless they are copies."""
@@ -162,22 +163,28 @@ def takes_of(recordings: Iterable[Recording]) -> list[Take]:
     return takes
 
 
-def assign_labels(takes: list[Take], source: Path, reader: LabelReader) -> None:
-    """Give `takes` their labels from `source`, a folder of label files or one file for all."""
-    given: dict[str, tuple[Path, list[Mark] | None]]
+def assign_labels(takes: list[Take], source: Path, reader: LabelReader) -> str:
+    """Give `takes` their labels from `source`, a folder of label files or one file for all.
+
+    Returns the `reader`'s account of them.
+    """
+    recordings = [take.recording for take in takes]
     if (source := existing(source)).is_dir():
-        given = {p.relative_to(source).as_posix(): (p, None) for p in label_files(source, reader)}
+        files = {path.relative_to(source).as_posix(): path for path in label_files(source, reader)}
+        for take, name in zip(takes, match_names(recordings, files, source), strict=True):
+            take.given = (files[name], reader.select(files[name], take.recording)) if name else None
     else:
-        by_file = reader.by_file(source, takes[0].recording if len(takes) == 1 else None)
+        alone = None if takes[1:] else recordings[0]
         # Labels that name no recording are of the only one, or of the one that they are named for.
-        own = takes[0].recording.name if len(takes) == 1 else source.name
-        given = {name or own: (source, marks) for name, marks in (by_file or {"": []}).items()}
-    names = match_names([take.recording for take in takes], given, source)
-    if not any(names):
+        found = reader.by_file(source, alone) or {"": []}
+        found = {name or (alone or source).name: marks for name, marks in found.items()}
+        for take, name in zip(takes, match_names(recordings, found, source), strict=True):
+            take.given = (source, found[name]) if name else None
+    if not any(take.given for take in takes):
         advice = "name label files after their recordings, or give a table a `file` column"
         raise InputError(f"{source}: labels none of these recordings; {advice}")
-    for take, name in zip(takes, names, strict=True):
-        take.given = given[name] if name else None
+    reader.take([mark for take in takes if take.given for mark in take.given[1]])
+    return reader.account(source)
 
 
 def decisions_file(audio: Path) -> Path:

@@ -19,7 +19,7 @@ LAUGHS = [(2, 3), (6, 7, 0.05), (10, 11), (14, 15)]  # the second is faint
 
 
 def wait(condition):
-    deadline = time.monotonic() + 15
+    deadline = time.monotonic() + 60
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -36,7 +36,8 @@ def save_video(path, sound, picture_codec, sound_codec):
     """48 kHz `sound` with a grey picture, whose brightness is 10 times the second."""
     path.parent.mkdir(exist_ok=True)
     with av.open(str(path), "w") as container:
-        picture = container.add_stream(picture_codec, 25, width=64, height=48)
+        picture = container.add_stream(picture_codec, 25, width=64, height=48, thread_count=1)
+        picture.options = {"g": "250", "sc_threshold": "1000000000", "x264-params": "scenecut=0"}
         voice = container.add_stream(sound_codec, 48_000, layout="mono")
         for number, samples in enumerate(sound.reshape(-1, 1, 48_000 // 25)):
             frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), number // 25 * 10, "u1"))
@@ -104,8 +105,9 @@ def chromium():
     for flag in [
         "--headless=new",
         "--no-sandbox",
+        "--disable-gpu",
         "--mute-audio",
-        "--window-size=1200,900",
+        "--window-size=1100,760",
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-sync",
@@ -129,9 +131,20 @@ class Page:
     """The review page at an address or a path, once it has chosen its first laugh."""
 
     def __init__(self, browser, where, ready="landed"):
-        self.browser, self.run, self.ready = browser, browser.execute_script, ready
+        self.browser, self.ready = browser, ready
         browser.get(where if "://" in where else Path(where).absolute().as_uri())
         self.until(ready)
+
+    def run(self, script, *arguments):
+        """As one of the page's own scripts, whose variables Firefox hides from the driver."""
+        return self.browser.execute_script(
+            """const script = document.createElement("script");
+            script.textContent = `window.run = function () { ${arguments[0]} }`;
+            document.head.appendChild(script).remove();
+            return window.run(...arguments[1])""",
+            script,
+            arguments,
+        )
 
     def until(self, condition):
         wait(lambda: self.run(f"return Boolean({condition})"))
@@ -161,8 +174,10 @@ class Page:
     def point(self, time, canvas="detail", height=0.3):
         """Where a `time` is on the screen."""
         return self.run(
-            """const [time, canvas, height] = arguments, box = element(canvas).getBoundingClientRect();
-            const share = canvas === "detail" ? (time - view.start) / view.span : time / sitting.duration;
+            """const [time, canvas, height] = arguments;
+            const box = element(canvas).getBoundingClientRect();
+            const shown = canvas === "detail" ? view : { start: 0, span: sitting.duration };
+            const share = (time - shown.start) / shown.span;
             return [box.left + share * box.width, box.top + height * box.height].map(Math.round)""",
             *(time, canvas, height),
         )

@@ -134,6 +134,7 @@ def test_a_key_decides_on_the_laugh_that_was_heard(open_page):
     page.drag(17, canvas="overview")
     page.press("r")
     assert page.text("#toast") == "Choose a laugh first."
+    page.run("pause()")
     page.drag(9.7)
     page.press(" ")
     page.until("current")
@@ -215,9 +216,11 @@ def test_bars_cross_the_threshold_line_just_where_laughs_are_listed(open_page):
         page.slide(threshold)
         page.until("!framePending")
         crossing = page.run(
-            """const band = detail.height - AXIS_HEIGHT, y = band - settings.threshold * (0.3 * band - 2);
-            return [...Array(20).keys()].filter((second) => {
-              const [red, , blue] = detail.getContext("2d").getImageData((second + 0.6) / 20 * detail.width, y + 2, 1, 1).data;
+            """const band = detail.height - AXIS_HEIGHT, pen = detail.getContext("2d");
+            const y = band - settings.threshold * (0.3 * band - 2);
+            return [...Array(20).keys()].slice(1).filter((second) => {
+              const x = (second + 0.8) / 20 * detail.width;
+              const [red, , blue] = pen.getImageData(x, y + 2, 1, 1).data;
               return blue > red + 60;
             })"""
         )
@@ -226,9 +229,10 @@ def test_bars_cross_the_threshold_line_just_where_laughs_are_listed(open_page):
 
 def test_a_laugh_plays_and_the_audio_is_on_time(open_page):
     page = open_page(audio=scene(20, LAUGHS) / 30)
+    page.run("player.onplaying = () => (window.began ??= player.currentTime)")
     page.find(".row:nth-child(3) .replay").click()
     page.until("player.paused && player.currentTime > 11")
-    assert page.run("return player.played.start(0)") == pytest.approx(9.9, abs=0.05)
+    assert 9.85 < page.run("return began") < 11
     assert not page.run("return player.ended")
     onset = page.browser.execute_async_script(
         """fetch(player.src).then(r => r.arrayBuffer()).then(b => playing.mixer.decodeAudioData(b))

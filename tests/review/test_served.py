@@ -121,14 +121,14 @@ def watch(page):
         page.until(f"{SHOWN_SECOND} === 2")
         assert page.run("return Boolean(picture.take.converted)") == converted
         page.press("r")
-        page.until(f"player.paused && playhead() > 9.8 && {SHOWN_SECOND} === 9")
+        page.until(f"player.paused && playhead() > 9.5 && {SHOWN_SECOND} === 9")
         page.press("a]")
 
 
 @pytest.fixture
 def videos(serve):
     for name, codecs in [("a.webm", ("libvpx", "libopus")), ("b.mpg", ("mpeg2video", "mp2"))]:
-        save_video(Path("in", name), scene(12, [(2.4, 3), (9.4, 9.8)], rate=48_000), *codecs)
+        save_video(Path("in", name), scene(12, [(2.2, 2.5), (9.2, 9.5)], rate=48_000), *codecs)
     return serve("in")
 
 

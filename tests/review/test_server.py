@@ -12,6 +12,7 @@ import pytest
 from laughtorch.corpora.folder import read_folder
 from laughtorch.inference import engine
 from laughtorch.io.labels.files import label_files
+from laughtorch.review.media import video_piece
 from tests.cli.conftest import tree
 from tests.io.media import save_wav
 from tests.review.conftest import rows, save_video, wait
@@ -113,6 +114,7 @@ def test_the_analysts_files_are_started_from_and_never_touched(serve, talks, com
     before = {path: path.read_bytes() for path in Path("in").iterdir()}
     served = serve("in")
     assert [laughs(take) for take in served.takes()] == [[[3, 3.5]], [], [], [[0.5, 1]]]
+    assert served.takes()[0]["note"] == "a.TextGrid: took as laughter 'laugh' (1)"
     served.put(ACCEPTED)
     assert served.stop() == 0
     assert all(path.read_bytes() == content for path, content in before.items())
@@ -120,6 +122,11 @@ def test_the_analysts_files_are_started_from_and_never_touched(serve, talks, com
     assert found == [([(1, 2)], [(0, 1)]), ([], [(0, 4)]), ([], [(0, 4)]), ([(0.5, 1)], [])]
     names = ["a.reviewed.csv", "b.reviewed.csv", "c.reviewed.csv", "d.csv"]
     assert [path.name for path in label_files(Path("in"))] == names
+    # A file that only says "not reviewed" gives way to labels that came after it.
+    Path("in/b.TextGrid").write_text(TEXTGRID.format("Ben", "laugh"))
+    served = serve("in")
+    served.put(ACCEPTED, served.takes()[0]["saved"]["version"])
+    assert served.stop() == 0 and rows("in/b.reviewed.csv", "laughter") == [(3, 3.5)]
 
 
 @pytest.mark.parametrize("text", ["start,end,label,note\n1,2,laughter,mine\n", "", "é"])
@@ -150,6 +157,7 @@ def test_labels_from_a_folder_or_a_table_until_there_are_decisions(serve, talks,
     assert rows("in/b.reviewed.csv") == [(0, 3), (3, 3.5), (3.5, 4)]
     assert Path("in/c.reviewed.csv").read_text() == Path("old/c.reviewed.csv").read_text()
     assert laughs(serve("in", "--labels", "all.csv").takes()[0]) == [[1, 2]]
+    assert "--laugh NAME" in command("review", "in/b.wav", "--labels", "old").err
     assert "labels none of these" in command("review", "in/c.wav", "--labels", "all.csv").err
 
 
@@ -175,3 +183,13 @@ def test_saved_channels_stay_apart(serve):
     assert serve("a.wav", "--channels", "each").put([[1, 2, "laughter", 1]]).status == 200
     (take,) = serve("a.wav").takes()
     assert (take["lanes"], take["saved"]["rows"]) == (2, [[1, 2, "laughter", 1]])
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mts", "libx264"), ("a.avi", "mpeg4")])
+def test_a_converted_piece_shows_its_moment_far_from_a_key_frame(tmp_path, name, codec):
+    save_video(tmp_path / name, scene(18, rate=48_000), codec, "mp2")
+    for number in (0, 1, 3):
+        with av.open(io.BytesIO(video_piece(tmp_path / name, number))) as piece:
+            frames = [frame for frame in piece.decode(video=0) if 0.4 < frame.time % 1 < 0.6]
+        seconds = {(int(f.time), round(f.to_ndarray(format="rgb24").mean() / 10)) for f in frames}
+        assert seconds == {(n, 4 * number + n) for n in range(4)}

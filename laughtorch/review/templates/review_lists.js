@@ -104,6 +104,7 @@ function fillLines() {
   put(element("saving"), savingLine(accepted, rejected));
   const errors = allTakes().map((take) => take.error && `Not saved: ${take.error}`);
   put(element("problems"), [link.trouble, ...errors, ...sitting.takes.flatMap((take) => take.problems)].filter(Boolean).join("\n"));
+  put(element("origin"), sitting.takes.map((take) => take.note).filter(Boolean).join("\n"));
   put(element("waiting"), waiting);
   element("empty").hidden = listed.length > 0 || !ready;
 
