@@ -65,7 +65,10 @@ class Session:
             # Opening is quick and gives the list its progress, so it goes before other sound.
             if sitting.opened and sitting is not self.sittings[self.wanted]:
                 sitting = self._next(lambda s: not s.opened) or sitting
-            if sitting.opened:
+            wanted = self.sittings[self.wanted]
+            if sitting.opened and sitting is not wanted and not wanted.detected:
+                self.stop.wait(0.1)  # someone is waiting for the model, so leave it the processor
+            elif sitting.opened:
                 sitting.waveforms = [self._sound(sitting, take) for take in sitting.takes]
                 sitting.audible = True
                 self._changed(sitting)
@@ -82,7 +85,7 @@ class Session:
         while sitting := self._next(lambda s: not s.detected):
             self.open(sitting)
             takes = [take for take in sitting.takes if take.usable]
-            if any(take.candidates is None for take in takes):
+            if takes[1:] or any(take.candidates is None for take in takes):
                 outcomes = detect_recordings(detector, [take.recording for take in takes], plain)
                 for take, outcome in zip(takes, outcomes, strict=True):
                     with self._trying(sitting, take):

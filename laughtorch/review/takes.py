@@ -46,6 +46,7 @@ class Take:
     needs_file: bool = False  # without one of ours, training would refuse it or be misled
     # What may be laughter, by the model or by `--labels`.
     candidates: list[Segment] | None = None
+    offset: Seconds = 0.0  # when it began, by the clock of its meeting's first file
     note: str = ""  # what was made of the labels beside it
     problems: list[str] = field(default_factory=list)
     usable: bool = True
@@ -76,6 +77,7 @@ class Take:
     def propose(self, detection: Detection) -> None:
         """Keep the segments of `detection` that the slider can reach, unless `--labels` had any."""
         self.problems += detection.problems
+        self.offset = detection.offset
         if self.candidates is None:
             lowest = min(LOWEST_SCORE, detection.threshold)
             self.candidates = [s for s in detection.segments if s.score >= lowest]
@@ -93,6 +95,7 @@ class Take:
             "duration": self.recording.duration if self.decisions else 0,
             "lanes": self.lanes if self.decisions else 0,
             "video": bool(self.video),
+            "offset": self.offset,
             "note": self.note,
             "problems": self.problems,
             "candidates": sorted(candidates),

@@ -5,12 +5,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from laughtorch.corpora.folder import folder
+from laughtorch.review.takes import Take
 from tests.io.media import save_wav
 from tests.review.conftest import LAUGHS, Page, rows, save_video, wait
 from tests.toy import scene, spans
@@ -63,6 +65,26 @@ def test_each_microphone_has_a_lane_and_its_own_labels(serve, browser):
         [(round(s.start), s.label) for s in r.labels] for r in folder("in", test_share=0).train
     ]
     assert found == [[(2, "laughter")], [(6, "other"), (15, "laughter")], []]
+
+
+def test_lanes_line_up_and_files_keep_their_own_times(serve, browser, monkeypatch):
+    propose, offsets = Take.propose, {"ann": 0.0, "ben": -5.0}
+    monkeypatch.setattr(
+        Take, "propose", lambda t, found: propose(t, replace(found, offset=offsets[t.path.stem]))
+    )
+    save_wav(Path("in/ann.wav"), scene(10, [(2, 3)]))
+    save_wav(Path("in/ben.wav"), scene(12, [(4, 5)], seed=1))
+    page = Page(browser, serve("in", "--meeting").url)
+    assert page.laughs() == ["4", "7"]
+    page.press("r")
+    page.until("!player.paused && player.currentTime > 2 && playhead() > 7")
+    assert page.run("return player.currentTime") < 4
+    page.drag(8, 9, height=0.2)
+    page.drag(3, 6, height=0.2)
+    page.press("d")
+    page.saved()
+    assert rows("in/ann.reviewed.csv") == [(0, 1), (2, 4)]
+    assert rows("in/ben.reviewed.csv") == [(4, 5)]
 
 
 def test_tabs_and_servers_do_not_overwrite_each_other(serve, browser):

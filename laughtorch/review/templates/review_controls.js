@@ -7,10 +7,10 @@ let landed = false; // whether this sitting's first laugh has been chosen, or th
 const editOf = ({ start, end, lane }, action) => [start, end, action, lane.channel];
 const autoplay = () => element("autoplay").checked;
 
-// Make `changes`, each a lane with its edits, as one step to undo.
+// Make `changes`, each a lane with its edits on the sitting's clock, as one step to undo.
 function commit(changes) {
-  const undoing = changes.filter(([, edits]) => edits.length).map(([{ take }, edits]) => {
-    const back = inverse(take.rows, edits);
+  const undoing = changes.filter(([, edits]) => edits.length).map(([{ take }, shown]) => {
+    const edits = shifted(shown, -take.shift), back = inverse(take.rows, edits);
     take.change(edits);
     return [take, back];
   });
@@ -85,7 +85,7 @@ function move(steps) {
 // Rejecting a laugh that was drawn only deletes it: that says nothing against the laughs under it.
 function wasDrawn(laugh) {
   const { take, contents } = laugh.lane, under = contents.segmentsAt([laugh.start, laugh.end]);
-  return laugh.verdict === "accepted" && (drawn.has(laugh.key) || proposals(under, [], take.duration, settings).length > 1);
+  return laugh.verdict === "accepted" && (drawn.has(laugh.key) || proposals(under, [], take.extent[1], settings).length > 1);
 }
 
 function decide(label) {
@@ -110,10 +110,10 @@ function clear() {
 
 // Accept the time from `start` to `end` as a laugh, in place of the `old` one if there is one.
 function place(on, start, end, old = null) {
-  const duration = on.take.duration;
-  if (duration < SHORTEST) return;
-  start = rounded(clamp(start, 0, duration - SHORTEST));
-  end = rounded(clamp(end, start + SHORTEST, duration));
+  const [first, last] = on.take.extent;
+  if (last - first < SHORTEST) return;
+  start = rounded(clamp(start, first, last - SHORTEST));
+  end = rounded(clamp(end, start + SHORTEST, last));
   const freed = old ? [editOf(old, "undecided"), editOf(old, "checked")] : [];
   commit([[on, [...freed, [start, end, "laughter", on.channel]]]]);
   const laugh = on.contents.laughs.find((each) => each.start === start && each.end === end);
@@ -137,8 +137,8 @@ function setEdge(edge) {
 function check(start, end, action = "checked") {
   commit(sitting.lanes.map((each) => {
     const undecided = withVerdict(each.contents.laughs, "").map((laugh) => [laugh.start, laugh.end]);
-    const last = Math.ceil(each.take.duration * 1000) / 1000;
-    const spans = difference([[rounded(start), end >= sitting.duration - TOUCHING ? last : Math.min(rounded(end), last)]], action === "checked" ? undecided : []);
+    const inside = [start, end].map((time) => rounded(clamp(time, ...each.take.extent)));
+    const spans = difference([inside], action === "checked" ? undecided : []);
     return [each, spans.map((span) => [...span, action, each.channel])];
   }));
 }

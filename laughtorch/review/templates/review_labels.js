@@ -10,6 +10,7 @@ const rounded = (time) => Math.round(time * 1000) / 1000;
 const byStart = (a, b) => a[0] - b[0];
 const lengthOf = (spans) => spans.reduce((sum, [start, end]) => sum + end - start, 0);
 const shared = (a, b) => Math.min(a[1], b[1]) - Math.max(a[0], b[0]);
+const shifted = (spans, by) => spans.map(([start, end, ...rest]) => [rounded(start + by), rounded(end + by), ...rest]);
 
 function union(spans, gap = 0) {
   const joined = [];

@@ -35,7 +35,7 @@ class Waveform {
     const level = clamp(Math.floor(Math.log2(span / this.hop) / 2), 0, this.levels.length - 1);
     const values = this.levels[level], hop = this.hop * 4 ** level, first = Math.floor(time / hop);
     let most = values[first] ?? 0;
-    for (let i = first + 1; i < (time + span) / hop && i < values.length; i++) most = Math.max(most, values[i]);
+    for (let i = Math.max(first + 1, 0); i < (time + span) / hop && i < values.length; i++) most = Math.max(most, values[i]);
     return most / 255;
   }
 }
@@ -86,10 +86,11 @@ function cleared(canvas) {
     pen.fillText(text, x, y);
   };
   const wave = (lanes, middle, reach, start, span, fill) => {
+    const starts = lanes.map((lane) => start - lane.take.shift);
     pen.fillStyle = fill;
     pen.beginPath();
     for (let x = 0; x < width; x++) {
-      const peaks = lanes.map((lane) => lane.waveform?.highest(start + (x * span) / width, span / width) ?? 0);
+      const peaks = lanes.map((lane, n) => lane.waveform?.highest(starts[n] + (x * span) / width, span / width) ?? 0);
       const half = Math.max(reach * Math.max(...peaks), 0.5);
       pen.rect(x, middle - half, 1, 2 * half);
     }
@@ -98,7 +99,7 @@ function cleared(canvas) {
   return { pen, box, write, wave, width, height };
 }
 
-const checkedIn = (lane) => difference([[0, lane.take.duration]], lane.contents.unsure);
+const checkedIn = (lane) => difference([lane.take.extent], lane.contents.unsure);
 
 function drawOverview(now) {
   const { pen, box, wave, width, height } = cleared(overview), { lanes, duration } = sitting;

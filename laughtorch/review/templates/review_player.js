@@ -9,7 +9,8 @@ const embedded = [...document.querySelectorAll(".sound")].map((script) => {
 // `roaming` is true once the reviewer has moved the playhead, and false while a laugh is the subject.
 const playing = { lane: null, resting: 0, stopAt: Infinity, roaming: false, mixer: null, gain: null };
 
-const playhead = () => (player.paused ? playing.resting : player.currentTime);
+const heardTime = () => player.currentTime + playing.lane.take.shift;
+const playhead = () => (player.paused ? playing.resting : heardTime());
 
 function pause() {
   playing.resting = playhead();
@@ -31,7 +32,7 @@ function play(from, to = Infinity) {
   playing.gain.gain.value = lane.waveform.gain;
   if (playing.lane !== lane || player.error) player.src = embedded[lane.channel] ?? `sound/${lane.take.address}/${lane.channel}`;
   playing.lane = lane;
-  player.currentTime = from;
+  player.currentTime = Math.max(from - lane.take.shift, 0);
   player.play().catch(() => {}); // rejected when the next laugh cuts in
 }
 
@@ -47,7 +48,7 @@ function togglePlay() {
   else if (current && !playing.roaming) playCurrent();
   else {
     playing.roaming = true;
-    play(playhead() < lane?.take.duration - LEAD ? playhead() : 0);
+    play(playhead() < lane?.take.extent[1] - LEAD ? playhead() : 0);
   }
 }
 
@@ -59,9 +60,9 @@ function seek(time) {
 }
 
 function follow() {
-  if (!player.paused && player.currentTime >= playing.stopAt) pause();
+  if (!player.paused && heardTime() >= playing.stopAt) pause();
   if (!player.paused && playing.roaming && !pointers.size) {
-    const now = player.currentTime, heard = laughAt(lane, now);
+    const now = heardTime(), heard = laughAt(lane, now);
     // A and R go to the laugh that was heard last.
     if (heard && heard.key !== current?.key) choose(heard);
     if (playing.stopAt === Infinity && (now > view.end || now < view.start)) view.moveTo(now);
@@ -84,7 +85,7 @@ function followWithPicture() {
   const take = (picture.take = [lane?.take, ...sitting.takes].find((take) => take?.video));
   video.hidden = !take;
   if (!take) return video.pause();
-  const now = playhead(), number = Math.floor(now / settings.piece), pieces = `piece/${take.address}/`;
+  const now = Math.max(playhead() - take.shift, 0), number = Math.floor(now / settings.piece), pieces = `piece/${take.address}/`;
   const address = take.converted ? pieces + number : `video/${take.address}`;
   if (address !== picture.address) {
     picture.address = address;
@@ -110,6 +111,6 @@ video.onerror = video.onloadedmetadata = () => {
   draw();
 };
 video.onseeked = player.onplay = player.onpause = player.onseeked = draw;
-player.onended = () => (playing.resting = player.currentTime);
+player.onended = () => (playing.resting = heardTime());
 player.ontimeupdate = () => follow(); // animation frames stop in a hidden tab
 player.onerror = () => lane?.take.duration && say("The sound cannot be played.");

@@ -26,20 +26,20 @@ class Lane {
     return parts.filter(Boolean).join(", ");
   }
 
-  // Its laughs, unsure time and segments, worked out again only after a change.
+  // Its laughs, unsure time and segments on the sitting's clock, worked out again only after a change.
   get contents() {
-    const { rows, candidates, duration } = this.take, inputs = [rows, candidates, settings.threshold];
+    const { rows, candidates, duration, shift } = this.take, inputs = [rows, candidates, shift, settings.threshold];
     if (inputs.every((input, n) => input === this.inputs[n])) return this.cached;
-    const segments = candidates.filter((segment) => segment[3] === this.channel), segmentsAt = finder(segments);
-    const marks = marksIn(rows, this.channel);
-    const laughs = [...marks, ...proposals(segments, marks, duration, settings)].sort(byStart).map((span) => {
-      const [start, end, label] = span, scores = segmentsAt(span).map((segment) => segment[2]);
+    const own = candidates.filter((segment) => segment[3] === this.channel), marks = marksIn(rows, this.channel);
+    const segments = shifted(own, shift), segmentsAt = finder(segments);
+    const laughs = [...marks, ...proposals(own, marks, duration, settings)].sort(byStart).map((span) => {
+      const [[start, end, label]] = shifted([span], shift), scores = segmentsAt([start, end]).map((segment) => segment[2]);
       const verdict = { laughter: "accepted", rejected: "rejected" }[label] ?? "";
-      const key = `${this.take.address}/${this.channel} ${start} ${end}`;
+      const key = `${this.take.address}/${this.channel} ${span[0]} ${span[1]}`;
       return { lane: this, start, end, verdict, key, score: scores.length ? Math.max(...scores) : null };
     });
     this.inputs = inputs;
-    return (this.cached = { laughs, segments, segmentsAt, unsure: unsureIn(rows, this.channel) });
+    return (this.cached = { laughs, segments, segmentsAt, unsure: shifted(unsureIn(rows, this.channel), shift) });
   }
 }
 
@@ -48,6 +48,16 @@ class Take {
   constructor(sitting, index) {
     Object.assign(this, { sitting, index, address: `${sitting.number}/${index}`, lanes: [], rows: [] });
     Object.assign(this, { pending: new Map(), revision: 0, sending: false, error: "" });
+  }
+
+  // Its file keeps its own times. The sitting's clock starts with the microphone that began first.
+  get shift() {
+    return rounded(this.offset - Math.min(...this.sitting.takes.map((take) => take.offset)));
+  }
+
+  // On that clock. The end is rounded up, as in the file.
+  get extent() {
+    return [this.shift, rounded(this.shift + Math.ceil(this.duration * 1000) / 1000)];
   }
 
   receive({ saved, lanes, ...facts }, revision) {
@@ -132,13 +142,13 @@ class Sitting {
   }
 
   get duration() {
-    return Math.max(...this.takes.map((take) => take.duration), 0.001);
+    return Math.max(...this.takes.map((take) => take.extent[1]), 0.001);
   }
 
   // The share of its time that someone has reviewed, rounded so that 100 is all of it.
   get percentChecked() {
     const lanes = this.lanes, unsure = lengthOf(lanes.flatMap((lane) => lane.contents.unsure));
-    const whole = lengthOf(lanes.map((lane) => [0, lane.take.duration]));
+    const whole = lengthOf(lanes.map((lane) => lane.take.extent));
     return lanes.length && Math.max(Math.floor(100 * (1 - (unsure && unsure / whole))), 0);
   }
 
