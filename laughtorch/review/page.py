@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from laughtorch.report.page import render, render_pieces
 from laughtorch.review.session import Session
 
-CHUNK = 3 << 20  # bytes of audio written at a time; a multiple of 3, for base64
-
 
 def served_page(session: Session) -> str:
     """The HTML that fetches everything else from the server."""
@@ -25,10 +23,8 @@ def standalone_page(session: Session) -> Iterator[str]:
     shown |= {"id": hashlib.sha256(sound).hexdigest()[:16], "file": f"{take.path.stem}.csv"}
     shown["video"] = False
     data = {"count": 1, "state": state, "waveforms": sitting.waveforms}
-
-    def encoded(place: range) -> Iterator[str]:
-        for start in place[::CHUNK]:
-            yield b64encode(session.read_spool(start, min(CHUNK, place.stop - start))).decode()
-
-    sounds = [encoded(session.spooled[take, lane]) for lane in range(take.lanes)]
+    sounds = [
+        (b64encode(chunk).decode() for chunk in session.read_spool(place))
+        for place in session.spooled.values()
+    ]
     return render_pieces("review.html", name=sitting.name, data=data, sounds=sounds, served=False)

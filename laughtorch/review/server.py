@@ -13,8 +13,9 @@ import json
 import re
 import secrets
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -23,9 +24,10 @@ from typing import Any
 from zlib import crc32
 
 from laughtorch.errors import InputError
-from laughtorch.review.media import video_piece
+from laughtorch.review.media import VirtualWav, video_piece
 from laughtorch.review.page import served_page
-from laughtorch.review.session import Session
+from laughtorch.review.session import CHUNK, Session
+from laughtorch.review.takes import Take
 
 LOOPBACK = "127.0.0.1"
 # Any port, since a tunnel may have its own. Another name would be a web site posing as us.
@@ -33,7 +35,6 @@ HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 ROUTE = re.compile(r"/([\w-]+)/([a-z]*)((?:/\d{1,9})*)", re.ASCII)
 RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})", re.ASCII)
 MOST_BYTES = 16 << 20  # in a request: some 400,000 rows
-CHUNK = 1 << 18  # bytes sent at a time
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self' 'unsafe-inline' blob: data:; "
@@ -113,11 +114,7 @@ class ReviewRequest(BaseHTTPRequestHandler):
             case "GET", "waveforms", [number]:
                 self._json(session.sittings[number].waveforms)
             case "GET", "sound", [number, index, lane]:
-                take = session.sittings[number].takes[index]
-                if place := session.spooled.get((take, lane)):
-                    self._stream(place, session.read_spool, "audio/webm")
-                else:
-                    self._file([take.path][lane], "audio/wav")
+                self._sound(session.sittings[number].takes[index], lane)
             case "GET", "video" | "piece", [number, index, *piece]:
                 if not (video := session.sittings[number].takes[index].video):
                     raise LookupError
@@ -138,18 +135,28 @@ class ReviewRequest(BaseHTTPRequestHandler):
             case _:
                 raise LookupError
 
+    def _sound(self, take: Take, lane: int) -> None:
+        session = self.server.session
+        if place := session.spooled.get((take, lane)):
+            self._stream(len(place), lambda start: session.read_spool(place[start:]), "audio/webm")
+        elif take.info and lane < take.lanes:
+            wav = VirtualWav(take.path, take.info, lane if take.lanes > 1 else None)
+            self._stream(wav.size, wav.chunks, "audio/wav")
+        else:
+            raise LookupError
+
     def _file(self, path: Path, kind: str) -> None:
         with path.open("rb") as file:
 
-            def read(start: int, size: int) -> bytes:
+            def chunks(start: int) -> Iterator[bytes]:
                 file.seek(start)
-                return file.read(size)
+                return iter(partial(file.read, CHUNK), b"")
 
-            self._stream(range(file.seek(0, 2)), read, kind)
+            self._stream(file.seek(0, 2), chunks, kind)
 
-    def _stream(self, place: range, read: Callable[[int, int], bytes], kind: str) -> None:
-        """Send the bytes at `place`, or the part of them that a Range header asks for."""
-        status, part, headers = HTTPStatus.OK, range(len(place)), {"Accept-Ranges": "bytes"}
+    def _stream(self, size: int, chunks: Callable[[int], Iterator[bytes]], kind: str) -> None:
+        """Send `size` bytes, or those that a Range header asks for; `chunks` takes the first."""
+        status, part, headers = HTTPStatus.OK, range(size), {"Accept-Ranges": "bytes"}
         if (asked := RANGE.fullmatch(self.headers.get("Range", ""))) and any(asked.groups()):
             first, last = asked.groups()
             if first:
@@ -158,10 +165,13 @@ class ReviewRequest(BaseHTTPRequestHandler):
                 part = part[max(len(part) - int(last), 0) :]
             status = HTTPStatus(206 if part else 416)
             extent = f"{part[0]}-{part[-1]}" if part else "*"
-            headers["Content-Range"] = f"bytes {extent}/{len(place)}"
+            headers["Content-Range"] = f"bytes {extent}/{size}"
         self._head(status, kind, len(part), **headers)
-        for start in part[::CHUNK]:
-            self.wfile.write(read(place.start + start, min(CHUNK, part.stop - start)))
+        left, source = len(part), chunks(part.start)
+        with suppress(InputError):
+            while left and (chunk := next(source, None)) is not None:
+                left -= self.wfile.write(chunk[:left])
+        self.close_connection |= left > 0  # the file has changed, and this is how to say so
 
     def _json(self, value: object, status: HTTPStatus = HTTPStatus.OK) -> None:
         self._send(json.dumps(value).encode(), "application/json", status)

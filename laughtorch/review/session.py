@@ -18,11 +18,13 @@ from laughtorch.io.labels import LabelReader
 from laughtorch.io.ledger import make_recipe
 from laughtorch.recording import by_meeting
 from laughtorch.review.decisions import Decisions, load_decisions, parse_rows, save_decisions
-from laughtorch.review.media import PIECE, plays_as_is, preview
+from laughtorch.review.media import PIECE, preview, seeks_exactly
 from laughtorch.review.takes import LOWEST_SCORE, Take
 
 if TYPE_CHECKING:
     from laughtorch.detector import Detector
+
+CHUNK = 3 << 16  # bytes of sound handled at a time; a multiple of 3, for base64
 
 
 @dataclass(eq=False)
@@ -131,10 +133,13 @@ class Session:
         settings = asdict(self.options) | {"threshold": self.threshold, "lowest": LOWEST_SCORE}
         return {"revision": revision, "settings": settings | {"piece": PIECE}, "sittings": changed}
 
-    def read_spool(self, start: int, size: int) -> bytes:
-        with self.lock:
-            self.spool.seek(start)
-            return self.spool.read(size)
+    def read_spool(self, place: range) -> Iterator[bytes]:
+        """The bytes at a `place` in the spool, in chunks."""
+        for start in place[::CHUNK]:
+            with self.lock:
+                self.spool.seek(start)
+                chunk = self.spool.read(min(CHUNK, place.stop - start))
+            yield chunk
 
     def open(self, sitting: Sitting) -> None:
         """Read the headers and labels of a `sitting`, unless that has been done."""
@@ -154,21 +159,18 @@ class Session:
         return None if self.stop.is_set() else next(filter(waiting, ordered), None)
 
     def _sound(self, sitting: Sitting, take: Take) -> list[dict[str, Any]]:
-        waveforms = []
+        """A `take`'s waveforms. Sound that cannot be decoded on demand goes into the spool."""
+        waveforms: list[dict[str, Any]] = []
         try:
-            for lane in range(take.lanes if take.usable else 0):
-                apart = take.lanes > 1
-                encoded = self.standalone or apart or not plays_as_is(take.path)
-                sound = preview(take.path, lane if apart else None, encoded, self.stop)
-                waveforms.append(sound.waveform())
-                if encoded:
-                    with self.lock:
+            if take.usable:
+                encoded = self.standalone or not seeks_exactly(take.path)
+                waveforms, sounds = preview(take.path, take.lanes, encoded, self.stop)
+                with self.lock:
+                    for lane, sound in enumerate(sounds):
                         start = self.spool.seek(0, os.SEEK_END)
-                        self.spooled[take, lane] = range(
-                            start, start + self.spool.write(sound.webm)
-                        )
+                        self.spooled[take, lane] = range(start, start + self.spool.write(sound))
         except (InputError, OSError):
-            with self._trying(sitting, take):
+            with self._trying(sitting, take):  # only now, since that holds up saving
                 raise
         return waveforms
 

@@ -13,7 +13,7 @@ from laughtorch.inference.channels import distinct
 from laughtorch.inference.options import Options
 from laughtorch.io.atomic import identity
 from laughtorch.io.audio import probe, read_blocks
-from laughtorch.io.audio.info import check_length
+from laughtorch.io.audio.info import AudioInfo, check_length
 from laughtorch.io.labels import LabelReader
 from laughtorch.io.labels.files import find_labels, label_files, reviewed_files
 from laughtorch.io.labels.formats import Mark
@@ -39,6 +39,7 @@ class Take:
     twins: list[Path] = field(default_factory=list)  # the same recording in other formats
     # `open` sets these.
     file: Path = Path()
+    info: AudioInfo | None = None
     decisions: Decisions | None = None
     lanes: int = 1
     video: Path | None = None
@@ -58,7 +59,7 @@ class Take:
 
     def open(self, options: Options, reader: LabelReader) -> None:
         """Read its header, and the saved decisions or else, with a new `reader`, other labels."""
-        info = probe(self.path)
+        self.info = info = probe(self.path)
         check_length(self.path, info.duration)
         self.recording = replace(self.recording, duration=info.duration, channels=info.channels)
         self.video = next(filter(has_picture, [self.path, *self.twins]), None)

@@ -14,7 +14,7 @@ from laughtorch.inference import engine
 from laughtorch.io.labels.files import label_files
 from laughtorch.review.media import video_piece
 from tests.cli.conftest import tree
-from tests.io.media import save_wav
+from tests.io.media import noise, save_wav
 from tests.review.conftest import rows, save_video, wait
 from tests.toy import save, scene
 
@@ -73,18 +73,30 @@ def test_a_stale_version_is_refused_with_the_newer_rows(serve, talks):
     assert Path("in/a.reviewed.csv").read_text() == "start,end,label\n1.000,2.000,rejected\n"
 
 
-def test_ranges_of_a_wav_and_of_what_browsers_cannot_play(serve, talks):
-    save(Path("in/d.aiff"), scene(4, [(1, 2)]))
-    served, whole = serve("in"), talks[0].read_bytes()
-    for asked, part in [("10-19", whole[10:20]), ("100-", whole[100:]), ("-5", whole[-5:])]:
-        response = served.request("sound/0/0/0", Range=f"bytes={asked}")
-        assert (response.status, response.body) == (206, part)
-    assert response.headers["Content-Range"] == "bytes 128039-128043/128044"
-    assert served.request("sound/0/0/0", Range="bytes=128044-").status == 416
-    halves = [served.request("sound/3/0/0", Range=f"bytes={r}").body for r in ("0-999", "1000-")]
-    with av.open(io.BytesIO(b"".join(halves))) as webm:
-        samples = np.concatenate([frame.to_ndarray()[0] for frame in webm.decode(audio=0)])
-    assert np.flatnonzero(samples > 0.15)[[0, -1]] / 48_000 == pytest.approx([1, 2], abs=0.02)
+def test_ranges_of_a_wav_are_its_own_bytes(serve):
+    whole = save_wav(Path("a.wav"), noise(5, 44_100, channels=2), 44_100).read_bytes()
+    served = serve("a.wav")
+    assert served.request("sound/0/0/0").body == whole
+    for first, end in [(10, 60), (700_001, 800_000), (45, len(whole))]:
+        response = served.request("sound/0/0/0", Range=f"bytes={first}-{end - 1}")
+        assert (response.status, response.body) == (206, whole[first:end])
+    response = served.request("sound/0/0/0", Range="bytes=-5")
+    assert response.headers["Content-Range"] == "bytes 882039-882043/882044"
+    assert served.request("sound/0/0/0", Range="bytes=882044-").status == 416
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.m4a", "a.aiff", "a.webm"])
+def test_each_lane_of_other_formats_is_on_time_after_a_seek(serve, name):
+    save(Path(name), np.stack([scene(12, [(t, t + 1)], t, 48_000) for t in (7, 10)]), 48_000)
+    served = serve(name, "--channels", "each")
+    for lane, start in enumerate((7, 10)):
+        cut = 1000 if name == "a.webm" else 2 * 48_000 * 6
+        ranges = (f"bytes=0-{cut}", f"bytes={cut + 1}-")
+        halves = [served.request(f"sound/0/0/{lane}", Range=asked).body for asked in ranges]
+        with av.open(io.BytesIO(b"".join(halves))) as sound:
+            samples = np.concatenate([frame.to_ndarray()[0] for frame in sound.decode(audio=0)])
+        loud = np.flatnonzero(samples > samples.max() / 2)
+        assert loud[[0, -1]] / 48_000 == pytest.approx([start, start + 1], abs=0.02)
 
 
 def test_the_recording_on_screen_is_done_next_and_saving_does_not_wait(serve, talks, monkeypatch):
