@@ -48,7 +48,7 @@ class Take:
     # What may be laughter, by the model or by `--labels`.
     candidates: list[Segment] | None = None
     offset: Seconds = 0.0  # when it began, by the clock of its meeting's first file
-    note: str = ""  # what was made of the labels beside it
+    note: str = ""  # on the labels beside it, and on how it was aligned
     problems: list[str] = field(default_factory=list)
     usable: bool = True
     lock: RLock = field(default_factory=RLock)
@@ -79,6 +79,7 @@ class Take:
         """Keep the segments of `detection` that the slider can reach, unless `--labels` had any."""
         self.problems += detection.problems
         self.offset = detection.offset
+        self.note = "\n".join(filter(None, [self.note, detection.note]))
         if self.candidates is None:
             lowest = min(LOWEST_SCORE, detection.threshold)
             self.candidates = [s for s in detection.segments if s.score >= lowest]

@@ -89,12 +89,18 @@ function followWithPicture() {
   const address = take.converted ? pieces + number : `video/${take.address}`;
   if (address !== picture.address) {
     picture.address = address;
+    video.classList.add("loading"); // what it shows is of another moment
     const start = take.converted ? number * settings.piece : 0;
     Promise.resolve(take.converted ? piece(address) : address).then((url) => {
       if (address !== picture.address) return;
       picture.start = start;
       video.src = url;
-      if (take.converted) piece(pieces + (number + 1));
+      video.classList.remove("loading");
+      if (!take.converted) return;
+      // What follows and the next laugh are converted while this plays.
+      const next = withVerdict(listed.slice(listed.indexOf(current) + 1), "")[0];
+      piece(pieces + (number + 1));
+      if (next?.lane.sitting === sitting) piece(pieces + Math.floor(Math.max(next.start - LEAD - take.shift, 0) / settings.piece));
     });
   }
   if (!video.readyState || video.seeking) return;
