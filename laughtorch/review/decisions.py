@@ -52,12 +52,9 @@ def load_decisions(path: Path) -> Decisions | None:
         return None
     try:
         text = path.read_text(encoding="utf-8")
-        rows = [
-            Segment(s.start, s.end, REJECTED if s.label == OTHER else s.label, channel=s.channel)
-            for s in read_labels(path)
-        ]
+        rows = decided_rows(read_labels(path))
         found = Decisions(rows, text.startswith("start,end,label,channel"), make_recipe(text))
-        if found.text() == text and {s.label for s in rows} <= {LAUGHTER, REJECTED, UNSURE}:
+        if found.text() == text:
             return found
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
@@ -80,6 +77,15 @@ def save_decisions(path: Path, decisions: Decisions) -> Decisions | None:
         file.flush()
         os.fsync(file.fileno())
     return decisions._replace(version=make_recipe(text))
+
+
+def decided_rows(labels: Iterable[Segment]) -> list[Segment]:
+    """The rows among `labels` that the label reader made of a review's file."""
+    names = {LAUGHTER: LAUGHTER, OTHER: REJECTED, UNSURE: UNSURE}
+    kept = (s for s in labels if s.label in names and round(s.start, 3) < round(s.end, 3))
+    return [
+        Segment(round(s.start, 3), round(s.end, 3), names[s.label], channel=s.channel) for s in kept
+    ]
 
 
 def starting_rows(laughs: Iterable[Segment], duration: Seconds, channels: int) -> list[Segment]:

@@ -18,11 +18,11 @@ from laughtorch.io.labels import LabelReader
 from laughtorch.io.labels.files import find_labels, label_files, reviewed_files
 from laughtorch.io.labels.formats import Mark
 from laughtorch.io.ledger import recipe_of
-from laughtorch.io.matching import match_names
+from laughtorch.io.matching import REVIEWED, match_names
 from laughtorch.io.paths import AUDIO_SUFFIXES, existing
 from laughtorch.io.tables import OtherKindOfFile
 from laughtorch.recording import Detection, Recording
-from laughtorch.review.decisions import Decisions, load_decisions, starting_rows
+from laughtorch.review.decisions import Decisions, decided_rows, load_decisions, starting_rows
 from laughtorch.review.media import has_picture
 from laughtorch.timeline import LAUGHTER, Seconds, Segment, crop
 
@@ -107,6 +107,9 @@ class Take:
     def _start(self, options: Options, reader: LabelReader) -> Decisions:
         """A person's earlier laughs as accepted. Nothing says how much else they listened to."""
         source, labels = self._earlier(reader)
+        if source and source.name.endswith(REVIEWED):  # even as a spreadsheet saved it again
+            self.needs_file, rows = True, decided_rows(labels)
+            return Decisions(rows, any(s.channel for s in rows))
         with suppress(InputError):  # such as what a single page saved
             own = load_decisions(source) if source and labels else None
             if own and any(s.label != LAUGHTER for s in own.rows):

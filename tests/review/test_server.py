@@ -157,7 +157,7 @@ def test_a_file_of_theirs_with_our_name_is_left_alone(serve, talks, text, capsys
 def test_labels_from_a_folder_or_a_table_until_there_are_decisions(serve, talks, command):
     Path("old").mkdir()
     Path("old/b.txt").write_text("3\t3.5\tlachen\n")
-    Path("old/c.reviewed.csv").write_text("start,end,label\n1.000,2.000,rejected\n")
+    Path("old/c.reviewed.csv").write_text("start;end;label\n1;2,5;Rejected\n")
     Path("all.csv").write_text("file,start,end\nb.wav,0.1,0.2\na.wav,2.5,3\n")
     assert [laughs(t) for t in serve("in", "--labels", "all.csv").takes()[:2]] == [
         [[2.5, 3]],
@@ -167,7 +167,7 @@ def test_labels_from_a_folder_or_a_table_until_there_are_decisions(serve, talks,
     served.put(ACCEPTED)
     served.stop()
     assert rows("in/b.reviewed.csv") == [(0, 3), (3, 3.5), (3.5, 4)]
-    assert Path("in/c.reviewed.csv").read_text() == Path("old/c.reviewed.csv").read_text()
+    assert Path("in/c.reviewed.csv").read_text() == "start,end,label\n1.000,2.500,rejected\n"
     assert laughs(serve("in", "--labels", "all.csv").takes()[0]) == [[1, 2]]
     assert "--laugh NAME" in command("review", "in/b.wav", "--labels", "old").err
     assert "labels none of these" in command("review", "in/c.wav", "--labels", "all.csv").err
