@@ -116,14 +116,12 @@ class Take:
                 self.needs_file = bool(self.given)
                 return own
         laughs = [s for s in labels if s.label == LAUGHTER]
-        untouched = source is not None and recipe_of(source) is not None
-        guesses = [s for s in laughs if untouched or not math.isnan(s.score)]
-        laughs = [s for s in laughs if not untouched and math.isnan(s.score)]
+        guesses = [s for s in laughs if not math.isnan(s.score)]
+        laughs = [s for s in laughs if math.isnan(s.score)]
         if self.given and guesses:
-            inside = crop(guesses, 0.0, self.recording.duration)
-            self.candidates = [replace(s, score=1.0) if math.isnan(s.score) else s for s in inside]
+            self.candidates = crop(guesses, 0.0, self.recording.duration)
         # A person's own laughs beside the recording stay in force until a decision is made on it.
-        theirs = source and not guesses and (laughs or not (labels or untouched))
+        theirs = source and not guesses and (laughs or not (labels or recipe_of(source)))
         self.needs_file = bool(self.given) or not theirs
         channels = self.recording.channels
         if any(s.channel >= channels > 1 for s in laughs):
@@ -135,11 +133,12 @@ class Take:
 
     def _earlier(self, reader: LabelReader) -> tuple[Path | None, list[Segment]]:
         if self.given:
-            return self.given[0], reader.take(self.given[1], self.recording)
+            return self.given[0], reader.take(_scored(*self.given), self.recording)
         source, labels = None, []
         try:
             if source := find_labels(self.path, reader, reviewed=False):
-                labels = reader.read(source, self.recording)
+                marks = reader.select(source, self.recording)
+                labels = reader.take(_scored(source, marks), self.recording)
                 self.note = reader.account(source.name)
         except InputError as error:
             if isinstance(error, OtherKindOfFile) and source and source.suffix.lower() != ".csv":
@@ -203,6 +202,17 @@ def decisions_file(audio: Path) -> Path:
     alike = (audio.with_suffix(s) for suffix in AUDIO_SUFFIXES for s in (suffix, suffix.upper()))
     paths = list({identity(path): path for path in alike if path.is_file()}.values())
     return short if len(paths) < 2 or short.exists() or _one_recording(paths) else full
+
+
+def _scored(path: Path, marks: list[Mark]) -> list[Mark]:
+    """`marks`, with a score for any that `detect` wrote at `path` and nobody has changed."""
+    untouched = recipe_of(path) is not None
+    return [
+        replace(m, scores=(1.0, math.nan))
+        if math.isnan(m.scores[0]) and (m.ours if m.tier else untouched)
+        else m
+        for m in marks
+    ]
 
 
 def _one_recording(paths: list[Path]) -> bool:

@@ -179,6 +179,13 @@ def test_a_models_output_is_proposed_and_not_accepted(serve, talks):
     assert (take["candidates"], laughs(take)) == ([[3, 3.5, 0.7, 0]], [[0.1, 0.4]])
 
 
+def test_our_tier_in_their_file_is_not_taken_for_their_work(serve, talks, command, toy_model):
+    (own := Path("in/a.TextGrid")).write_text(TEXTGRID.format("Ann", "laugh"))
+    assert not command("detect", talks[0], "--model", toy_model, "-o", own, "--overwrite").status
+    assert own.read_text().count("IntervalTier") == 2
+    assert laughs(serve("in").takes()[0]) == [[3, 3.5]]
+
+
 def test_a_video_and_its_wav_are_one_recording_unless_their_lengths_differ(serve, talks):
     for name, seconds in [("a.mp4", 4), ("b.mp4", 2)]:
         save_video(Path("in", name), scene(seconds, rate=48_000), "mpeg4", "aac")
