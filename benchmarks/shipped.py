@@ -72,8 +72,10 @@ def main():
     parser.add_argument("--work", type=Path)
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
-    cells = real.measured("tcn", args.data / "field", args.device)
-    faults = list(shortfalls("`tcn`, real", cells, REAL_SLACK))
+    faults = []
+    for model in ("tcn", "whisper"):
+        cells = real.measured(model, args.data / "field", args.device)
+        faults += shortfalls(f"`{model}`, real", cells, REAL_SLACK)
     with tempfile.TemporaryDirectory() as temporary:
         work = args.work or Path(temporary)
         render(args.data / "sounds", work)
