@@ -137,16 +137,24 @@ def video_piece(path: Path, number: int) -> bytes:
     with reading(path), open_file(path, search=False) as source, av.open(webm, "w", "webm") as out:
         picture, origin = source.streams.video[0], origin_of(source)
         picture.thread_type = "AUTO"
-        height = min(picture.height, PIECE_HEIGHT)
-        width = picture.width * (picture.sample_aspect_ratio or 1) * height / picture.height
-        stream = out.add_stream("libvpx", options=VP8, width=round(width), height=height)
+        frames = _frames_from(source, start)
+        first = next(frames, None)
+        turns = round(first.rotation / 90) if first else 0  # anticlockwise, as a phone flags them
+        width, height = picture.width * (picture.sample_aspect_ratio or 1), picture.height
+        scale = min(PIECE_HEIGHT / (width if turns % 2 else height), 1)
+        size = round(width * scale), round(height * scale)
+        width, height = size[::-1] if turns % 2 else size
+        stream = out.add_stream("libvpx", options=VP8, width=width, height=height)
         assert isinstance(stream, av.VideoStream)
         # The encoder's threads wait for each other by spinning, which stalls beside the model.
         stream.codec_context.time_base, stream.thread_count, latest = tick, 1, -1
-        for frame in _frames_from(source, start):
+        for frame in chain([first] if first else [], frames):
             if (time := round((frame.time - origin - start) / tick)) <= latest:
                 continue
-            small = frame.reformat(stream.width, stream.height, "yuv420p")
+            small = frame.reformat(*size, "rgb24" if turns else "yuv420p")
+            if turns:
+                upright = np.ascontiguousarray(np.rot90(small.to_ndarray(), turns))
+                small = av.VideoFrame.from_ndarray(upright).reformat(format="yuv420p")
             # The first frame stands for the piece's start, or a player would shift them all.
             small.pts, small.time_base, latest = 0 if latest < 0 else time, tick, time
             out.mux(stream.encode(small))
