@@ -91,7 +91,7 @@ def run(args: argparse.Namespace) -> int:
         import_torch()
     _check_choices(args)
 
-    from laughtorch.io.paths import Inputs, find_inputs, without_twins
+    from laughtorch.io.paths import Inputs, find_inputs, twins_of
 
     if args.manifest:
         from laughtorch.io.manifest import open_manifest
@@ -110,7 +110,8 @@ def run(args: argparse.Namespace) -> int:
         return 1
     if args.labels is BESIDE or (args.labels and args.labels.is_dir()):
         # A video and its sound share one label file, and one ELAN file.
-        inputs.recordings = without_twins(inputs.recordings)
+        own = twins_of(inputs.files)
+        inputs.recordings = [r for r in inputs.recordings if r.name in own]
     return _run(args, options, inputs, lambda: [inputs.recordings], len(inputs.recordings))
 
 

@@ -10,7 +10,7 @@ from laughtorch.corpora.rooms import read_rooms
 from laughtorch.corpora.vad import energy_vad
 from laughtorch.errors import InputError
 from laughtorch.io.audio import open_recording, probe
-from laughtorch.io.labels import LabelReader
+from laughtorch.io.labels import LabelReader, check_channels
 from laughtorch.io.labels.classes import ClassNames
 from laughtorch.io.labels.files import find_labels
 from laughtorch.io.paths import existing, find_files
@@ -90,12 +90,9 @@ def with_labels(
         open_recording(path, duration=info.duration), name=path.relative_to(root).as_posix()
     )
     labels = reader.read(label_file, recording)
-    highest = max((segment.channel for segment in labels), default=0)
-    # A single microphone's labels may carry the number that it had among others.
-    if highest >= info.channels > 1:
-        have = f"{path.name} has channels 0 to {info.channels - 1}"
-        raise InputError(f"{label_file}: a label is on channel {highest}, but {have}")
-    return replace(recording, labels=labels, channels=info.channels if highest else 1)
+    check_channels(label_file, labels, replace(recording, channels=info.channels))
+    apart = any(segment.channel for segment in labels)
+    return replace(recording, labels=labels, channels=info.channels if apart else 1)
 
 
 def _audio_in(source: str | Path) -> tuple[Path, list[Path]]:

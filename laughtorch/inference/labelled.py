@@ -9,7 +9,7 @@ from laughtorch.inference.options import Options
 from laughtorch.inference.postprocessing import shape
 from laughtorch.io.audio import probe
 from laughtorch.io.audio.info import check_length
-from laughtorch.io.labels import LabelReader
+from laughtorch.io.labels import LabelReader, check_channels
 from laughtorch.io.labels.classes import disjoint
 from laughtorch.io.labels.formats import Mark
 from laughtorch.io.labels.sources import Labelling
@@ -48,9 +48,7 @@ def detections_from(
                     replace(m, start=m.start - offset, end=m.end - offset, clock="") for m in own
                 ]
             labels = reader.take([m for m in own if m.end >= 0], recording)
-            if (highest := max((s.channel for s in labels), default=0)) >= recording.channels > 1:
-                have = f"{recording.name} has channels 0 to {recording.channels - 1}"
-                raise InputError(f"{path}: a label is on channel {highest}, but {have}")
+            check_channels(path, labels, recording)
             outcomes.append(_detection(recording, labels, options))
         except InputError as error:
             outcomes.append(error)

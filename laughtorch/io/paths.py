@@ -5,12 +5,13 @@
 
 import glob
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from laughtorch.errors import InputError
+from laughtorch.io.atomic import identity
 from laughtorch.io.audio import open_recording, probe
 from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds, to_samples
@@ -84,18 +85,29 @@ def find_inputs(names: Iterable[str]) -> Inputs:
     return inputs
 
 
-def without_twins(recordings: Sequence[Recording]) -> list[Recording]:
-    """`recordings`, less each `talk.mp4` that has a `talk.wav` of the same length among them."""
-    by_stem: dict[str, list[Recording]] = {}
-    for recording in recordings:
-        by_stem.setdefault(os.path.splitext(recording.name)[0], []).append(recording)
-    twins = set()
-    for group in (group for group in by_stem.values() if group[1:]):
-        first, *others = sorted((r.name for r in group), key=lambda name: _suffix(name) != ".wav")
-        with suppress(InputError):  # reading it will say what is wrong
-            length = probe(first).duration
-            twins |= {name for name in others if abs(probe(name).duration - length) <= SAME_LENGTH}
-    return [recording for recording in recordings if recording.name not in twins]
+def twins_of(files: Iterable[str]) -> dict[str, list[str]]:
+    """Each of `files` that is a recording of its own, with those that are it in other formats.
+
+    `talk.mp4` is the twin of a `talk.wav` of the same length.
+    """
+    twins: dict[str, list[str]] = {file: [] for file in files}
+    by_stem: dict[str, list[str]] = {}
+    for file in twins:
+        by_stem.setdefault(os.path.splitext(file)[0], []).append(file)
+    for group in by_stem.values():
+        first, *others = sorted(group, key=lambda file: _suffix(file) != ".wav")
+        for other in others:
+            with suppress(InputError):  # reading it will say what is wrong
+                if abs(probe(other).duration - probe(first).duration) <= SAME_LENGTH:
+                    twins[first].append(other)
+                    del twins[other]
+    return twins
+
+
+def recordings_like(path: Path) -> list[Path]:
+    """The audio and video files that differ from `path` in their extension at most."""
+    alike = map(path.with_suffix, [*sorted(AUDIO_SUFFIXES), *map(str.upper, AUDIO_SUFFIXES)])
+    return list({identity(file): file for file in alike if file.is_file()}.values())
 
 
 def find_files(folder: str | Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:

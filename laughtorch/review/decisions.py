@@ -26,12 +26,6 @@ class Decisions(NamedTuple):
     apart: bool  # the recording's channels have labels of their own
     version: str = ""  # a digest of the file; empty if there is none
 
-    @property
-    def blank(self) -> bool:
-        """Whether nothing has been reviewed: each channel is one unsure row from the start."""
-        channels = [s.channel for s in self.rows if s.label == UNSURE and not s.start]
-        return bool(self.rows) and [s.channel for s in self.rows] == sorted(set(channels))
-
     def text(self) -> str:
         rows = sorted(self.rows, key=lambda s: (s.start, s.channel, s.end, s.label))
         table = [(f"{s.start:.3f}", f"{s.end:.3f}", s.label, str(s.channel)) for s in rows]

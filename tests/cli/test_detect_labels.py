@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from pympi.Elan import Eaf
 
+from laughtorch.corpora.folder import read_folder
 from laughtorch.inference import alignment
 from tests.cli.conftest import tree
 from tests.cli.test_detect_output import READERS, near
@@ -120,12 +121,13 @@ def test_each_recording_gets_its_transcript(detect_labels):
     ("words", "cause"),
     [
         (["--labels", "corpus/a.wav", "corpus"], "a recording, not labels"),
-        (["corpus", "--labels", "corpus/a.reviewed.csv"], "neither a `file` column"),
+        (["corpus", "--labels", "coder.csv"], "neither a `file` column"),
         (["corpus", "--labels", "--probabilities"], "does not go with --labels"),
         (["corpus", "--labels", "gone"], "no such folder or file"),
     ],
 )
 def test_refusals(detect_labels, words, cause):
+    Path("coder.csv").write_text(REVIEWED)
     ran = detect_labels(*words)
     assert (ran.status, ran.out, ran.err.count("\n")) == (1, "", 1) and cause in ran.err
 
@@ -205,3 +207,27 @@ def test_a_models_meeting_has_tiers_named_apart(detect):
     assert detect(*line, "--states", "-o", path := Path("all.eaf")).status == 0
     assert list(tiers(path)) == ["x/mic", "states, x/mic", "y/mic", "states, y/mic"]
     assert spans(detect(*line, "--labels", path).rows) == near([1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("source", [[], ["corpus"]])
+def test_labels_added_later_count_until_the_review_has_a_decision(detect_labels, command, source):
+    def starts():
+        ran = detect_labels("corpus/sub/b.wav", "--labels", *source)
+        found = read_folder("corpus")[1].labels
+        assert spans(ran.rows) == spans([s for s in found if s.label == "laughter"])
+        return spans(ran.rows), "passed over until reviewed: b.csv" in ran.err
+
+    (own := Path("corpus/sub/b.csv")).write_text("start,end,label\n4,5,laugh\n")
+    assert starts() == ([4, 5], False)
+    assert '"laughs": 3' in command("evaluate", "corpus", "--labels", "corpus", "--json").out
+    for text in ("start,end,score\n4,5,0.9\n", "4,5,speech\n", "4,5,lachen\n", "5,4,laugh\n"):
+        own.write_text(text)
+        assert starts() == ([], True)
+    own.write_text("4,5,laugh\n")
+    Path("corpus/sub/b.reviewed.csv").write_text("start,end,label\n0,3,unsure\n")
+    assert starts() == ([], False)
+
+
+def test_a_file_named_for_one_recording_labels_no_other(detect_labels):
+    ran = detect_labels("corpus", "--labels", "corpus/a.reviewed.csv")
+    assert (ran.status, spans(ran.rows)) == (1, [1, 2, 3, 3.5]) and "not corpus/sub/b" in ran.err

@@ -138,7 +138,22 @@ def test_the_analysts_files_are_started_from_and_never_touched(serve, talks, com
     Path("in/b.TextGrid").write_text(TEXTGRID.format("Ben", "laugh"))
     served = serve("in")
     served.put(ACCEPTED, served.takes()[0]["saved"]["version"])
-    assert served.stop() == 0 and rows("in/b.reviewed.csv", "laughter") == [(3, 3.5)]
+    assert laughs(served.takes()[1]) == [[3, 3.5]] and served.stop() == 0
+    assert [s.interval for s in read_folder("in")[1].labels] == [(3, 3.5)]
+
+
+def test_tiers_that_are_still_empty_do_not_say_that_nobody_laughs(serve, talks):
+    Path("in/b.TextGrid").write_text(TEXTGRID.format("words", ""))
+    Path("in/c.csv").write_text("start,end,label\n")
+    (served := serve("in")).put(ACCEPTED)
+    served.stop()
+    assert [r.unscored for r in read_folder("in")[1:]] == [[(0, 4)], []]
+
+
+def test_checking_only_the_end_of_a_recording_is_a_decision(serve, talks):
+    Path("in/b.reviewed.csv").write_text("start,end,label\n0.000,2.500,unsure\n")
+    (served := serve("in")).put(ACCEPTED)
+    assert served.stop() == 0 and rows("in/b.reviewed.csv") == [(0, 2.5)]
 
 
 @pytest.mark.parametrize("text", ["start,end,label,note\n1,2,laughter,mine\n", "", "é"])
@@ -170,7 +185,14 @@ def test_labels_from_a_folder_or_a_table_until_there_are_decisions(serve, talks,
     assert Path("in/c.reviewed.csv").read_text() == "start,end,label\n1.000,2.500,rejected\n"
     assert laughs(serve("in", "--labels", "all.csv").takes()[0]) == [[1, 2]]
     assert "--laugh NAME" in command("review", "in/b.wav", "--labels", "old").err
-    assert "labels none of these" in command("review", "in/c.wav", "--labels", "all.csv").err
+    assert "c.wav; a recording's path" in command("review", talks[2], "--labels", "all.csv").err
+    Path("all.csv").write_text("file,start,end\nz.wav,0.1,0.2\n")
+    assert "labels none of these" in command("review", "in", "--labels", "all.csv").err
+
+
+def test_one_recordings_labels_can_be_given_for_a_folder(serve, talks):
+    Path("b.txt").write_text("3\t3.5\tlaugh\n")
+    assert [laughs(t) for t in serve("in", "--labels", "b.txt").takes()] == [[], [[3, 3.5]], []]
 
 
 def test_a_models_output_is_proposed_and_not_accepted(serve, talks):
@@ -212,3 +234,19 @@ def test_a_converted_piece_shows_its_moment_far_from_a_key_frame(tmp_path, name,
             frames = [frame for frame in piece.decode(video=0) if 0.4 < frame.time % 1 < 0.6]
         seconds = {(int(f.time), round(f.to_ndarray(format="rgb24").mean() / 10)) for f in frames}
         assert seconds == {(n, 4 * number + n) for n in range(4)}
+
+
+@pytest.mark.parametrize(
+    ("degrees", "shape", "corner"),
+    [(0, (48, 64), 0), (90, (64, 48), 2), (180, (48, 64), 3), (-90, (64, 48), 1)],
+)
+def test_a_converted_piece_is_turned_as_the_video_says(tmp_path, degrees, shape, corner):
+    image = np.zeros((48, 64, 3), "u1")
+    image[:24, :32] = 255  # top left; the corners count from there in reading order
+    with av.open(str(tmp_path / "a.mov"), "w") as container:
+        picture = container.add_stream("mpeg4", 25, width=64, height=48)
+        picture.set_display_rotation(degrees)  # anticlockwise
+        container.mux(picture.encode(av.VideoFrame.from_ndarray(image)) + picture.encode(None))
+    with av.open(io.BytesIO(video_piece(tmp_path / "a.mov", 0))) as piece:
+        shown = next(piece.decode(video=0)).to_ndarray(format="gray")
+    assert (shown.shape, shown[[4, 4, -4, -4], [4, -4, 4, -4]].argmax()) == (shape, corner)

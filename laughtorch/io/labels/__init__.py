@@ -4,6 +4,7 @@ A label that names a class is given that class; any other keeps its text, and is
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ class LabelReader:
         self.tally: dict[str, Counter[str]] = defaultdict(Counter)
         self.saw_laughter = False
         self.took_users_laughs = False  # any that were not on an unchanged tier of ours
+        self.passed_over: list[Path] = []  # label files of recordings that are yet to be reviewed
 
     def read(self, path: str | Path, recording: Recording | None = None) -> list[Segment]:
         """The labels at `path` of `recording`, which a file that names several needs."""
@@ -102,6 +104,10 @@ class LabelReader:
             advice = "--laugh NAME (data.classes.laughter to train) adds a name for laughter"
             raise InputError(f"{source}: {cause}; {advice}")
         took = f"took as laughter {listed.pop(LAUGHTER) or 'nothing'}"
+        if self.passed_over:
+            first, *others = dict.fromkeys(self.passed_over)
+            more = f" and {len(others):,} more" * bool(others)
+            listed["passed over until reviewed"] = f"{first.name}{more}"
         return "; ".join([f"{source}: {took}", *(f"{w}: {n}" for w, n in listed.items() if n)])
 
     def _classify(self, m: Mark, kind: str | None) -> None:
@@ -121,6 +127,14 @@ class LabelReader:
         elif m.label == LAUGHTER and not m.timed:
             m.label, m.shown = UNSURE, f"{m.shown} without times of its own"
         m.taken_as = m.label if m.label in (LAUGHTER, UNSURE) else _REST if kind else _UNKNOWN
+
+
+def check_channels(path: Path, labels: Sequence[Segment], recording: Recording) -> None:
+    """Refuse the `labels` from `path` if one is on a channel that `recording` lacks."""
+    # A single microphone's labels may carry the number that it had among others.
+    if (highest := max((s.channel for s in labels), default=0)) >= recording.channels > 1:
+        have = f"{recording.name} has channels 0 to {recording.channels - 1}"
+        raise InputError(f"{path}: a label is on channel {highest}, but {have}")
 
 
 def read_labels(path: str | Path, recording: str | None = None, **settings: Any) -> list[Segment]:

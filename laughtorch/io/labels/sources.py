@@ -14,6 +14,10 @@ from laughtorch.recording import Recording
 Labelling = tuple[Path, list[Mark]]  # a label file, and one recording's labels in it
 
 
+class Unlabelled(InputError):
+    """No labels were given for a recording."""
+
+
 def labels_of(
     recordings: Sequence[Recording],
     source: Path | None,
@@ -37,7 +41,7 @@ def labels_of(
             if not path:
                 where = f"in {source}" if source else "beside it"
                 other = ", the output aside" * bool(outputs)
-                raise InputError(f"{recording.name}: has no label file {where}{other}")
+                raise Unlabelled(f"{recording.name}: has no label file {where}{other}")
             found.append((path, reader.select(path, recording)))
         except InputError as error:
             found.append(error)
@@ -57,6 +61,11 @@ def _in_file(
         yield path, reader.select(path, recordings[0])
         return
     by_file = reader.by_file(path, recordings[0])
+    if set(by_file) <= {""} and any(names := match_names(recordings, [path.name], path)):
+        for recording, name in zip(recordings, names, strict=True):
+            cause = f"{path}: labels only the recording that it is named for, not {recording.name}"
+            yield (path, reader.select(path, recording)) if name else Unlabelled(cause)
+        return
     if "" in by_file:
         cause = f"has neither a `file` column nor a tier of laughs named for {recordings[0].name}"
         raise InputError(f"{path}: {cause}; for several recordings, give a folder of label files")
@@ -65,6 +74,6 @@ def _in_file(
     for recording, name in zip(recordings, names, strict=True):
         if name is None and strays:
             advice = "correct the name, or add a row with only its `file` if it has no laughs"
-            yield InputError(f"{path}: labels {strays[0]}, but not {recording.name}; {advice}")
+            yield Unlabelled(f"{path}: labels {strays[0]}, but not {recording.name}; {advice}")
         else:
             yield path, by_file.get(name or "", [])
