@@ -154,18 +154,23 @@ def _measure(
 
     elapsed = np.concatenate([[0], seconds.cumsum()])
 
+    def on_scored_clock(events: list[Interval]) -> list[Interval]:
+        """The laughs' times by a clock that stands still in unscored time."""
+        bounds = elapsed[np.searchsorted(edges, np.reshape(events, (-1, 2)))]
+        return [(start, end) for start, end in bounds.tolist()]
+
     def counted(events: list[Interval]) -> list[Interval]:
         """The laughs that lie mostly in scored time."""
-        bounds = np.reshape(events, (-1, 2))
-        scored_time = np.diff(elapsed[np.searchsorted(edges, bounds)])
-        return [
-            e for e, kept in zip(events, scored_time > np.diff(bounds) / 2, strict=True) if kept
-        ]
+        pairs = zip(events, on_scored_clock(events), strict=True)
+        return [(start, end) for (start, end), (a, b) in pairs if b - a > (end - start) / 2]
 
     real = {index for _, index in overlaps(true, found)}
     false = counted([laugh for index, laugh in enumerate(found) if index not in real])
-    true, found = counted(true), counted(found)
-    matched = [true[index] for index, _ in matches(true, found, tolerance)]
+    true = counted(true)
+    # Nobody knows whether a laugh goes on in unscored time, so reaching into it is no error.
+    found = sorted({*counted(found), *(found[index] for _, index in overlaps(true, found))})
+    pairs = matches(on_scored_clock(true), on_scored_clock(found), tolerance)
+    matched = [true[index] for index, _ in pairs]
 
     unit, units = np.searchsorted(cuts, edges[:-1], side="right"), len(cuts) + 1
     times = (seconds * mask for mask in (1, is_true, is_found, is_true & is_found))

@@ -46,6 +46,16 @@ def test_hand_worked_figures():
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
 
 
+def test_reaching_into_unscored_time_is_no_error_for_events_either():
+    reference = [laugh(10, 11), laugh(20, 21), laugh(30, 31), laugh(40, 41), laugh(42, 43)]
+    scored = [(10, 11), (20, 21), (30, 35), (40, 41), (42, 43)]
+    # Right in all scored time, twice; 0.5 s into checked time; and two laughs taken for one.
+    decoded = [laugh(9.6, 11.4), laugh(18, 23), laugh(29, 31.5), laugh(40, 43), laugh(50, 51)]
+    figures = evaluate([reference], [decoded], [scored]).figures
+    assert (figures["event_precision"], figures["event_recall"]) == (2 / 4, 2 / 5)
+    assert figures["false_laughs"] == 0
+
+
 def random_channel(random):
     edges = np.unique(random.integers(0, 1000, 30)).tolist()
     reference = [laugh(a / 10, b / 10) for a, b in zip(edges[::3], edges[1::3], strict=False)]
