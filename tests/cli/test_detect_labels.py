@@ -62,6 +62,12 @@ def test_the_output_is_not_taken_for_the_labels(detect_labels, source):
     assert "one of the inputs" in ran.err and Path("corpus/a.csv").read_text() == REVIEWED
 
 
+def test_accepting_laughs_and_checking_nothing_else_gives_no_rate(detect_labels):
+    Path("corpus/a.reviewed.csv").write_text("0,1,unsure\n1,2,laughter\n2,6,unsure\n")
+    (row,) = detect_labels("corpus/a.wav", "--labels", "--summary").rows
+    assert (row["count"], row["laughs_per_minute"]) == ("1", "")
+
+
 def test_unsure_time_is_no_laugh_and_is_not_counted(detect_labels):
     assert spans(detect_labels("corpus", "--labels", "--pad", 0.2).rows) == [0.8, 2.2, 2.8, 3.5]
     a, b = detect_labels("corpus", "--labels", "--summary").rows
