@@ -51,6 +51,7 @@ class Recording:
     size: int = 0  # the bytes that hold its audio, if they have been counted
     excerpt: Interval | None = None  # the part of `path` that it is, if not the whole
     row: str = ""  # the JSON object that stands for it in a manifest
+    has_unsure: bool = False  # its `unscored` time is labelled unsure, not just between excerpts
 
     @staticmethod
     def from_samples(name: str, samples: np.ndarray, **fields: Any) -> "Recording":

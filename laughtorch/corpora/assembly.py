@@ -59,7 +59,8 @@ def labelled(recording: Recording, labels: Sequence[Segment]) -> Recording:
     """`recording` with the timeline of `labels`, less their unsure time, which is unscored."""
     timeline = crop(disjoint(labels), 0.0, recording.duration)
     unsure = [s.interval for s in timeline if s.label == UNSURE]
-    return replace(recording, labels=[s for s in timeline if s.label != UNSURE], unscored=unsure)
+    sure = [s for s in timeline if s.label != UNSURE]
+    return replace(recording, labels=sure, unscored=unsure, has_unsure=bool(unsure))
 
 
 def with_silence(labels: Sequence[Segment], duration: Seconds) -> list[Segment]:

@@ -26,6 +26,18 @@ def calibrate(detector: Detector, recordings: Sequence[Recording], context: Cont
     fit_scorer(detector.scorer, llr, laughter, other, ADAPTING if context.adapting else FRESH)
 
 
+def mostly_unsure(recordings: Sequence[Recording]) -> bool:
+    """Whether most time between laughs is labelled unsure, in `recordings` that have other labels.
+
+    A reviewer goes to the laughs first, so the time that is left is then no fair sample.
+    """
+    unsure = checked = 0.0
+    for r in (r for r in recordings if r.labels):
+        checked += sum(b - a for a, b in difference(r.scored, laughter_in(r.labels)))
+        unsure += sum(b - a for a, b in r.unscored) if r.has_unsure else 0.0
+    return unsure > checked
+
+
 def decoded_rows(found: Sequence[Detection]) -> Tensor:
     """(3, segments): each decoded segment's `llr`, and its scored seconds of laughter and not."""
     rows: list[tuple[float, ...]] = []

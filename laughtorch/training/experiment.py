@@ -17,11 +17,13 @@ from laughtorch.recording import Recording, classes_of
 from laughtorch.report.page import print_table
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
 from laughtorch.training.building import build_corpus, build_detector, build_stage
+from laughtorch.training.calibration import mostly_unsure
 from laughtorch.training.context import Context, digest
 from laughtorch.training.results import amounts_table, keep_earlier_results, write_results
 from laughtorch.training.split import set_aside
 
 KEPT = 4 * 3600.0  # seconds of test and calibration audio that stay in memory: 0.9 GB
+ENOUGH_SPEECH = 60.0  # seconds, in recordings that are mostly unsure
 
 Stage = Callable[[Detector, Sequence[Recording], Context], None]
 
@@ -42,10 +44,16 @@ def run(config: DictConfig, context: Context) -> float:
     adapting = model.init is not None
     classes = detector.decoder.classes if detector.can_detect else []
     added = [name for name in classes if name not in (LAUGHTER, SPEECH, SILENCE, OTHER)]
+    _check_speech(corpus)
     _check_classes(corpus, [LAUGHTER] if adapting else [*(model.needs or ()), *added], adapting)
+    if mostly_unsure(corpus.test):
+        caveat = "most test time between laughs is unsure, so the figures miss false laughs"
+        corpus = replace(corpus, description=f"{corpus.description}; {caveat}")
     if leading:
         print_table(amounts_table(corpus))
     training, aside = set_aside(corpus.train, model.set_aside, context.seed)
+    if too_unsure := adapting and mostly_unsure(aside or training):
+        training, aside = list(corpus.train), []
     later = _checked([*corpus.test, *aside]) if leading else [*corpus.test, *aside]
     test, aside = later[: len(corpus.test)], later[len(corpus.test) :]
     labels = digest(repr((r.name, r.duration, r.labels, r.unscored)) for r in corpus.train)
@@ -73,7 +81,8 @@ def run(config: DictConfig, context: Context) -> float:
             context.say("calibration: on the training data, since none could be set aside")
         _calibrate(calibration, first_fit, detector, aside or training, context)
     else:
-        context.say(f"calibration: kept from {model.init}, since no data could be set aside")
+        why = "most time between laughs is unsure" if too_unsure else "no data could be set aside"
+        context.say(f"calibration: kept from {model.init}, since {why}")
     if not leading:
         return math.nan
 
@@ -128,6 +137,16 @@ def _checked(recordings: Sequence[Recording]) -> list[Recording]:
         room -= recording.duration
         result.append(recording.with_samples(audio) if room >= 0 else recording)
     return result
+
+
+def _check_speech(corpus: Corpus) -> None:
+    """Refuse laughs that were only accepted and rejected: a model would take any voice for one."""
+    labels = [segment for recording in corpus.train for segment in recording.labels]
+    speech, laughter = (sum(s.duration for s in labels if s.label == c) for c in (SPEECH, LAUGHTER))
+    if speech < (needed := min(laughter, ENOUGH_SPEECH)) and mostly_unsure(corpus.train):
+        cause = f"the training recordings have {int(speech)} s of checked speech"
+        advice = f"in review, check at least {math.ceil(needed)} s of talk with N or D"
+        raise InputError(f"{corpus.description}: {cause}, too little to tell from laughs; {advice}")
 
 
 def _check_classes(corpus: Corpus, needs: Sequence[str], adapting: bool) -> None:

@@ -1,6 +1,7 @@
 """What a laughter experiment prints and leaves in its folder."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -76,6 +77,7 @@ def amounts_table(corpus: Corpus) -> Table:
 def error_table(name: str, outcome: Conditions, description: str) -> Table:
     """The paper's Table 2 for the `outcome` of the model `name`, beside the paper's own."""
     measured = {key: result.figures["eer"] for key, result in outcome.conditions.items()}
+    measured = {key: eer for key, eer in measured.items() if not math.isnan(eer)}
     systems = {f"{name}, this run": measured}
     systems |= {f"{system}, the paper on ICSI": rates for system, rates in PAPER.items()}
     rows = [

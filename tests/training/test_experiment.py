@@ -11,9 +11,11 @@ import yaml
 from laughtorch.cli import main
 from laughtorch.corpora.demo import demo
 from laughtorch.detector import Detector
-from laughtorch.evaluation.conditions import chains, predict
+from laughtorch.evaluation.conditions import Conditions, chains, predict
 from laughtorch.inference import engine
-from laughtorch.training.results import RESULTS
+from laughtorch.metrics.evaluation import evaluate
+from laughtorch.timeline import Segment, overlay
+from laughtorch.training.results import RESULTS, error_table
 
 MODELS = ["gmm_plp", "lda_praat", "fusion", "hmm_subunit", "gmm_mmi"]
 
@@ -185,3 +187,35 @@ def test_the_normaliser_is_fitted_by_its_own_stage(trained):
 
     assert (spread("model.fit.normalise=null") == 1).all()
     assert (spread() != 1).all() and torch.equal(spread("model.fit.em=null"), spread())
+
+
+def test_a_review_of_little_but_laughs_is_refused_or_keeps_the_threshold(
+    trained, arguments, save_recordings, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("laughtorch.training.experiment.ENOUGH_SPEECH", 15.0)
+    own = demo(train_meetings=2, test_meetings=1, channels=8, seconds=15, seed=2).train
+    start = trained("gmm_plp") / "model.safetensors"
+
+    def adapt(checked):
+        """With every laugh accepted, and so many recordings checked from end to end."""
+        reviewed = own[:checked]
+        for r in own[checked:]:
+            laughs = [s for s in r.labels if s.label == "laughter"]
+            reviewed.append(replace(r, labels=overlay(laughs, [Segment(0, r.duration, "unsure")])))
+        folder = save_recordings(tmp_path / "own", reviewed, labels=["laughter", "unsure"])
+        words = "data=folder", f"data.train={folder}", "data.test_share=0", "model.set_aside=0.5"
+        status = main(arguments(tmp_path / "run", "gmm_plp", f"model.init={start}", *words))
+        return status, capsys.readouterr().err
+
+    status, said = adapt(0)
+    assert status == 1 and "have 0 s of checked speech" in said
+    status, said = adapt(5)
+    assert status == 0 and "since most time between laughs is unsure" in said, said
+    before, after = (Detector.load(f).scorer for f in (start, tmp_path / "run/model.safetensors"))
+    assert list(after.buffers()) == list(before.buffers())
+
+
+def test_a_test_set_of_nothing_but_laughter_has_no_error_rate():
+    laughs = [Segment(1, 2, "laughter", llr=1.0)]
+    outcome = Conditions({"meetings": evaluate([laughs], [laughs], [[(1, 2)]])}, [])
+    assert error_table("tcn", outcome, "").rows[0] == ["tcn, this run", "–", "–", "–"]
