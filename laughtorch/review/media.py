@@ -153,7 +153,7 @@ def video_piece(path: Path, number: int) -> bytes:
                 continue
             small = frame.reformat(*size, "rgb24" if turns else "yuv420p")
             if turns:
-                upright = np.ascontiguousarray(np.rot90(small.to_ndarray(), turns))
+                upright = np.ascontiguousarray(np.rot90(small.to_ndarray(), turns), np.uint8)
                 small = av.VideoFrame.from_ndarray(upright).reformat(format="yuv420p")
             # The first frame stands for the piece's start, or a player would shift them all.
             small.pts, small.time_base, latest = 0 if latest < 0 else time, tick, time
