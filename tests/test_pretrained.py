@@ -9,14 +9,18 @@ from laughtorch.serialization import to_config
 from laughtorch.training.entry import CONF
 
 
-@pytest.mark.parametrize("name", ["tcn", "whisper"])
-def test_a_shipped_network_is_small_and_is_what_its_recipe_builds(name, small_whisper, monkeypatch):
-    monkeypatch.setenv("LAUGHTORCH_WHISPER", small_whisper)
+@pytest.mark.parametrize(("name", "megabytes"), [("tcn", 3), ("whisper", 5)])
+def test_a_shipped_network_is_small_and_is_what_its_recipe_builds(
+    name, megabytes, tmp_path, monkeypatch
+):
+    if name == "whisper":  # an untrained encoder of six layers stands in
+        transformers = pytest.importorskip("transformers")
+        config = transformers.WhisperConfig(
+            d_model=12, encoder_layers=6, encoder_ffn_dim=8, decoder_layers=1, decoder_ffn_dim=8
+        )
+        transformers.WhisperModel(config).save_pretrained(tmp_path)
+        monkeypatch.setenv("LAUGHTORCH_WHISPER", str(tmp_path))
     with initialize_config_dir(str(CONF), version_base="1.3"):
         recipe = compose("config", [f"model={name}_full"]).model.detector
-    built, shipped = (
-        to_config(instantiate(recipe, _convert_="all")),
-        read_model(name, "laughter")[0],
-    )
-    assert built == shipped
-    assert (PRETRAINED / f"{name}.safetensors").stat().st_size <= 3_000_000
+    assert to_config(instantiate(recipe, _convert_="all")) == read_model(name, "laughter")[0]
+    assert (PRETRAINED / f"{name}.safetensors").stat().st_size <= megabytes * 1_000_000

@@ -23,7 +23,8 @@ detector:
     _target_: laughtorch.hmm.viterbi.Viterbi
     classes: [laughter, speech, silence, other]
     topologies: ${model.topologies}
-    penalty: 10.0
+    bonus: -0.25
+    penalty: 12.0
   doubts: [1.5, 3, 5, 7]
 
 fit:

@@ -24,3 +24,4 @@ fit:
 
 calibration:
   minutes: 240
+  mixer: {laughter: 0.18} # real laughs score lower than prompted ones, so lean towards them

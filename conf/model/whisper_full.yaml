@@ -22,4 +22,5 @@ fit:
          dog: 2, rooster: 2, crow: 2, animal: 2, conversation: 3}
 
 calibration:
-  minutes: 120
+  minutes: 60
+  mixer: {laughter: 0.18} # as in tcn_full

@@ -92,7 +92,7 @@ def test_states_start_where_their_cues_hold():
     cues = {"a": ["opening"], "b": ["voiced"], "c": ["unvoiced", "middle"], "d": ["closing"]}
     cues["e"] = ["breathed"]
     example = Example(0, 0, "laughter", torch.zeros(80, 26))
-    (guess,) = first_guess([example], [recording], list(cues), cues, 256)
+    (guess,) = first_guess([example], [torch.zeros(80)], [recording], list(cues), cues, 256)
     assert guess[8::16].argmax(dim=1).tolist() == [0, 1, 2, 1, 3]
     assert guess[:, 4].max() < 0.01
 

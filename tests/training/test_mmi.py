@@ -66,7 +66,16 @@ def test_the_filterbank_is_trained_by_option(trained, device):
     assert 0 < plp.log_gain.abs().max() < 1
 
 
-@pytest.mark.parametrize("classes", [[[0, 3]], [[0, -100]], [[0]]])
+@pytest.mark.parametrize("classes", [[[0, 3]], [[0, -2]], [[0]]])
 def test_classes_that_fit_no_frame_or_state_are_refused(classes):
     with pytest.raises(InputError, match="classes"):
         mmi_loss(Viterbi(), torch.zeros(1, 2, 3), torch.tensor(classes), torch.tensor([2]))
+
+
+def test_an_unlabelled_frame_may_be_of_any_class():
+    scores, lengths = (
+        torch.randn(1, 2, 3, generator=torch.Generator().manual_seed(0)),
+        torch.tensor([2]),
+    )
+    each = [mmi_loss(Viterbi(), scores, torch.tensor([[0, c]]), lengths) for c in (-100, 0, 1, 2)]
+    assert (-each[0]).exp().item() == pytest.approx(sum((-loss).exp().item() for loss in each[1:]))

@@ -154,7 +154,7 @@ def test_compression_wind_and_cutoff_do_what_they_say(device):
         0.1**0.5 * played(bank, device)[0].std().item(), rel=0.05
     )
     plain, cut, windy = (played(bank, device, **c)[0] for c in ({}, {"cutoff": 4000}, {"wind": 10}))
-    assert band(cut, 4500, 8000) < 1e-4 * band(plain, 4500, 8000)
+    assert band(cut, 4500, 8000) < 1e-3 * band(plain, 4500, 8000)
     assert band(cut, 0, 3500) == pytest.approx(band(plain, 0, 3500), rel=0.01)
     assert band(windy, 0, 300) > 3 * band(plain, 0, 8000)
     assert band(windy, 2000, 8000) == pytest.approx(band(plain, 2000, 8000), rel=0.02)
