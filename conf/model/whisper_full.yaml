@@ -23,4 +23,3 @@ fit:
 
 calibration:
   minutes: 60
-  mixer: {laughter: 0.18} # as in tcn_full
