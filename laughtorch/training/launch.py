@@ -1,5 +1,6 @@
 """Start a run: in this process, in one process for each device, or as one of a launcher's ranks."""
 
+import atexit
 import inspect
 import os
 import signal
@@ -108,7 +109,15 @@ def _requeued_on_signal() -> Iterator[None]:
         signal.signal(signal.SIGUSR1, previous)
 
 
+def _leave_process_group() -> None:
+    """Lightning does this only for GPUs, but gloo's threads can abort a process as it exits."""
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+
+
 def _run(fabric: Fabric, config: DictConfig, folder: Path, written: Settings) -> float:
+    if fabric.world_size > 1:
+        atexit.register(_leave_process_group)
     folder = fabric.broadcast(folder)  # a launcher's ranks may each have named one after the time
     settings: Any = OmegaConf.to_container(config)
     trainer = settings.pop("trainer")

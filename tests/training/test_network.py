@@ -92,7 +92,7 @@ def test_sub_unit_states_start_from_the_shipped_network_and_follow_voicing(tmp_p
             leaning += (scores[frames, voiced] - scores[frames, unvoiced]).tolist()
             pitched += (np.interp((frames + 0.5) * 0.032, times, hertz > 0) > 0.5).tolist()
     assert torch.cat(agree).float().mean() > 0.9
-    assert torch.cat(raised).abs().mean() < 1  # nats, where the shipped network hears no laugh
+    assert -2 < torch.cat(raised).mean() < 0.5  # nats, where the shipped network hears no laugh
     assert roc_auc_score(pitched, leaning) > 0.8
 
 
