@@ -40,10 +40,10 @@ def shard(recordings: Sequence[Recording], context: Context) -> list[int]:
     return sorted(order[context.rank :: context.world_size])
 
 
-def sample(recordings: Sequence[Recording], seconds: Seconds, seed: int) -> list[int]:
-    """The indices of a draw of about so many `seconds` of `recordings`, the same on every rank."""
-    order = random.Random(seed).sample(range(len(recordings)), len(recordings))
-    elapsed = np.cumsum([recordings[index].duration for index in order])
+def sample(durations: Sequence[Seconds], seconds: Seconds, seed: int) -> list[int]:
+    """The indices of a draw of about so many `seconds` of `durations`, the same on every rank."""
+    order = random.Random(seed).sample(range(len(durations)), len(durations))
+    elapsed = np.cumsum([durations[index] for index in order])
     return sorted(order[: np.searchsorted(elapsed, seconds) + 1])
 
 
@@ -53,7 +53,8 @@ def fit_normaliser(detector: Detector, recordings: Sequence[Recording], context:
     front, back = _split_at_normaliser(detector)
     if context.adapting or context.refitting or not back.links:
         return
-    chosen = set(shard(recordings, context)).intersection(sample(recordings, PRIOR, context.seed))
+    drawn = sample([recording.duration for recording in recordings], PRIOR, context.seed)
+    chosen = set(shard(recordings, context)).intersection(drawn)
     held = list(_features(front, recordings, sorted(chosen), context))
     # A rank with no recordings still has to add its zeros.
     nothing = front(torch.zeros(1, 1).to(context.device), torch.tensor([0]).to(context.device))

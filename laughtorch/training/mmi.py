@@ -90,7 +90,8 @@ def fit_mmi(
     )
     validation = []
     if labelled := [recording for recording in context.set_aside if recording.labels]:
-        aside = [labelled[index] for index in sample(labelled, VALIDATION, context.seed)]
+        drawn = sample([recording.duration for recording in labelled], VALIDATION, context.seed)
+        aside = [labelled[index] for index in drawn]
         found = extract_examples(detector, aside, context, [])
         validation = [next(batches(dict(_pieces(detector, aside, found, frames, from_audio)), 0))]
     stage = GradientStage(context.stage, detector, loss, optimiser)

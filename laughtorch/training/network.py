@@ -189,8 +189,8 @@ def calibrate_on_scenes(
 def _some_meetings(recordings: Sequence[Recording], seed: int) -> list[Recording]:
     """A draw of about `CALIBRATION` seconds of `recordings`, in which meetings stay whole."""
     meetings = by_meeting(recordings)
-    wholes = [Recording("", duration=sum(r.duration for r in meeting)) for meeting in meetings]
-    return [r for index in sample(wholes, CALIBRATION, seed) for r in meetings[index]]
+    durations = [sum(r.duration for r in meeting) for meeting in meetings]
+    return [r for index in sample(durations, CALIBRATION, seed) for r in meetings[index]]
 
 
 def _frame_classes(targets: Tensor, decoder: Viterbi, hop: int) -> Tensor:

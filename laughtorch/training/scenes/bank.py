@@ -87,7 +87,7 @@ class Bank:
 
     def draw_like(self, label: str, sound: Sound, random: Random) -> Sound:
         """A sound to follow `sound`: often the same person's laugh, or another of the same kind."""
-        alike = self._alike[label, sound.speaker if label == LAUGHTER else sound.kind]
+        alike = self._alike[_likeness(label, sound)]
         return random.choice(alike) if random.random() < 0.6 else self.draw(label, random)
 
     def _keep(self, samples: np.ndarray, speaker: str = "", kind: str = "") -> Sound:
@@ -106,7 +106,7 @@ class Bank:
         if label in PASSAGES:
             sound = replace(sound, targets=_targets(recording, part))
         self.sounds[label].append(sound)
-        self._alike[label, sound.speaker if label == LAUGHTER else sound.kind].append(sound)
+        self._alike[_likeness(label, sound)].append(sound)
         if label in (LAUGHTER, OTHER) and set(sound.kind.split()) & set(CROWD_KINDS):
             self.crowds[label].append(sound)
 
@@ -131,6 +131,11 @@ class Bank:
 def has_passages(recording: Recording) -> bool:
     """Whether `recording` has several labelled sounds, and so is more than a clip."""
     return sum(label.label != SILENCE for label in recording.labels) > 1
+
+
+def _likeness(label: str, sound: Sound) -> tuple[str, str]:
+    """What sounds that follow one another share: the speaker for laughs, and else the kind."""
+    return label, sound.speaker if label == LAUGHTER else sound.kind
 
 
 def _weights(label: str, sounds: list[Sound], emphasis: Mapping[str, float]) -> list[float]:

@@ -108,7 +108,7 @@ class _Scene(Talkers):
         talkers = random.choice([2, 2, 2, 3, 3, 4]) if self.chance(self.mix.company) else 1
         for talker in range(talkers):
             voice = self.voice(random.uniform(-12, 3) if talker else 0)
-            pause = SECOND * (random.uniform(1.5, 8) if talker else 1.0 * self.spread(0.9))
+            pause = SECOND * (random.uniform(1.5, 8) if talker else self.spread(0.9))
             at = int(random.uniform(-2 * SECOND, pause))
             while at < self.length:
                 label = self.label()
