@@ -6,6 +6,7 @@ import math
 import mimetypes
 import os
 from collections.abc import Set
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -127,7 +128,9 @@ def _write_clips(
     with replacing_clips(folder, pattern, paths, recipe, overwrite, inputs):
         for path, clip in zip(paths, faded_excerpts(blocks, laughs, info.rate), strict=True):
             if clip.size:  # or its label lies past the end of a truncated file
-                write_audio(path, [clip], info.rate, info.depth, overwrite, recipe, info)
+                write_audio(
+                    path, [clip], info.rate, info.depth, overwrite, recipe, replace(info, tags={})
+                )
                 print(path)
     for _ in blocks:  # damage shows only at the end
         pass

@@ -16,7 +16,7 @@ from laughtorch.editing.frames import add_moments
 from laughtorch.errors import InputError
 from laughtorch.io.atomic import FileId, check_free, identities
 from laughtorch.io.audio import downmix
-from laughtorch.io.audio.encode import CODINGS, can_hold, holds, new_file, tags_to_keep, write_audio
+from laughtorch.io.audio.encode import CODINGS, can_hold, holds, new_file, write_audio
 from laughtorch.io.audio.tracks import Soundtrack, all_tracks_of, continuity_of, each_track_of
 from laughtorch.io.ledger import recipe_of
 from laughtorch.io.video import picture_of
@@ -135,19 +135,23 @@ def _write(
         check_free(path, overwrite, read)
     video = uses_video_container(source, first)
     whole, tracks = all_tracks_of(source), each_track_of(source) if video else []
+    for track in tracks:  # a title is kept only to tell several tracks apart
+        kept = ("language", "title", "name") if tracks[1:] else ("language",)
+        track.info = replace(
+            track.info, tags={k: v for k, v in track.info.tags.items() if k in kept}
+        )
     total = sum(end - start for moments in files.values() for start, end in moments)
     with ExitStack() as opened, progress_bar(task, total) as advance:
         reader = opened.enter_context(FrameReader(source)) if video and picture_of(source) else None
         for path, moments in files.items():
             if not video:
-                info = whole.info
+                info = replace(whole.info, tags={})
                 if mono := not can_hold(path, info.channels, info.layout):
                     info = replace(info, layout=None)
                 blocks = counted(end_to_end(whole, moments, mono=mono), info.rate, advance)
                 write_audio(path, blocks, info.rate, info.depth, overwrite, recipe, info)
                 continue
             with new_file(path, FORMATS[path.suffix.lower()].muxer, overwrite, recipe) as container:
-                container.metadata.update(tags_to_keep(whole.info.tags))
                 streams = [add_moments(container, path, reader, moments)] if reader else []
                 for track in tracks:
                     blocks = end_to_end(track, moments, pad=reader is not None)

@@ -141,7 +141,7 @@ def stored(path):
         resampler = av.AudioResampler("dbl")
         frames = [resampler.resample(frame)[0].to_ndarray() for frame in container.decode(stream)]
         codec = stream.codec_context
-        coding = codec.name, codec.layout.name, tags["title"], tags["artist"]
+        coding = codec.name, codec.layout.name, tags.get("title"), tags.get("artist")
         return coding, np.hstack(frames)[0, : 24_000 * codec.channels]
 
 
@@ -170,7 +170,7 @@ def test_other_formats_keep_what_they_can(cut, name, codec):
     layout = "5.1(side)" if name == "a.aiff" else "5.1"  # AIFF has one name for both
     assert stored(name)[0] == (codec, layout, "Épisode 1", "Ann")
     clip = cut("in.wav", "--labels", "l.txt").out.strip()
-    assert stored(clip)[0] == stored("in.wav")[0]
+    assert stored(clip)[0] == ("pcm_f32le", "5.1", None, None)
 
 
 def test_microphones_are_not_coded_as_loudspeakers(cut):

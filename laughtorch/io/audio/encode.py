@@ -1,7 +1,6 @@
 """Audio out, through PyAV, from (channels, samples) blocks of floats."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -33,12 +32,10 @@ MUXER_OPTIONS |= dict.fromkeys(["mp4", "mov"], {"movflags": "+faststart"})  # pl
 # The layouts that every decoder of AAC and Opus knows, with the name that their encoders want.
 SURROUND = {"3.0": "3.0", "5.0": "5.0", "5.0(side)": "5.0", "5.1": "5.1", "5.1(side)": "5.1"}
 SURROUND |= {"7.1": "7.1"}
-# Tags that describe the original's coding or timing, and would be untrue of a cut.
-STALE_TAG = re.compile(
-    "encoder|tlen|itunsmpb|cuesheet|chapter.*|time_reference|waveformat.*"
-    "|major_brand|minor_version|compatible_brands|timecode|vendor_id"
-    "|(bps|duration|number_of_.*|_statistics_.*)(-...)?",
-    re.IGNORECASE,
+# Tags that say what a work is. Any other may be private, such as the place where it was filmed.
+HARMLESS_TAGS = frozenset(
+    "title artist album album_artist composer performer genre date track disc copyright publisher "  # noqa: SIM905
+    "language show episode_id season_number network filename mimetype".split()
 )
 # Below this, the FFmpeg of PyAV 19 misstates an mp3's delay, and the sound comes 529 samples late.
 LOWEST_MP3_RATE = 32_000
@@ -66,8 +63,8 @@ def holds(codec: str, channels: int, layout: str | None) -> bool:
 
 
 def tags_to_keep(tags: Mapping[str, str]) -> dict[str, str]:
-    """Those of a file's or a stream's `tags` that are still true of an edited copy."""
-    return {key: value for key, value in tags.items() if not STALE_TAG.fullmatch(key)}
+    """Return the harmless ones of a file's or a stream's `tags`."""
+    return {key: value for key, value in tags.items() if key.lower() in HARMLESS_TAGS}
 
 
 @contextmanager

@@ -64,7 +64,7 @@ def picture_codec(path: Path, shape: Shape) -> str:
 
 def stream_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """A stream's `tags_to_keep`. FFmpeg reads an MP4 track's title under another key."""
-    return {"title" if key == "name" else key: value for key, value in tags_to_keep(tags).items()}
+    return tags_to_keep({"title" if key == "name" else key: value for key, value in tags.items()})
 
 
 def add_track(
