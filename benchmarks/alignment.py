@@ -17,7 +17,7 @@ import torch
 
 from laughtorch.corpora.folder import read_folder
 from laughtorch.detector import Detector
-from laughtorch.emissions import Emissions
+from laughtorch.detector.emissions import Emissions
 from laughtorch.inference.alignment import HOP, align
 from laughtorch.io.paths import find_inputs
 from laughtorch.metrics.evaluation import evaluate

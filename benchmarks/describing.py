@@ -20,8 +20,8 @@ from render_meetings import RATE, filtered, gain, room
 from scipy.signal import lfilter
 
 from laughtorch import cli
+from laughtorch.formats.labels import read_labels
 from laughtorch.io.audio.encode import write_audio
-from laughtorch.io.labels import read_labels
 from laughtorch.timeline import Segment, join
 
 LAUGHS = 300

@@ -24,12 +24,12 @@ from laughtorch.analysis.lead_in import Sentences, lead_in_start
 from laughtorch.analysis.level import frame_powers
 from laughtorch.io.audio import downmix, read_audio
 from laughtorch.io.audio.encode import write_audio
-from laughtorch.io.entries import Entry
-from laughtorch.io.words import Words, longest_sound
-from laughtorch.io.words.reading import read_words
-from laughtorch.io.words.timing import timed_words
 from laughtorch.stories.corpora.ami import read_meeting
 from laughtorch.timeline import SAMPLE_RATE, to_samples, to_seconds
+from laughtorch.transcripts import Transcript, longest_sound
+from laughtorch.transcripts.entries import Entry
+from laughtorch.transcripts.reading import read_transcript
+from laughtorch.transcripts.timing import timed_words
 
 PAUSE = np.zeros(to_samples(0.3), np.float32)
 EDGE = 0.05  # seconds: alignments are no more exact than this
@@ -83,12 +83,12 @@ def ranking(data):
 def aligned_speech(data):
     """Each recording's name, audio and words."""
     talk = data / "formats/aligned/acoustic_corpus"
-    yield "one talker", talk.with_suffix(".wav"), read_words(talk.with_suffix(".TextGrid"))
+    yield "one talker", talk.with_suffix(".wav"), read_transcript(talk.with_suffix(".TextGrid"))
     words = read_meeting(data / "ami/topics/IS1000a.topic.xml").words
     words = words[(words.start > 238) & (words.start < 300)]
     # AMI's words take in the pauses after them, so each is cut to the longest that it can sound.
     end = np.minimum(words.end, words.start + list(map(longest_sound, words.text)))
-    moved = Words(words.text, words.start - 240, end - 240, words.speaker)
+    moved = Transcript(words.text, words.start - 240, end - 240, words.speaker)
     yield "a meeting", data / "field/meetings/IS1000a_240-300.opus", moved
 
 
@@ -96,7 +96,7 @@ def as_subtitles(words):
     """`words` as they are read from cues of ten words, which lose the times within them."""
     cues = (words[first : first + 10] for first in range(0, len(words), 10))
     entries = [Entry(cue.joined(), cue.start[0], cue.end.max(), is_phrase=True) for cue in cues]
-    return Words.of(timed_words(entries))
+    return Transcript.of(timed_words(entries))
 
 
 def lead_ins(data):

@@ -20,7 +20,6 @@ from transcription import compare
 
 from laughtorch.inference.transcription import Transcriber
 from laughtorch.io.audio import resample
-from laughtorch.io.words import Words, ends_sentence
 from laughtorch.recording import Recording
 from laughtorch.stories.corpora.ami import ami_topics
 from laughtorch.stories.corpora.corpus import as_boundaries
@@ -32,6 +31,7 @@ from laughtorch.stories.training.experiment import split_by_group
 from laughtorch.stories.training.network import fit_network
 from laughtorch.timeline import to_samples, to_seconds
 from laughtorch.training.context import Context
+from laughtorch.transcripts import Transcript, ends_sentence
 
 VOICES = ("john/medium/en_US-john-medium.onnx", "ljspeech/medium/en_US-ljspeech-medium.onnx")
 
@@ -60,7 +60,7 @@ def misheard(meeting, rate, rng, pauses=True):
     text = np.where(closes & (rng.random(count) < rate), bare, words.text)
     text = np.where(fate < rate / 2, rng.choice(bare, count), text)
     start, end = (times + rng.normal(0, 0.1, count) for times in (words.start, words.end))
-    kept = Words(text, np.sort(start), end, words.speaker)[fate < 1 - rate / 2]
+    kept = Transcript(text, np.sort(start), end, words.speaker)[fate < 1 - rate / 2]
     following = np.append(kept.start[1:], kept.end.max())
     end = np.maximum(np.minimum(kept.end, following) if pauses else following, kept.start)
     return heard_as(meeting, replace(kept, end=end), words.start[meeting.boundaries])

@@ -18,14 +18,14 @@ from pathlib import Path
 import av
 import numpy as np
 
+from laughtorch.formats.detections import FORMATS
+from laughtorch.formats.labels import read_labels
+from laughtorch.formats.writer import writer
 from laughtorch.io.audio import read_blocks
 from laughtorch.io.audio.encode import write_audio
-from laughtorch.io.export import FORMATS
-from laughtorch.io.labels import read_labels
-from laughtorch.io.transcript import read_transcript
-from laughtorch.io.writer import writer
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, Segment
+from laughtorch.transcripts.marking import read_transcript
 
 CLIPS = 200
 LABELS = 50_000

@@ -10,8 +10,8 @@ import csv
 from pathlib import Path
 
 from laughtorch import Options, detect_files
+from laughtorch.formats.labels import read_labels
 from laughtorch.inference.engine import whole
-from laughtorch.io.labels import read_labels
 from laughtorch.metrics.evaluation import evaluate_trials
 from laughtorch.timeline import LAUGHTER, laughter_in, overlaps, union
 

@@ -14,8 +14,8 @@ import pysubs2
 from praatio import textgrid
 
 from laughtorch.cli import main
-from laughtorch.io.model_file import read_model
-from laughtorch.io.tables import csv_text
+from laughtorch.formats.model_file import read_model
+from laughtorch.formats.tables import csv_text
 
 WORDS_AN_HOUR = 10_000
 

@@ -26,13 +26,13 @@ from nltk import edit_distance
 
 from laughtorch.inference.transcription import Transcriber
 from laughtorch.io.audio import downmix, read_audio
-from laughtorch.io.words import Word, Words, term_of
-from laughtorch.io.words.reading import read_words
 from laughtorch.recording import Recording
 from laughtorch.stories.corpora.ami import read_meeting
 from laughtorch.stories.corpora.renderings import FILLERS
 from laughtorch.stories.features.context import unfolded_pauses
 from laughtorch.timeline import SAMPLE_RATE, to_samples, to_seconds
+from laughtorch.transcripts import Transcript, Word, term_of
+from laughtorch.transcripts.reading import read_transcript
 
 DATA = Path(os.environ["LAUGHTORCH_DATA"])
 INSTRUMENTAL = re.compile("music/(?!songs|fretsonfire)")  # those two have lyrics
@@ -68,24 +68,24 @@ def show(minutes, split="dev"):
         parts += [samples, np.zeros(to_samples(rng.exponential(0.7)), np.float32)]
         parts += [next(breaks[number % 4])] if number % 4 < 2 else []
     audio = np.concatenate(parts)
-    return [(audio + rng.normal(0, 3e-4, len(audio)).astype(np.float32), Words.of(words))]
+    return [(audio + rng.normal(0, 3e-4, len(audio)).astype(np.float32), Transcript.of(words))]
 
 
 def talk():
     meeting = read_meeting(DATA / "ami/topics/IS1000a.topic.xml").words
     meeting = meeting[(meeting.start >= 240) & (meeting.end <= 300)]
-    minute = Words(meeting.text, meeting.start - 240, meeting.end - 240, meeting.speaker)
+    minute = Transcript(meeting.text, meeting.start - 240, meeting.end - 240, meeting.speaker)
     sample = DATA / "formats/aligned/acoustic_corpus.wav"
     return [
         (downmix(read_audio(DATA / "field/meetings/IS1000a_240-300.opus")), minute),
-        (downmix(read_audio(sample)), read_words(sample.with_suffix(".TextGrid"))),
+        (downmix(read_audio(sample)), read_transcript(sample.with_suffix(".TextGrid"))),
     ]
 
 
 def no_speech(minutes, folder="field"):
     sounds = clips(folder, lambda row: row["label"] in ("laughter", "other"))
     audio = np.concatenate(list(sounds))[: 60 * minutes * SAMPLE_RATE]
-    return [(audio, Words.of([]))]
+    return [(audio, Transcript.of([]))]
 
 
 def terms(words):
@@ -148,7 +148,7 @@ def main():
     }
     for name, settings in {} if args.no_peers else peers.items():
         peer = recogniser(f"openai/whisper-{args.whisper}", **settings)
-        systems[name] = lambda samples, peer=peer: Words.of(words_of(peer, samples))
+        systems[name] = lambda samples, peer=peer: Transcript.of(words_of(peer, samples))
     print(f"whisper-{args.whisper}, {ours.decoder.dtype}, {torch.get_num_threads()} thread(s)")
     for test, cases in tests.items():
         for name, transcribe in systems.items():

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from piper import PiperVoice
 
 from laughtorch.corpora.demo import Synthesiser
+from laughtorch.formats.subtitles import Cue, Subtitles
 from laughtorch.io.audio import resample
-from laughtorch.io.subtitles import Cue, Subtitles
 from laughtorch.timeline import SAMPLE_RATE, clock, to_samples, to_seconds
 
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"

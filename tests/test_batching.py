@@ -3,8 +3,7 @@
 import pytest
 import torch
 
-from laughtorch import batching
-from laughtorch.detector import Detector
+from laughtorch.detector import Detector, batching
 from laughtorch.errors import InputError
 from laughtorch.features.plp import PLP
 from laughtorch.hmm.viterbi import Viterbi

@@ -11,13 +11,13 @@ PACKAGE = Path(laughtorch.__file__).parent
 LAYERS = [
     ["__init__", "__main__", "cli"],
     ["stories", "training", "review", "report", "evaluation"],
-    ["inference", "analysis", "editing", "corpora", "detector", "serialization", "validation"],
-    ["segmentation", "batching", "emissions", "segments"],
-    ["models", "features", "metrics", "hmm", "io", "kernels"],
+    ["inference", "analysis", "editing", "corpora", "detector"],
+    ["models", "features", "metrics", "hmm", "transcripts", "formats", "io", "kernels"],
     ["links", "recording", "blocks", "timeline", "progress", "errors"],
 ]
 ORDER = [part for layer in LAYERS for part in layer]
 NUMERIC = {"models", "features", "metrics", "hmm", "kernels"}
+FILES = {"transcripts", "formats", "io"}
 
 
 def imports():
@@ -34,7 +34,7 @@ def test_no_part_imports_one_above_it():
     ours = [(file, part, name[1]) for file, part, name in imports() if name[0] == "laughtorch"]
     assert len(ours) > 100
     assert [row for row in ours if ORDER.index(row[2]) < ORDER.index(row[1])] == []
-    assert [row for row in ours if row[1] in NUMERIC and row[2] == "io"] == []
+    assert [row for row in ours if row[1] in NUMERIC and row[2] in FILES] == []
 
 
 def test_only_training_imports_lightning_hydra_or_torchaudio():

@@ -4,8 +4,8 @@ import pytest
 from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 
-from laughtorch.io.model_file import PRETRAINED, SHIPPED, read_model
-from laughtorch.serialization import to_config
+from laughtorch.detector.serialization import to_config
+from laughtorch.formats.model_file import PRETRAINED, SHIPPED, read_model
 from laughtorch.training.entry import CONF
 
 

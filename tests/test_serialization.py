@@ -15,8 +15,8 @@ import torch
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.features.normalise import Normalise
+from laughtorch.formats.model_file import MAX_BYTES, read_model, write_model
 from laughtorch.hmm.viterbi import Viterbi
-from laughtorch.io.model_file import MAX_BYTES, read_model, write_model
 from laughtorch.links import REGISTRY, Link
 from laughtorch.models.fusion import Fusion
 from tests.signals import babble

@@ -7,8 +7,8 @@ from typing import Any
 
 from laughtorch.analysis.acoustics import Acoustics, measure_laughs
 from laughtorch.analysis.company import Turns, shared_laughs
-from laughtorch.io.export import on_channel
-from laughtorch.io.matching import microphone_names
+from laughtorch.formats.detections import on_channel
+from laughtorch.formats.matching import microphone_names
 from laughtorch.recording import Detection
 
 ACOUSTIC, SHARED, TURN = Acoustics._fields, ("shared_with", "begun_by"), ("turn_of", "in_turn")

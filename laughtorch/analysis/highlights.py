@@ -16,9 +16,9 @@ from laughtorch.analysis.lead_in import (
 )
 from laughtorch.analysis.level import HOP
 from laughtorch.analysis.reactions import Reaction, reactions_of, with_whole_laughs
-from laughtorch.io.words import Words
 from laughtorch.recording import Detection
 from laughtorch.timeline import Interval, Seconds, crop, overlaps, to_seconds, union
+from laughtorch.transcripts import Transcript
 
 COLUMNS = ("file", "rank", "start", "end", "laugh_start", "laugh_end", "size", "line")
 SHORTEST_CUT: Seconds = 0.5  # leaving out less between two moments would look like a glitch
@@ -107,7 +107,7 @@ class Highlights:
         ]
         return union(spans, CONTEXT)
 
-    def with_words(self, words: Words) -> "Highlights":
+    def with_words(self, words: Transcript) -> "Highlights":
         """These moments, each with its line, and starting with a sentence where that can be."""
         sentences, laughs = Sentences(words), [reaction[:2] for reaction in self.reactions]
         moments, free = [], 0.0

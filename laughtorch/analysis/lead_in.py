@@ -7,7 +7,6 @@ import numpy as np
 
 from laughtorch.analysis.level import HOP, frame_mask
 from laughtorch.corpora.vad import loud_runs
-from laughtorch.io.words import Words, ends_sentence
 from laughtorch.timeline import (
     ROUNDING,
     Interval,
@@ -17,6 +16,7 @@ from laughtorch.timeline import (
     to_frames,
     to_seconds,
 )
+from laughtorch.transcripts import Transcript, ends_sentence
 
 FURTHEST: Seconds = 5.0  # that a start moves from where it was asked for
 CONTEXT: Seconds = 2.0  # of sound on either side of that, to tell pauses from speech
@@ -44,7 +44,7 @@ _NOT_SPOKEN = re.compile(
 class Sentences:
     """A transcript's spoken `words`; `opens` says which of them begin a sentence."""
 
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: Transcript) -> None:
         self.words = words = words[_spoken(words.text)]
         closes = np.array([ends_sentence(t) and not _TITLE.fullmatch(t) for t in words.text], bool)
         punctuated = MOST_WORDS * closes.sum() >= len(words)

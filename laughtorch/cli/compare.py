@@ -71,7 +71,7 @@ def check_output(args: argparse.Namespace, inputs: Set[FileId] = frozenset()) ->
 def show_comparison(runs: Sequence["Run"], args: argparse.Namespace) -> None:
     """Print and save the comparison of `runs`, as `args` say."""
     from laughtorch.evaluation.comparison import comparison_json
-    from laughtorch.io.tables import json_text
+    from laughtorch.formats.tables import json_text
     from laughtorch.report.comparison import comparison_table, write_comparison
     from laughtorch.report.page import print_table
 

@@ -9,9 +9,9 @@ from laughtorch.cli import complain, import_torch
 from laughtorch.cli.labels import BESIDE, add_label_arguments, add_labels_argument, given_labels
 from laughtorch.cli.options import add_detection_arguments, options_from
 from laughtorch.errors import InputError
+from laughtorch.formats.detections import FORMATS, STATES, Format, format_of
 from laughtorch.inference.options import Options
 from laughtorch.io.atomic import is_folder
-from laughtorch.io.export import FORMATS, STATES, Format, format_of
 
 if TYPE_CHECKING:
     from laughtorch.analysis.company import Turns
@@ -94,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
     from laughtorch.io.paths import Inputs, find_inputs, twins_of
 
     if args.manifest:
-        from laughtorch.io.manifest import open_manifest
+        from laughtorch.formats.manifest import open_manifest
 
         wanted = {"laughs": True, "error": True, "segments": args.all_segments, STATES: args.states}
         with open_manifest(
@@ -155,7 +155,7 @@ def _run(
         ]
         find = finders.by_labels(outcomes, args.meeting and (view.one_clock or args.describe))
     else:
-        from laughtorch.io.model_file import locate_model
+        from laughtorch.formats.model_file import locate_model
 
         destination.protect([*read, model := locate_model(args.model)])
         source = content_digest(Path(model))

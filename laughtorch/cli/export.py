@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output == "-":
         raise InputError("-o -: a graph is not written to stdout; name a file or a folder")
-    from laughtorch.io.model_file import locate_model, refusing
+    from laughtorch.formats.model_file import locate_model, refusing
 
     name = f"{Path(args.model).absolute().stem}.onnx"
     output = Path(args.output or name)

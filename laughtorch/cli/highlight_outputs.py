@@ -13,11 +13,11 @@ from laughtorch.editing import reels
 from laughtorch.editing.previews import previews
 from laughtorch.editing.timelines import TIMELINE_SUFFIXES, Shot, check_timeline, timeline_text
 from laughtorch.errors import InputError
+from laughtorch.formats.tables import csv_text, json_text
 from laughtorch.io.atomic import FileId, atomic_write, check_free, check_room, is_folder, write_file
 from laughtorch.io.audio.encode import CODINGS
 from laughtorch.io.ledger import make_recipe, recipe_of
 from laughtorch.io.paths import Inputs
-from laughtorch.io.tables import csv_text, json_text
 from laughtorch.io.video.encode import FORMATS
 
 KINDS = {

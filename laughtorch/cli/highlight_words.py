@@ -9,10 +9,10 @@ from laughtorch.analysis.highlights import Highlights
 from laughtorch.cli.transcripts import match_transcripts
 from laughtorch.cli.words import save_transcript
 from laughtorch.errors import InputError
-from laughtorch.io.entries import check_covers
-from laughtorch.io.words import Words
-from laughtorch.io.words.reading import WORD_SUFFIXES, read_words
 from laughtorch.recording import Recording
+from laughtorch.transcripts import Transcript
+from laughtorch.transcripts.entries import check_covers
+from laughtorch.transcripts.reading import WORD_SUFFIXES, read_transcript
 
 if TYPE_CHECKING:
     from laughtorch.inference.transcription import Transcriber
@@ -26,7 +26,7 @@ class WordSource:
     ) -> None:
         self.args, source = args, args.transcript
         self.paths: dict[str, Path] = {}
-        self.words: dict[str, Words] = {}
+        self.words: dict[str, Transcript] = {}
         self.in_folder = None
         if source and source.is_dir():
             self.in_folder = match_transcripts(source, recordings, WORD_SUFFIXES, labels)
@@ -37,7 +37,7 @@ class WordSource:
         """Read the transcript of `file` now, so that a bad one is refused before detection."""
         if path := self.in_folder(file) if self.in_folder else self.args.transcript:
             self.paths[file] = path
-            self.words[file] = read_words(path, self.args.encoding)
+            self.words[file] = read_transcript(path, self.args.encoding)
 
     def add_to(self, show: Highlights, transcriber: "Transcriber | None") -> Highlights:
         """`show` with the words of its transcript, or with those that `transcriber` hears."""

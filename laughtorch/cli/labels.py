@@ -12,7 +12,7 @@ from laughtorch.timeline import LAUGHTER
 
 if TYPE_CHECKING:
     from laughtorch.cli.batch.finders import Finder
-    from laughtorch.io.labels import LabelReader
+    from laughtorch.formats.labels import LabelReader
     from laughtorch.recording import Detection, Recording
 
 BESIDE = True  # what `--labels` holds when it is given no path
@@ -45,7 +45,7 @@ def add_label_arguments(parser: argparse.ArgumentParser, texts: str = "the label
 
 def label_reader(args: argparse.Namespace) -> "LabelReader":
     """The reader that those options ask for."""
-    from laughtorch.io.labels import LabelReader
+    from laughtorch.formats.labels import LabelReader
 
     return LabelReader({LAUGHTER: args.laugh}, args.encoding, args.label_column)
 
@@ -57,8 +57,8 @@ def given_labels(
 
     The laughs are shaped as `args` say. Labels are not looked for in the resolved paths `outputs`.
     """
+    from laughtorch.formats.labels.sources import labels_of
     from laughtorch.inference.labelled import detections_from
-    from laughtorch.io.labels.sources import labels_of
 
     reader, source = label_reader(args), None if args.labels is BESIDE else args.labels
     found = labels_of(recordings, source, reader, outputs)
@@ -75,7 +75,7 @@ def laugh_finder(
 ) -> tuple["Finder", set[Path]]:
     """What finds the laughs of `recordings`, by `args.labels` or `args.model`, and its files."""
     from laughtorch.cli.batch import finders
-    from laughtorch.io.model_file import locate_model
+    from laughtorch.formats.model_file import locate_model
 
     if args.labels:
         given, files = given_labels(args, recordings)

@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from laughtorch.io.model_file import locate_model
+    from laughtorch.formats.model_file import locate_model
     from laughtorch.io.paths import find_inputs
     from laughtorch.review.session import Session
     from laughtorch.review.takes import assign_labels, takes_of

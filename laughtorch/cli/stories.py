@@ -43,15 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     args.output = None if args.output == Path("-") else args.output
 
+    from laughtorch.formats.model_file import locate_model
     from laughtorch.io.audio import open_recording
-    from laughtorch.io.model_file import locate_model
 
     inputs = identities([args.source, args.audio, locate_model(args.model, "story")])
     name = _format_name(args, inputs)
 
-    from laughtorch.io.words.reading import read_words
     from laughtorch.stories.api import is_recording, stories_of
     from laughtorch.stories.segmenter import Segmenter, check_count
+    from laughtorch.transcripts.reading import read_transcript
 
     check_count(args.count)
     model, audio, recording = Segmenter.load(args.model), args.audio, open_recording(args.source)
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     elif option := transcription_option(args):
         raise InputError(f"{option}: goes with a recording, and {args.source} is a transcript")
     else:
-        words = read_words(args.source, args.encoding, args.recording)
+        words = read_transcript(args.source, args.encoding, args.recording)
     stories = stories_of(words, model, audio, args.count)
     if args.audio and not model.scorer.uses_audio:
         complain("this model was trained without audio, so --audio only sets the last story's end")

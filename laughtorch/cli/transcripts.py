@@ -5,11 +5,11 @@ from pathlib import Path
 
 from laughtorch.analysis.company import Turns
 from laughtorch.errors import InputError
+from laughtorch.formats.matching import match_names, stem_of
 from laughtorch.io.atomic import identities, identity
-from laughtorch.io.matching import match_names, stem_of
 from laughtorch.io.paths import find_files, twins_of
-from laughtorch.io.turns import TURN_SUFFIXES, read_turns
 from laughtorch.recording import Recording, by_meeting
+from laughtorch.transcripts.turns import TURN_SUFFIXES, read_turns
 
 ONE_ONLY = "--transcript: a file goes with one recording or one --meeting; give a folder of them"
 

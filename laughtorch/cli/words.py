@@ -11,7 +11,7 @@ from laughtorch.io.atomic import FileId, check_free, write_file
 
 if TYPE_CHECKING:
     from laughtorch.inference.transcription import Transcriber
-    from laughtorch.io.words import Words
+    from laughtorch.transcripts import Transcript
 
 
 def add_transcription_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def transcriber_from(
     They may replace neither one of `inputs` nor of `outputs`, and another file only with
     `args.overwrite`. `args.device` is used if the command has it.
     """
-    from laughtorch.io.words.writing import TRANSCRIPT_FORMATS
+    from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
     if path := args.save_transcript:
         if path.suffix.lower() not in TRANSCRIPT_FORMATS:
@@ -55,9 +55,9 @@ def transcriber_from(
     return Transcriber(args.whisper, args.language, getattr(args, "device", None))
 
 
-def save_transcript(args: argparse.Namespace, words: "Words") -> None:
+def save_transcript(args: argparse.Namespace, words: "Transcript") -> None:
     """Write `words` to `args.save_transcript`, if there is one."""
-    from laughtorch.io.words.writing import TRANSCRIPT_FORMATS
+    from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
     if path := args.save_transcript:
         text = TRANSCRIPT_FORMATS[path.suffix.lower()](words)

@@ -18,8 +18,8 @@ from laughtorch.corpora.nxt import (
 )
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import AROUND_POINT, OVERRUN
 from laughtorch.io.audio import probe
-from laughtorch.io.labels import AROUND_POINT, OVERRUN
 from laughtorch.io.paths import existing, find_files
 from laughtorch.timeline import Interval, Seconds, difference, union
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import OVERHANG
+from laughtorch.formats.labels.classes import disjoint
 from laughtorch.io.audio import downmix, read_audio, read_blocks
-from laughtorch.io.labels import OVERHANG
-from laughtorch.io.labels.classes import disjoint
 from laughtorch.recording import AudioSource, Recording
 from laughtorch.timeline import (
     LAUGHTER,

@@ -21,11 +21,11 @@ from laughtorch.corpora.corpus import Corpus
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.corpora.vad import energy_vad
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import OVERHANG, OVERRUN
+from laughtorch.formats.labels.classes import HEDGES, NAMES, Classes, ClassNames, disjoint, words_of
+from laughtorch.formats.tables import END, FILE, LABEL, START, Row, read_table
 from laughtorch.io.audio import probe
-from laughtorch.io.labels import OVERHANG, OVERRUN
-from laughtorch.io.labels.classes import HEDGES, NAMES, Classes, ClassNames, disjoint, words_of
 from laughtorch.io.paths import existing, find_files
-from laughtorch.io.tables import END, FILE, LABEL, START, Row, read_table
 from laughtorch.recording import Recording
 from laughtorch.timeline import (
     OTHER,

@@ -9,10 +9,10 @@ from laughtorch.corpora.corpus import Corpus
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.corpora.vad import energy_vad
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import LabelReader, check_channels
+from laughtorch.formats.labels.classes import ClassNames
+from laughtorch.formats.labels.files import find_labels
 from laughtorch.io.audio import open_recording, probe
-from laughtorch.io.labels import LabelReader, check_channels
-from laughtorch.io.labels.classes import ClassNames
-from laughtorch.io.labels.files import find_labels
 from laughtorch.io.paths import existing, find_files
 from laughtorch.recording import Recording
 from laughtorch.timeline import SPEECH, UNSURE, Seconds, Segment, difference

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from laughtorch.corpora.assembly import channel_of
-from laughtorch.io.labels.classes import disjoint
+from laughtorch.formats.labels.classes import disjoint
 from laughtorch.recording import Recording
 from laughtorch.timeline import (
     LAUGHTER,

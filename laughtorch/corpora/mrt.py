@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from laughtorch.corpora.microphones import LAUGHING, Microphone
 from laughtorch.errors import InputError
-from laughtorch.io.tables import check_size
+from laughtorch.formats.tables import check_size
 
 _WORD_MARKUP = {"Segment", "Emphasis", "Pronounce", "Foreign", "Pause"}
 

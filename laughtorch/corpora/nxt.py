@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from laughtorch.errors import InputError
-from laughtorch.io.tables import check_size
+from laughtorch.formats.tables import check_size
 from laughtorch.timeline import Seconds
 
 NITE = "{http://nite.sourceforge.net/}"

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from laughtorch.errors import InputError
+from laughtorch.formats.tables import FILE, read_table
 from laughtorch.io.audio import read_audio
 from laughtorch.io.paths import existing, find_files
-from laughtorch.io.tables import FILE, read_table
 
 
 def read_rooms(source: str | Path | None, encoding: str | None = None) -> list[np.ndarray]:

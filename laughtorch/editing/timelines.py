@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from laughtorch.errors import InputError
-from laughtorch.io.editors import Shot, check_extra
+from laughtorch.formats.editors import Shot, check_extra
 from laughtorch.timeline import Seconds
 
 __all__ = ["TIMELINE_SUFFIXES", "Shot", "check_timeline", "timeline_text"]
@@ -15,7 +15,7 @@ TIMELINE_SUFFIXES = (".otio", ".xml", ".edl")
 
 def check_timeline(source: str | Path, target: Path, count: int = 0) -> None:
     """Refuse a `target` that cannot be written for `count` moments of `source`."""
-    from laughtorch.io.editors.edl import check_edl
+    from laughtorch.formats.editors.edl import check_edl
 
     if (suffix := target.suffix.lower()) not in TIMELINE_SUFFIXES:
         raise InputError(f"{target}: a timeline's name ends in {', '.join(TIMELINE_SUFFIXES)}")
@@ -34,7 +34,7 @@ def timeline_text(
     """
     check_timeline(source, target, len(shots))
 
-    from laughtorch.io.editors import edl, fcp, footage, otio
+    from laughtorch.formats.editors import edl, fcp, footage, otio
 
     writers = {".otio": otio.otio_text, ".xml": fcp.xml_text, ".edl": edl.edl_text}
     write: Callable[..., str] = writers[target.suffix.lower()]

@@ -14,10 +14,10 @@ from laughtorch.detector import Detector
 from laughtorch.errors import InputError
 from laughtorch.evaluation.conditions import evaluate_detections
 from laughtorch.evaluation.pairing import are_copies, paired, read_estimates, read_references
+from laughtorch.formats.labels import LONGEST, LabelReader
 from laughtorch.inference.devices import open_detector
 from laughtorch.inference.engine import detect_recordings, whole
 from laughtorch.inference.options import Options
-from laughtorch.io.labels import LONGEST, LabelReader
 from laughtorch.io.ledger import recipe_of
 from laughtorch.io.paths import size_of
 from laughtorch.metrics.evaluation import TOLERANCE, Evaluation

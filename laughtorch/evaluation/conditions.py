@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from laughtorch.batching import prefetch_audio
 from laughtorch.detector import Detector
+from laughtorch.detector.batching import prefetch_audio
 from laughtorch.inference.api import warn_of_stranger
 from laughtorch.inference.engine import detect_recordings, whole
 from laughtorch.inference.options import Options

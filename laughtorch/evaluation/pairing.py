@@ -11,11 +11,11 @@ from pathlib import Path
 from laughtorch.corpora.assembly import labelled
 from laughtorch.corpora.folder import with_labels
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import LabelReader
+from laughtorch.formats.labels.files import label_files
+from laughtorch.formats.labels.formats import Mark
+from laughtorch.formats.matching import LABEL_SUFFIXES, match_names, stem_of
 from laughtorch.io.audio import open_recording, probe
-from laughtorch.io.labels import LabelReader
-from laughtorch.io.labels.files import label_files
-from laughtorch.io.labels.formats import Mark
-from laughtorch.io.matching import LABEL_SUFFIXES, match_names, stem_of
 from laughtorch.io.paths import AUDIO_SUFFIXES, existing, find_files
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, Seconds, Segment, union

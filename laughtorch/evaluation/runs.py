@@ -17,9 +17,9 @@ import numpy as np
 
 from laughtorch.blocks import excerpts
 from laughtorch.errors import InputError
+from laughtorch.formats.model_file import RUN_MODEL
+from laughtorch.formats.tables import read_json
 from laughtorch.io.atomic import write_file
-from laughtorch.io.model_file import RUN_MODEL
-from laughtorch.io.tables import read_json
 from laughtorch.metrics.bootstrap import Figures
 from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds, to_samples

@@ -10,8 +10,8 @@ from typing import IO, Any, Literal
 
 import torch
 
-from laughtorch.batching import peek
 from laughtorch.detector import Detector
+from laughtorch.detector.batching import peek
 from laughtorch.errors import InputError
 from laughtorch.inference.devices import GPU_FROM_BYTES, open_detector
 from laughtorch.inference.engine import Outcome, detect_recordings, whole

@@ -17,10 +17,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from laughtorch.batching import batched, padded, peek, prefetch, read_ahead, within_memory
 from laughtorch.blocks import in_blocks, with_last
 from laughtorch.detector import SHORTEST, Detector
-from laughtorch.emissions import Emissions
+from laughtorch.detector.batching import batched, padded, peek, prefetch, read_ahead, within_memory
+from laughtorch.detector.emissions import Emissions
 from laughtorch.errors import InputError
 from laughtorch.inference.alignment import align
 from laughtorch.inference.channels import Channel, distinct

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import LabelReader, check_channels
+from laughtorch.formats.labels.classes import disjoint
+from laughtorch.formats.labels.formats import Mark
+from laughtorch.formats.labels.sources import Labelling
+from laughtorch.formats.matching import match_names
 from laughtorch.inference.options import Options
 from laughtorch.inference.postprocessing import shape
 from laughtorch.io.audio import probe
 from laughtorch.io.audio.info import check_length
-from laughtorch.io.labels import LabelReader, check_channels
-from laughtorch.io.labels.classes import disjoint
-from laughtorch.io.labels.formats import Mark
-from laughtorch.io.labels.sources import Labelling
-from laughtorch.io.matching import match_names
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.timeline import LAUGHTER, OTHER, UNSURE, Seconds, Segment, crop, join, overlay
 

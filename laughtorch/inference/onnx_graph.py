@@ -20,7 +20,7 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from laughtorch.detector import SHORTEST, Detector
-from laughtorch.emissions import Emissions
+from laughtorch.detector.emissions import Emissions
 from laughtorch.errors import InputError
 from laughtorch.links import Chain, full_lengths
 from laughtorch.timeline import SAMPLE_RATE, frame_count, to_samples, to_seconds
@@ -47,7 +47,7 @@ laughter (float[batch, length] samples) => (float[batch, frames] probability)
 PIECE = """
 piece (whole, sizes, lows, highs) => (log_likelihood) {
     samples = Slice (whole, lows, highs)
-    log_likelihood = laughtorch.emissions (samples)
+    log_likelihood = laughtorch.detector.emissions (samples)
 }"""
 # Calls `inner` for `sizes[axis]` steps at a time, with the context `before` and `after` them, and
 # joins the outputs that belong to those steps: one for every `stride`. It only adds the steps'

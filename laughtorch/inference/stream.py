@@ -11,13 +11,13 @@ from torch import Tensor
 
 from laughtorch.blocks import joined
 from laughtorch.detector import SHORTEST, Detector, DetectorState
+from laughtorch.detector.segmentation import SLIVER, Segmentation, segment_numbers
 from laughtorch.errors import InputError
 from laughtorch.hmm.viterbi import DecoderState
 from laughtorch.inference.devices import open_detector
 from laughtorch.inference.options import Options
 from laughtorch.io.audio import resample
 from laughtorch.recording import Recording
-from laughtorch.segmentation import SLIVER, Segmentation, segment_numbers
 from laughtorch.timeline import (
     LAUGHTER,
     SAMPLE_RATE,

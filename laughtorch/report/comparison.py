@@ -6,8 +6,8 @@ from pathlib import Path
 
 from laughtorch.evaluation.comparison import comparison_json, differences, run_names
 from laughtorch.evaluation.runs import Run
+from laughtorch.formats.tables import json_text
 from laughtorch.io.atomic import write_file
-from laughtorch.io.tables import json_text
 from laughtorch.metrics.bootstrap import Difference
 from laughtorch.report.page import Table, data_uri, render
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import OVERRUN, read_labels
 from laughtorch.io.atomic import atomic_write
-from laughtorch.io.labels import OVERRUN, read_labels
 from laughtorch.io.ledger import fingerprint, make_recipe
 from laughtorch.timeline import LAUGHTER, OTHER, UNSURE, Seconds, Segment, crop, difference
 

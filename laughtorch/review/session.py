@@ -13,8 +13,8 @@ from threading import Event, RLock
 from typing import TYPE_CHECKING, Any
 
 from laughtorch.errors import InputError
+from laughtorch.formats.labels import LabelReader
 from laughtorch.inference.options import Options
-from laughtorch.io.labels import LabelReader
 from laughtorch.io.ledger import make_recipe
 from laughtorch.recording import by_meeting
 from laughtorch.review.decisions import Decisions, load_decisions, parse_rows, save_decisions

@@ -9,22 +9,22 @@ from threading import RLock
 from typing import Any
 
 from laughtorch.errors import InputError
-from laughtorch.inference.channels import distinct
-from laughtorch.inference.options import Options
-from laughtorch.io.audio import probe, read_blocks
-from laughtorch.io.audio.info import AudioInfo, check_length
-from laughtorch.io.labels import LabelReader, check_channels
-from laughtorch.io.labels.files import (
+from laughtorch.formats.labels import LabelReader, check_channels
+from laughtorch.formats.labels.files import (
     find_labels,
     is_blank,
     is_own_work,
     reviewed_files,
     with_scores,
 )
-from laughtorch.io.labels.sources import Labelling, Unlabelled, labels_of
-from laughtorch.io.matching import REVIEWED
+from laughtorch.formats.labels.sources import Labelling, Unlabelled, labels_of
+from laughtorch.formats.matching import REVIEWED
+from laughtorch.formats.tables import OtherKindOfFile
+from laughtorch.inference.channels import distinct
+from laughtorch.inference.options import Options
+from laughtorch.io.audio import probe, read_blocks
+from laughtorch.io.audio.info import AudioInfo, check_length
 from laughtorch.io.paths import existing, recordings_like, twins_of
-from laughtorch.io.tables import OtherKindOfFile
 from laughtorch.io.video import picture_of
 from laughtorch.recording import Detection, Recording
 from laughtorch.review.decisions import Decisions, decided_rows, load_decisions, starting_rows

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from laughtorch.errors import InputError
 from laughtorch.io.audio import open_recording, probe
-from laughtorch.io.entries import check_covers
 from laughtorch.io.paths import AUDIO_SUFFIXES
-from laughtorch.io.words import Words
-from laughtorch.io.words.reading import WORD_SUFFIXES, read_words
 from laughtorch.stories.chapters import Story
 from laughtorch.stories.corpora.folder import read_voice
 from laughtorch.stories.segmenter import DEFAULT_MODEL, Segmenter, check_count
+from laughtorch.transcripts import Transcript
+from laughtorch.transcripts.entries import check_covers
+from laughtorch.transcripts.reading import WORD_SUFFIXES, read_transcript
 
 
 def find_stories(
@@ -32,7 +32,7 @@ def find_stories(
     check_count(count)
     loaded = model if isinstance(model, Segmenter) else Segmenter.load(model)
     if not is_recording(transcript):
-        return stories_of(read_words(transcript, encoding), loaded, audio, count)
+        return stories_of(read_transcript(transcript, encoding), loaded, audio, count)
 
     from laughtorch.inference.transcription import Transcriber
 
@@ -58,7 +58,7 @@ def is_recording(path: str | Path) -> bool:
 
 
 def stories_of(
-    words: Words, model: Segmenter, audio: str | Path | None, count: int | None
+    words: Transcript, model: Segmenter, audio: str | Path | None, count: int | None
 ) -> list[Story]:
     """As `find_stories`, for `words` already read. With `audio`, the last story runs to its end."""
     if audio is None:

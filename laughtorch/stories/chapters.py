@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from laughtorch.io.tables import csv_text
+from laughtorch.formats.tables import csv_text
 from laughtorch.timeline import Seconds, clock
 
 YOUTUBE_FEWEST, YOUTUBE_SHORTEST = 3, 10  # chapters, and seconds in each

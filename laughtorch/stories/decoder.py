@@ -14,10 +14,10 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from laughtorch.io.words import Words
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.features.windows import window_max, window_sum
 from laughtorch.timeline import Seconds
+from laughtorch.transcripts import Transcript
 
 MAX_RADIUS = 25  # words; about ten seconds of speech
 MIN_CHAPTER: Seconds = 10.0  # YouTube's rule
@@ -54,7 +54,7 @@ class Decoder:
         return cls(float(logs.mean()), spread, shortest, radius, threshold, weight)
 
     def __call__(
-        self, words: Words, probability: np.ndarray, count: int | None = None
+        self, words: Transcript, probability: np.ndarray, count: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The indices of `words` that start a story, and each one's boundary probability.
 
@@ -149,6 +149,6 @@ def candidates(probability: np.ndarray, radius: int) -> tuple[np.ndarray, np.nda
     return peaks + 1, -np.expm1(running[first] - running[stop])
 
 
-def edge_times(words: Words, boundaries: np.ndarray) -> np.ndarray:
+def edge_times(words: Transcript, boundaries: np.ndarray) -> np.ndarray:
     """(boundaries + 2,) seconds: the start of `words`, each of `boundaries`, and their end."""
     return np.concatenate([words.start[:1], words.start[boundaries], [words.end.max()]])

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from laughtorch.io.words import Words
 from laughtorch.stories.features.context import context_features, voice_features
 from laughtorch.stories.features.cues import WINDOWS, Cues, Vocabulary
 from laughtorch.stories.features.voice import Contours
+from laughtorch.transcripts import Transcript
 
 # Training divides the weight of non-boundary words by this; scoring corrects the odds for it.
 THINNING = 30.0
@@ -63,7 +63,7 @@ class NetworkScorer:
     ensemble: StoryEnsemble
     uses_audio: bool
 
-    def __call__(self, words: Words, voice: Contours | None) -> np.ndarray:
+    def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
         """(words,) the probability that a story ends after each word."""
         parts = [context_features(words), voice_features(words, voice), self.cues(words)]
         blocks = zip(*(torch.from_numpy(part).split(BLOCK) for part in parts), strict=True)

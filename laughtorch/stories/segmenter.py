@@ -8,14 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from laughtorch.errors import InputError
-from laughtorch.io.model_file import read_model, refusing, write_model
-from laughtorch.io.words import Word, Words
+from laughtorch.formats.model_file import read_model, refusing, write_model
 from laughtorch.stories.chapters import Story
 from laughtorch.stories.decoder import Decoder, edge_times
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.network import NetworkScorer
 from laughtorch.stories.titles import titles_of
 from laughtorch.stories.trees.voting import TreeScorer
+from laughtorch.transcripts import Transcript, Word
 
 DEFAULT_MODEL = "story"
 MAX_COUNT = 500
@@ -37,7 +37,7 @@ class WordScorer(Protocol):
     @property
     def uses_audio(self) -> bool: ...
 
-    def __call__(self, words: Words, voice: Contours | None) -> np.ndarray:
+    def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
         """(words,) the probability that a story ends after each word."""
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -52,7 +52,7 @@ class Segmenter:
     decoder: Decoder
 
     def __call__(
-        self, words: Words, voice: Contours | None = None, count: int | None = None
+        self, words: Transcript, voice: Contours | None = None, count: int | None = None
     ) -> list[Story]:
         """The stories in `words`, exactly `count` if given; `voice` is from their audio, if any."""
         check_count(count)
@@ -82,5 +82,5 @@ class Segmenter:
             scorer = SCORERS[description["scorer"]].restore(description["settings"], arrays)
             model = cls(scorer, Decoder(**description["decoder"]))
             # Parts that do not fit together should fail now, under the file's name.
-            model(Words.of(Word("word", second, second + 1) for second in range(3)))
+            model(Transcript.of(Word("word", second, second + 1) for second in range(3)))
         return model

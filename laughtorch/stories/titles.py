@@ -15,10 +15,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from laughtorch.io.entries import UNSPACED
-from laughtorch.io.words import Words
 from laughtorch.stories.corpora.renderings import FILLERS
 from laughtorch.timeline import Seconds
+from laughtorch.transcripts import Transcript
+from laughtorch.transcripts.entries import UNSPACED
 
 CONTENT, ARTICLE, JOINER, OTHER = range(4)  # the roles of words
 COMMONEST = 20  # a language's list fits if it has half of so many most frequent terms
@@ -39,7 +39,7 @@ _AROUND = re.compile(r"^[^\w$€£#]+|[\s.,;:!?…\"'”’»)\-–—\u3001-\u3
 Phrase = tuple[int, ...]  # indices of terms
 
 
-def titles_of(words: Words, boundaries: Sequence[int]) -> list[str]:
+def titles_of(words: Transcript, boundaries: Sequence[int]) -> list[str]:
     """A title for each story of `words`; `boundaries` are the first words of all but the first.
 
     No two are the same. A story that has no phrase of its own gets an empty one.

@@ -9,7 +9,7 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from laughtorch.errors import InputError
-from laughtorch.io.model_file import read_model
+from laughtorch.formats.model_file import read_model
 
 _ALIAS = re.compile(r"\$\{(?:oc\.select:)?(model\.\w+)(,.*)?\}")
 

@@ -17,9 +17,9 @@ from pytorch_lightning import Callback
 from laughtorch.corpora.combined import combine
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
+from laughtorch.detector.serialization import to_config
 from laughtorch.errors import InputError
-from laughtorch.io.model_file import refusing
-from laughtorch.serialization import to_config
+from laughtorch.formats.model_file import refusing
 from laughtorch.training.adaptation import with_settings
 
 Built = TypeVar("Built")

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from laughtorch.batching import prefetch_audio
+from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
 from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.recording import Recording

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from laughtorch.batching import batched
 from laughtorch.detector import Detector
+from laughtorch.detector.batching import batched
 from laughtorch.errors import InputError
 from laughtorch.features.plp import log_energy
 from laughtorch.hmm.forward import expectations

@@ -8,12 +8,12 @@ from dataclasses import replace
 import torch
 from omegaconf import DictConfig
 
-from laughtorch.batching import prefetch_audio
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
+from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
 from laughtorch.evaluation.conditions import evaluate_conditions
-from laughtorch.io.model_file import RUN_MODEL
+from laughtorch.formats.model_file import RUN_MODEL
 from laughtorch.recording import Recording, classes_of
 from laughtorch.report.page import print_table
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH

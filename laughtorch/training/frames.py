@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from laughtorch.batching import batched, padded, prefetch_audio
 from laughtorch.detector import Detector
+from laughtorch.detector.batching import batched, padded, prefetch_audio
 from laughtorch.features.normalise import Normalise
 from laughtorch.links import Chain
 from laughtorch.recording import Recording

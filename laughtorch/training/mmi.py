@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from laughtorch.batching import prefetch_audio
 from laughtorch.detector import Detector
+from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
 from laughtorch.hmm.mmi import UNMODELLED, mmi_loss
 from laughtorch.hmm.viterbi import Viterbi

@@ -13,11 +13,11 @@ from laughtorch.detector import Detector
 from laughtorch.evaluation.conditions import Conditions, evaluate_detections
 from laughtorch.evaluation.runs import RUN_FILE, Run
 from laughtorch.features.prosody import UTTERANCE_FEATURES
+from laughtorch.formats.detections import FORMATS
+from laughtorch.formats.model_file import RUN_MODEL
+from laughtorch.formats.tables import json_text
+from laughtorch.formats.writer import writer
 from laughtorch.io.atomic import write_file
-from laughtorch.io.export import FORMATS
-from laughtorch.io.model_file import RUN_MODEL
-from laughtorch.io.tables import json_text
-from laughtorch.io.writer import writer
 from laughtorch.models.fusion import Fusion
 from laughtorch.models.lda import PraatLDA
 from laughtorch.models.scorer import RatioScorer

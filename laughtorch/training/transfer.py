@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from laughtorch.batching import prefetch_audio
 from laughtorch.detector import Detector
+from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
-from laughtorch.io.model_file import refusing
+from laughtorch.formats.model_file import refusing
 from laughtorch.links import FrameLink, full_lengths
 from laughtorch.models.crosstalk import FrameEnergy
 from laughtorch.models.network import Network

@@ -8,10 +8,10 @@ from laughtorch.analysis.lead_in import Sentences, lead_in_start
 from laughtorch.analysis.level import Meter, frame_powers
 from laughtorch.analysis.reactions import overview_of
 from laughtorch.io.audio import read_audio
-from laughtorch.io.words import Word, Words
-from laughtorch.io.words.reading import read_words
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import Segment
+from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts.reading import read_transcript
 
 FRAMES = 25  # a second
 
@@ -34,7 +34,7 @@ def show(laughs, seconds=300, top=10, before=15.0, after=1.0, others=(), gain=1.
 
 def spoken(*sentences, pace=0.4):
     """Words that each take `pace`, from (start, text) or (start, text, speaker)."""
-    return Words.of(
+    return Transcript.of(
         Word(word, start + n * pace, start + (n + 1) * pace, *speaker)
         for start, text, *speaker in sentences
         for n, word in enumerate(text.split())
@@ -137,7 +137,7 @@ def test_a_sentences_start_beats_a_longer_pause_and_goes_where_the_sound_has_it(
 
 def test_no_lead_in_starts_inside_a_word_of_real_speech(data):
     talk = data / "formats/aligned/acoustic_corpus"
-    words = read_words(talk.with_suffix(".TextGrid"))
+    words = read_transcript(talk.with_suffix(".TextGrid"))
     power = frame_powers(read_audio(talk.with_suffix(".wav")))[0]
     starts = np.array([[lead_in_start(time + 9, 9, power, [])] for time in np.arange(1, 20, 0.5)])
     assert not ((words.start < starts) & (starts < words.end)).any()

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from laughtorch.cli.batch.journal import Journal
+from laughtorch.formats import manifest
 from laughtorch.inference import engine
-from laughtorch.io import manifest
 from laughtorch.io.audio import excerpts
 from tests.cli.conftest import tree
 from tests.toy import HOP, save, scene, spans

@@ -7,8 +7,8 @@ import opentimelineio as otio
 import pytest
 
 from laughtorch.errors import InputError
-from laughtorch.io.editors import markers
-from laughtorch.io.labels import read_labels
+from laughtorch.formats.editors import markers
+from laughtorch.formats.labels import read_labels
 from tests.cli.conftest import tree
 from tests.io.footage import FILM, NTSC, NTSC_60, camera, premiere_markers, resolve_markers
 from tests.toy import save, scene

@@ -12,8 +12,8 @@ from parselmouth.praat import call
 from pympi.Elan import Eaf
 
 from laughtorch import Detector
+from laughtorch.formats.labels import read_labels
 from laughtorch.io.audio import read_audio
-from laughtorch.io.labels import read_labels
 from tests.toy import HOP, save, scene, spans
 
 STORED = Path(__file__).parents[1] / "stored"

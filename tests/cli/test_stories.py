@@ -8,7 +8,7 @@ import pytest
 
 import laughtorch
 from laughtorch.cli import main
-from laughtorch.io.words.reading import read_words
+from laughtorch.transcripts.reading import read_transcript
 from tests.whisper import tiny_whisper
 
 STORED = Path(__file__).parents[1] / "stories" / "stored"
@@ -34,7 +34,7 @@ def silence(path, seconds):
 @pytest.mark.parametrize("count", [1, 4, 30])
 def test_count_stories_follow_one_another_and_start_on_words(stories, count):
     status, out, err = stories(BULLETIN, "--count", count)
-    rows, words = list(csv.DictReader(out.splitlines())), read_words(BULLETIN)
+    rows, words = list(csv.DictReader(out.splitlines())), read_transcript(BULLETIN)
     assert (status, err, len(rows)) == (0, "", count)
     assert [row["end"] for row in rows[:-1]] == [row["start"] for row in rows[1:]]
     for row in rows:

@@ -4,10 +4,10 @@ import math
 import pytest
 import torch
 
+from laughtorch.detector.serialization import from_config, to_config
 from laughtorch.errors import InputError
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.links import full_lengths
-from laughtorch.serialization import from_config, to_config
 from laughtorch.timeline import Segment
 from tests.signals import SUBUNITS, noise
 

@@ -12,9 +12,10 @@ import pytest
 import torch
 
 import laughtorch
-from laughtorch import Detector, InputError, Options, Segment, Stream, batching
+from laughtorch import Detector, InputError, Options, Segment, Stream
 from laughtorch.corpora.demo import demo
-from laughtorch.emissions import Emissions
+from laughtorch.detector import batching
+from laughtorch.detector.emissions import Emissions
 from laughtorch.evaluation.conditions import predict
 from laughtorch.inference import engine
 from laughtorch.links import Chain

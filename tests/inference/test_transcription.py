@@ -13,9 +13,9 @@ from laughtorch.inference.transcription import Transcriber, decoding
 from laughtorch.inference.transcription.timing import split_words, token_edges
 from laughtorch.inference.transcription.windows import HOP, STEP, speech_windows
 from laughtorch.io.audio import open_recording, read_audio
-from laughtorch.io.words import term_of
-from laughtorch.io.words.reading import read_words
 from laughtorch.recording import Recording
+from laughtorch.transcripts import term_of
+from laughtorch.transcripts.reading import read_transcript
 from tests.whisper import tiny_whisper
 
 
@@ -28,7 +28,7 @@ def transcriber():
 def talk(data):
     """Six seconds of real speech, and its aligned words."""
     path = data / "formats/aligned/acoustic_corpus.wav"
-    words = read_words(path.with_suffix(".TextGrid"))
+    words = read_transcript(path.with_suffix(".TextGrid"))
     return read_audio(path)[0, 16_000:121_600], words[words.end < 7.6]
 
 

@@ -11,9 +11,9 @@ import parselmouth
 import pytest
 from parselmouth.praat import call
 
-from laughtorch.io.export import FORMATS, format_of
-from laughtorch.io.labels import read_labels
-from laughtorch.io.writer import writer
+from laughtorch.formats.detections import FORMATS, format_of
+from laughtorch.formats.labels import read_labels
+from laughtorch.formats.writer import writer
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import Segment
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from laughtorch.errors import InputError
-from laughtorch.io.labels import LabelReader
-from laughtorch.io.labels.files import find_labels, label_files
-from laughtorch.io.matching import match_names
+from laughtorch.formats.labels import LabelReader
+from laughtorch.formats.labels.files import find_labels, label_files
+from laughtorch.formats.matching import match_names
 from laughtorch.recording import Recording
 
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from parselmouth.praat import call
 
 from laughtorch.errors import InputError
-from laughtorch.io.labels import LabelReader, read_labels
-from laughtorch.io.labels.classes import Classes, disjoint
-from laughtorch.io.labels.tiers import read_textgrid
+from laughtorch.formats.labels import LabelReader, read_labels
+from laughtorch.formats.labels.classes import Classes, disjoint
+from laughtorch.formats.labels.tiers import read_textgrid
 from laughtorch.timeline import Segment
 from tests.io.test_tables import SEEDED
 

@@ -9,11 +9,11 @@ from parselmouth.praat import call
 from pympi.Elan import Eaf
 
 from laughtorch.errors import InputError
-from laughtorch.io.export import FORMATS, format_of
-from laughtorch.io.labels import LabelReader, read_labels
+from laughtorch.formats.detections import FORMATS, format_of
+from laughtorch.formats.labels import LabelReader, read_labels
+from laughtorch.formats.merging.textgrid import TextGridFile
+from laughtorch.formats.writer import writer
 from laughtorch.io.ledger import LEDGER, recipe_of
-from laughtorch.io.merging.textgrid import TextGridFile
-from laughtorch.io.writer import writer
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import Segment, laughter_in
 from tests.io.test_labels import STORED

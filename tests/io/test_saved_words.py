@@ -3,11 +3,11 @@ import json
 import pysubs2
 import pytest
 
-from laughtorch.io.transcript import read_transcript
-from laughtorch.io.words import Word, Words
-from laughtorch.io.words.reading import read_words
-from laughtorch.io.words.writing import TRANSCRIPT_FORMATS
 from laughtorch.timeline import LAUGHTER, Segment
+from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts.marking import read_markable
+from laughtorch.transcripts.reading import read_transcript
+from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
 ENGLISH = 'She said, "R&D costs $3.50." ' + "And so it goes on without any stop " * 5
 TEXTS = {"English": ENGLISH.split(), "Chinese": ["我们", "用", "iPhone", "拍", "了。", "好"] * 9}
@@ -16,7 +16,9 @@ TEXTS = {"English": ENGLISH.split(), "Chinese": ["我们", "用", "iPhone", "拍
 def saved(folder, suffix, texts):
     """Words of 0.3 s, with a pause of 2 s after the fifth."""
     starts = [round(0.3 * n + 2 * (n > 4), 3) for n in range(len(texts))]
-    words = Words.of(Word(t, at, round(at + 0.3, 3)) for t, at in zip(texts, starts, strict=True))
+    words = Transcript.of(
+        Word(t, at, round(at + 0.3, 3)) for t, at in zip(texts, starts, strict=True)
+    )
     (path := folder / f"talk{suffix}").write_text(TRANSCRIPT_FORMATS[suffix](words), "utf-8")
     return path, words
 
@@ -24,7 +26,7 @@ def saved(folder, suffix, texts):
 @pytest.mark.parametrize("texts", [*TEXTS.values(), []])
 def test_json_reads_back_as_the_same_words(tmp_path, texts):
     path, words = saved(tmp_path, ".json", texts)
-    back = read_words(path)
+    back = read_transcript(path)
     for field in "text", "start", "end":
         assert getattr(back, field).tolist() == getattr(words, field).tolist()
     assert json.loads(path.read_text("utf-8"))["text"].replace(" ", "") == "".join(texts)
@@ -34,7 +36,7 @@ def test_json_reads_back_as_the_same_words(tmp_path, texts):
 @pytest.mark.parametrize("language", TEXTS)
 def test_subtitles_are_short_and_keep_the_text_and_the_pauses(tmp_path, suffix, language):
     path, words = saved(tmp_path, suffix, TEXTS[language])
-    back = read_words(path)
+    back = read_transcript(path)
     assert "".join(back.text) == "".join(words.text)
     assert back.silence_after.max() == pytest.approx(2)
     for cue in pysubs2.load(str(path)):
@@ -46,6 +48,6 @@ def test_subtitles_are_short_and_keep_the_text_and_the_pauses(tmp_path, suffix, 
 @pytest.mark.parametrize("texts", [TEXTS["English"], []])
 def test_laughs_can_be_put_into_a_saved_transcript(tmp_path, suffix, texts):
     path, _ = saved(tmp_path, suffix, texts)
-    text = read_transcript(path)([Segment(1.7, 3.2, LAUGHTER)])
+    text = read_markable(path)([Segment(1.7, 3.2, LAUGHTER)])
     assert "[laughter]" in text
     assert not texts or text.index("$3.50") < text.index("[laughter]") < text.index("And so")

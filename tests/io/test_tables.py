@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from laughtorch.errors import InputError
-from laughtorch.io import tables
-from laughtorch.io.numbers import parse_time
-from laughtorch.io.tables import END, START, csv_text, read_table
+from laughtorch.formats import tables
+from laughtorch.formats.numbers import parse_time
+from laughtorch.formats.tables import END, START, csv_text, read_table
 
 COLUMNS = {"start": START, "end": END, "label": ()}
 CLEAN = [(1.5, 2.25, "ha"), (75.125, 3601.0, "two words")]

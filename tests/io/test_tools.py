@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from laughtorch.errors import InputError
-from laughtorch.io.subtitles import stamp
-from laughtorch.io.transcript import read_transcript
-from laughtorch.io.words.reading import read_words
+from laughtorch.formats.subtitles import stamp
 from laughtorch.timeline import Segment
+from laughtorch.transcripts.marking import read_markable
+from laughtorch.transcripts.reading import read_transcript
 from tests.properties import SEEDED
 
 CASES = Path(__file__).parent / "transcripts"
 
 
 def marked(path, *laughs):
-    return read_transcript(path)([Segment(*laugh, "laughter") for laugh in laughs])
+    return read_markable(path)([Segment(*laugh, "laughter") for laugh in laughs])
 
 
 def saved(path, text):
@@ -48,7 +48,7 @@ def saved(path, text):
     ],
 )
 def test_known_files_give_their_words(name, text, starts):
-    words = read_words(CASES / name, "gb18030" if "gb18030" in name else None)
+    words = read_transcript(CASES / name, "gb18030" if "gb18030" in name else None)
     assert (words.joined(), {n: words.start[n] for n in starts}) == (text, starts)
 
 
@@ -110,7 +110,7 @@ def srt(*texts):
     ],
 )
 def test_only_what_is_not_said_is_left_out(tmp_path, cues, text):
-    assert read_words(saved(tmp_path / "a.srt", srt(*cues))).joined() == text
+    assert read_transcript(saved(tmp_path / "a.srt", srt(*cues))).joined() == text
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_only_what_is_not_said_is_left_out(tmp_path, cues, text):
 )
 def test_a_speakers_name_is_no_word_and_stays_before_the_mark(tmp_path, tag):
     path = saved(tmp_path / "a.srt", srt(*(tag.format(n) + "so yes" for n in ("Al", "Bo", "Al"))))
-    words = read_words(path)
+    words = read_transcript(path)
     assert (words.joined(), words.speaker[::2].tolist()) == ("so yes so yes so yes", [0, 1, 0])
     assert f"{tag.format('Bo')}[laughter] so yes" in marked(path, (1, 1.4))
 
@@ -143,7 +143,7 @@ ROWS = [(1000 * n, 1000 * n + 400) for n in range(30)]
 )
 def test_a_wrong_unit_is_refused_and_never_mended_by_a_guess(tmp_path, name, text):
     with pytest.raises(InputError, match=f"{name}: a word would last .* the unit is wrong"):
-        read_words(saved(tmp_path / name, text))
+        read_transcript(saved(tmp_path / name, text))
 
 
 @pytest.mark.parametrize(
@@ -157,18 +157,18 @@ def test_a_wrong_unit_is_refused_and_never_mended_by_a_guess(tmp_path, name, tex
     ],
 )
 def test_the_format_or_the_heading_gives_the_unit(tmp_path, name, text):
-    assert read_words(saved(tmp_path / name, text)).latest == (2, 3)
+    assert read_transcript(saved(tmp_path / name, text)).latest == (2, 3)
 
 
 @pytest.mark.parametrize("more", ["", "2000\t4000\tyes\n"])
 def test_thousands_separators_in_whispers_tsv_are_refused(tmp_path, more):
     with pytest.raises(InputError, match="a.tsv: 2,000 may be seconds or milliseconds"):
-        read_words(saved(tmp_path / "a.tsv", "start\tend\ttext\n0\t2,000\tso\n" + more))
+        read_transcript(saved(tmp_path / "a.tsv", "start\tend\ttext\n0\t2,000\tso\n" + more))
 
 
 def test_rows_that_a_stray_quotation_mark_joins_are_refused(tmp_path):
     with pytest.raises(InputError, match="a.tsv: line 2: .*quotation mark"):
-        read_words(saved(tmp_path / "a.tsv", 'from\tto\ttext\n0\t2\t"So,\n2\t4\tyes"\n'))
+        read_transcript(saved(tmp_path / "a.tsv", 'from\tto\ttext\n0\t2\t"So,\n2\t4\tyes"\n'))
 
 
 # Each style writes lines of (word, start, end), and gives the file's suffix and text.
@@ -308,13 +308,13 @@ def test_words_are_read_back_before_and_after_a_laugh_is_marked(tmp_path, style,
     ]
     spoken = sum(lines, [])
     suffix, text = style(lines)
-    words = read_words(path := saved(tmp_path / f"a{suffix}", text))
+    words = read_transcript(path := saved(tmp_path / f"a{suffix}", text))
     assert words.text.tolist() == [word for word, *_ in spoken]
     timed = [line[0] for line in lines] if style in (youtube_as_srt, whisper_tsv) else spoken
     assert {start for _, start, _ in timed} <= set(words.start)
     if suffix not in (".csv", ".tsv"):
         _, start, end = spoken[chosen % len(spoken)]
         laughs = (start + 0.1, end - 0.1), (clock + 2, clock + 3)
-        after = read_words(saved(path, text := marked(path, *laughs)))
+        after = read_transcript(saved(path, text := marked(path, *laughs)))
         assert text.count("[laughter]") >= 2 and marked(path, *laughs) == text
         assert after.text.tolist() == words.text.tolist()

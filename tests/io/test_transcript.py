@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from laughtorch.errors import InputError
-from laughtorch.io.transcript import read_transcript
 from laughtorch.timeline import Segment
+from laughtorch.transcripts.marking import read_markable
 from tests.io.test_tables import SEEDED
 
 
 def marked(path, text, *laughs):
     path.write_bytes(text.encode())
     segments = [Segment(0, 99, "speech"), *(Segment(*laugh, "laughter") for laugh in laughs)]
-    return read_transcript(path)(segments)
+    return read_markable(path)(segments)
 
 
 def test_srt_gets_marks_inside_cues_and_cues_in_gaps(tmp_path):
@@ -109,8 +109,8 @@ def test_a_words_time_may_be_text_or_missing(tmp_path, first):
     words = [{"word": w, "start": t} for w, t in (("one", first), ("two", "2,0"), ("three", 8))]
     segment = {"start": "0:01", "end": 9, "text": "one two three", "words": words}
     (tmp_path / "a.json").write_text(json.dumps({"segments": [segment]}))
-    marked = read_transcript(tmp_path / "a.json")([Segment(3, 4, "laughter")])
+    marked = read_markable(tmp_path / "a.json")([Segment(3, 4, "laughter")])
     assert json.loads(marked)["segments"][0]["text"] == "one two [laughter] three"
     (tmp_path / "a.json").write_text(json.dumps({"segments": [segment | {"end": float("nan")}]}))
     with pytest.raises(InputError, match="a.json: segment 1 has no end"):
-        read_transcript(tmp_path / "a.json")
+        read_markable(tmp_path / "a.json")

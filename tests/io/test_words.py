@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from laughtorch.errors import InputError
-from laughtorch.io.tables import csv_text
-from laughtorch.io.words import reading as words_module
-from laughtorch.io.words.reading import read_words
+from laughtorch.formats.tables import csv_text
+from laughtorch.transcripts import reading as words_module
+from laughtorch.transcripts.reading import read_transcript
 from tests.properties import SEEDED
 
 CLEAN = [("Good", 1.0, 1.25), ("evening.", 1.25, 2.0), ("Café", 61.5, 62.0)]
@@ -22,7 +22,7 @@ def read(tmp_path):
         path = tmp_path / f"talk{suffix}"
         text = content if isinstance(content, str | bytes) else json.dumps(content)
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_words(path, **options)
+        return read_transcript(path, **options)
 
     return saved
 
@@ -80,7 +80,7 @@ def test_textgrid_word_tiers_are_speakers(tmp_path, encoding):
         grid.addTier(textgrid.IntervalTier(name, entries, 0, 62))
     grid.save(str(path), "long_textgrid", includeBlankSpaces=True)
     path.write_text(path.read_text("utf-8"), encoding)
-    words = read_words(path)
+    words = read_transcript(path)
     assert (listed(words), words.speaker.tolist()) == (CLEAN, [0, 0, 1])
 
 
@@ -217,7 +217,7 @@ def test_ctm_alternatives_and_recordings(read):
     ],
 )
 def test_other_projects_files(data, name, options, count, first):
-    words = read_words(data / "formats" / name, **options)
+    words = read_transcript(data / "formats" / name, **options)
     assert len(words) == count
     assert first in (None, listed(words)[0])
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from laughtorch.corpora.folder import read_folder
+from laughtorch.formats.labels.files import label_files
 from laughtorch.inference import engine
-from laughtorch.io.labels.files import label_files
 from laughtorch.review.media import video_piece
 from tests.cli.conftest import tree
 from tests.io.media import noise, save_wav

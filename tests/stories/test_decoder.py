@@ -3,14 +3,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from laughtorch.io.words import Word, Words
 from laughtorch.stories.decoder import Decoder, candidates
+from laughtorch.transcripts import Transcript, Word
 
 DECODER = Decoder(np.log(100), 1.0, shortest=10, radius=5, threshold=0.4, weight=0.3)
 
 
 def steady(count, pace=0.5):
-    return Words.of(Word("word", pace * i, pace * (i + 1)) for i in range(count))
+    return Transcript.of(Word("word", pace * i, pace * (i + 1)) for i in range(count))
 
 
 def peaks(count, **heights):

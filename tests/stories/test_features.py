@@ -6,7 +6,6 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 from laughtorch.features.prosody import Contour
-from laughtorch.io.words import Word, Words
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.features.context import context_features, unfolded_pauses
 from laughtorch.stories.features.cues import WINDOWS, Cues, Vocabulary
@@ -14,10 +13,11 @@ from laughtorch.stories.features.levow import PaperFeatures
 from laughtorch.stories.features.similarity import Comparison
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.features.windows import window_max, window_mean, window_sum
+from laughtorch.transcripts import Transcript, Word
 
 
 def spoken(texts):
-    return Words.of(Word(text, 0.5 * i, 0.5 * i + 0.3) for i, text in enumerate(texts))
+    return Transcript.of(Word(text, 0.5 * i, 0.5 * i + 0.3) for i, text in enumerate(texts))
 
 
 def bulletins(filler, opening, closing, count=6):
@@ -56,7 +56,7 @@ def test_similarity_equals_comparing_each_pair_of_windows(count, width):
 
 
 def test_prosody_of_a_worked_case():
-    words = Words.of(
+    words = Transcript.of(
         [
             Word("Yes,", 0.0, 0.2, "A"),
             Word("yes", 0.5, 1.1, "A"),
@@ -84,7 +84,9 @@ def test_prosody_of_a_worked_case():
 
 
 def test_there_is_no_silence_while_another_speaker_goes_on():
-    words = Words.of([Word("so", 0, 3, "A"), Word("yeah", 1, 1.5, "B"), Word("then", 3.5, 4, "A")])
+    words = Transcript.of(
+        [Word("so", 0, 3, "A"), Word("yeah", 1, 1.5, "B"), Word("then", 3.5, 4, "A")]
+    )
     assert words.silence_after.tolist() == [0, 0.5, 0]
 
 
@@ -118,7 +120,7 @@ def test_cue_weights_count_words_at_their_offsets():
 
 
 def test_a_pause_folded_into_a_word_is_found():
-    apart = Words.of([Word("it", 0, 0.3), Word("next", 2, 2.3)])
+    apart = Transcript.of([Word("it", 0, 0.3), Word("next", 2, 2.3)])
     folded = replace(apart, end=np.array([2, 2.3]))
     assert unfolded_pauses(folded) == pytest.approx([1.7, 0]) == unfolded_pauses(apart)
 
@@ -127,6 +129,8 @@ def test_context_does_not_depend_on_the_clock_or_on_speakers_names():
     rng = np.random.default_rng(0)
     starts = (rng.integers(1, 9, 400) / 8).cumsum()
     speakers = rng.choice(3, 400, p=[0.6, 0.3, 0.1])
-    words = Words(np.array(["a", "b.", "c?"], object)[speakers], starts, starts + 0.125, speakers)
+    words = Transcript(
+        np.array(["a", "b.", "c?"], object)[speakers], starts, starts + 0.125, speakers
+    )
     moved = replace(words, start=starts + 1024, end=words.end + 1024, speaker=2 - speakers)
     assert context_features(moved) == pytest.approx(context_features(words), abs=1e-5)

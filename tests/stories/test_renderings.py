@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from laughtorch.io.words import Word, Words
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled, excerpt
+from laughtorch.transcripts import Transcript, Word
 
 WORDS = [
     Word("Go", 0.0, 0.3, "A"),
@@ -13,7 +13,7 @@ WORDS = [
     Word("next", 3.3, 3.6, "B"),
     Word("go", 3.9, 4.2, "B"),
 ]
-TALK = Programme("talk", Words.of(WORDS), np.array([3]), "talk")
+TALK = Programme("talk", Transcript.of(WORDS), np.array([3]), "talk")
 
 
 def test_a_recogniser_has_no_speakers_case_or_overlap_and_keeps_pauses():

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from laughtorch.io.entries import Entry
-from laughtorch.io.words import Word, Words, term_of
-from laughtorch.io.words.reading import read_words
-from laughtorch.io.words.timing import timed_words
 from laughtorch.stories.titles import titles_of
+from laughtorch.transcripts import Transcript, Word, term_of
+from laughtorch.transcripts.entries import Entry
+from laughtorch.transcripts.reading import read_transcript
+from laughtorch.transcripts.timing import timed_words
 from tests.properties import SEEDED
 
 # For each language, two stories and the subject of each. Finnish has no list of function words.
@@ -44,7 +44,7 @@ TALKS = {
 def titles(texts, spell=lambda text: text):
     stories = [list(timed_words([Entry(text, 0.0, 1.0, is_phrase=True)])) for text in texts]
     said = [spell(word.text) for story in stories for word in story]
-    words = Words.of(Word(text, 0.3 * n, 0.3 * n + 0.3) for n, text in enumerate(said))
+    words = Transcript.of(Word(text, 0.3 * n, 0.3 * n + 0.3) for n, text in enumerate(said))
     return titles_of(words, np.cumsum(list(map(len, stories)))[:-1].tolist())
 
 
@@ -77,5 +77,5 @@ def test_titles_were_said_and_differ_and_nothing_dangles(stories):
 
 
 def test_a_real_recognisers_output(data):
-    words = read_words(data / "formats/ctm/earnings21/4386541.ctm")
+    words = read_transcript(data / "formats/ctm/earnings21/4386541.ctm")
     assert "earnings" in titles_of(words, [300, 1500])[0].lower()

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from laughtorch.cli import main
-from laughtorch.io.tables import csv_text
+from laughtorch.formats.tables import csv_text
 from laughtorch.stories.api import find_stories
 from laughtorch.stories.corpora.broadcast import synthesise
 from laughtorch.stories.training.experiment import split_by_group

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from laughtorch.cli import complain
 from laughtorch.errors import InputError
+from laughtorch.formats.detections import Format
+from laughtorch.formats.merging import EDITORS, holds_users_work
+from laughtorch.formats.writer import writer
 from laughtorch.io.atomic import check_free, check_room, identities, is_folder, left_alone
-from laughtorch.io.export import Format
 from laughtorch.io.ledger import Fingerprint, fingerprint, recipe_of, record_output
-from laughtorch.io.merging import EDITORS, holds_users_work
 from laughtorch.io.paths import Inputs
-from laughtorch.io.writer import writer
 from laughtorch.recording import Detection
 
 UNFINISHED = ""  # the recipe of an output that lacks something, which is therefore never done

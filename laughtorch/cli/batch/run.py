@@ -178,7 +178,7 @@ def _by_file(part: Sequence[Recording]) -> Iterator[list[Recording]]:
         if not excerpts[1:]:
             yield excerpts
             continue
-        from laughtorch.batching import batched  # which imports torch
+        from laughtorch.detector.batching import batched  # which imports torch
         from laughtorch.inference.engine import TASK_BYTES
 
         excerpts.sort(key=lambda recording: recording.excerpt or (0.0, 0.0))

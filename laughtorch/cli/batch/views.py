@@ -13,9 +13,9 @@ from laughtorch.analysis.company import Turns
 from laughtorch.analysis.reactions import sure_time
 from laughtorch.cli import complain
 from laughtorch.errors import InputError
-from laughtorch.io.export import CSV_HEADER, FORMATS, STATES, Format, records_of
-from laughtorch.io.matching import microphone_names
-from laughtorch.io.tables import csv_text, json_text
+from laughtorch.formats.detections import CSV_HEADER, FORMATS, STATES, Format, records_of
+from laughtorch.formats.matching import microphone_names
+from laughtorch.formats.tables import csv_text, json_text
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.timeline import UNSURE, Segment, crop
 
@@ -141,9 +141,9 @@ def transcript(path: Path, encoding: str | None) -> Format:
 
     It has the times of a meeting's first recording.
     """
-    from laughtorch.io.transcript import read_transcript
+    from laughtorch.transcripts.marking import read_markable
 
-    with_laughter = read_transcript(path, encoding)
+    with_laughter = read_markable(path, encoding)
 
     def render(detections: Sequence[Detection], folder: Path) -> Iterator[str]:
         last = max(detections, key=lambda found: found.offset + found.duration)

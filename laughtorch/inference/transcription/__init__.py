@@ -20,13 +20,13 @@ from laughtorch.inference.transcription.timing import runs, split_words, word_fr
 from laughtorch.inference.transcription.windows import LONGEST, STEP, best_pause, speech_windows
 from laughtorch.io.audio import probe
 from laughtorch.io.audio.info import MAX_HOURS
-from laughtorch.io.entries import Entry
-from laughtorch.io.words import Words
-from laughtorch.io.words.timing import timed_words
 from laughtorch.models.whisper import from_hub, load_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
 from laughtorch.timeline import Interval, Seconds
+from laughtorch.transcripts import Transcript
+from laughtorch.transcripts.entries import Entry
+from laughtorch.transcripts.timing import timed_words
 
 DEFAULT_WHISPER = "small"
 FILES = ("config.json", "generation_config.json", "model.safetensors", "tokenizer.json")
@@ -78,7 +78,7 @@ class Transcriber:
         recording: Recording,
         intervals: Sequence[Interval] | None = None,
         progress: bool = True,
-    ) -> Words:
+    ) -> Transcript:
         """The words of `recording`, or only of its sorted, disjoint `intervals`, in its seconds.
 
         Channels are mixed, and speakers are not told apart. With `progress`, a terminal gets a bar.
@@ -104,7 +104,9 @@ class Transcriber:
                 advance(done - before)
         # As a transcript's file would give them, so that a saved one reads back the same.
         words = timed_words(sorted(entries, key=lambda entry: entry.start or 0.0))
-        return Words.of(w._replace(start=round(w.start, 3), end=round(w.end, 3)) for w in words)
+        return Transcript.of(
+            w._replace(start=round(w.start, 3), end=round(w.end, 3)) for w in words
+        )
 
     def _entries(self, windows: list[np.ndarray], heard: torch.Tensor, retries: int) -> list[Entry]:
         """The words of `windows`. Where Whisper skips speech or loops, it hears the rest again."""

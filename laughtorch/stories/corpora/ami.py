@@ -8,8 +8,8 @@ import numpy as np
 
 from laughtorch.corpora.nxt import NITE, PUNCTUATION, WORD, read_tokens, read_xml
 from laughtorch.errors import InputError
-from laughtorch.io.words import Word, Words
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
+from laughtorch.transcripts import Transcript, Word
 
 _RANGE = re.compile(r"#id\((?P<first>[^)]+)\)(?:\.\.id\((?P<last>[^)]+)\))?")
 
@@ -30,7 +30,7 @@ def read_meeting(topic_file: Path) -> Programme:
     spans: dict[str, tuple[int, int]] = {}
     for file in sorted(topic_file.parents[1].glob(f"words/{name}.*.words.xml")):
         _read_speaker(file, spoken, spans)
-    words = Words.of(spoken)
+    words = Transcript.of(spoken)
     position = np.argsort(np.argsort([word.start for word in spoken], kind="stable"))
 
     def first_word(topic: ElementTree.Element) -> int:

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from laughtorch.io.words import Word, Words
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus
 from laughtorch.stories.features.tones import first_tone
 from laughtorch.stories.features.voice import Contours
 from laughtorch.timeline import SAMPLE_RATE, to_samples
+from laughtorch.transcripts import Transcript, Word
 
 SUBJECTS = (
     "天气 下雨 温度 台风 北方 降雪 气象 寒冷",
@@ -66,7 +66,7 @@ def synthesise(
     sound = rng.standard_normal(to_samples(clock), np.float32) * np.float32(1e-3)
     for word, hum in zip(words, sounds, strict=True):
         sound[to_samples(word.start) :][: len(hum)] += hum
-    return Programme(name, Words.of(words), np.array(firsts[1:]), name), sound
+    return Programme(name, Transcript.of(words), np.array(firsts[1:]), name), sound
 
 
 def _hum(word: Word, hertz: float, amplitude: float) -> np.ndarray:

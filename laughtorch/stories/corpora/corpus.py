@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from laughtorch.io.words import Words
 from laughtorch.stories.features.voice import Contours
+from laughtorch.transcripts import Transcript
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class Programme:
     """
 
     name: str
-    words: Words
+    words: Transcript
     boundaries: np.ndarray
     group: str  # programmes that share it stay on one side of any split
     minor_boundaries: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # subtopics
@@ -37,7 +37,7 @@ class StoryCorpus:
     test: list[Programme] = field(default_factory=list)
 
 
-def as_boundaries(first_words: np.ndarray, words: Words) -> np.ndarray:
+def as_boundaries(first_words: np.ndarray, words: Transcript) -> np.ndarray:
     """`first_words`, indices into `words`, as boundaries: sorted, distinct and above 0."""
     distinct = np.unique(first_words).astype(np.int64)
     return distinct[(distinct > 0) & (distinct < len(words))]

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from laughtorch.errors import InputError
+from laughtorch.formats.matching import LABEL_SUFFIXES
 from laughtorch.io.audio import downmix, read_blocks
-from laughtorch.io.entries import check_covers
-from laughtorch.io.matching import LABEL_SUFFIXES
 from laughtorch.io.paths import AUDIO_SUFFIXES, find_files
-from laughtorch.io.words import Words
-from laughtorch.io.words.reading import WORD_SUFFIXES, read_words
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
 from laughtorch.stories.corpora.marks import read_marks
 from laughtorch.stories.features.voice import BLOCK, Contours
+from laughtorch.transcripts import Transcript
+from laughtorch.transcripts.entries import check_covers
+from laughtorch.transcripts.reading import WORD_SUFFIXES, read_transcript
 
 MARK_TAGS = (".stories", ".chapters", ".boundaries")
 
@@ -58,7 +58,7 @@ def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme
     for stem, paths in transcripts.items():
         # Whisper writes every format at once; the earlier ones have the finer times.
         path = min(paths, key=lambda path: WORD_SUFFIXES.index(path.suffix.lower()))
-        if len(words := read_words(path, encoding)):
+        if len(words := read_transcript(path, encoding)):
             name = stem.relative_to(folder).as_posix()
             times = np.array(read_marks(marks[stem][0], encoding))
             voice = read_voice(audio[stem], words, path) if stem in audio else None
@@ -75,7 +75,9 @@ def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme
     return programmes
 
 
-def read_voice(audio: str | Path, words: Words, name: str | Path = "the transcript") -> Contours:
+def read_voice(
+    audio: str | Path, words: Transcript, name: str | Path = "the transcript"
+) -> Contours:
     """The pitch and intensity contours of `audio`, which must cover the `words` of `name`."""
     voice = Contours.of(map(downmix, read_blocks(audio, BLOCK)))
     check_covers(audio, voice.duration, name, *words.latest)

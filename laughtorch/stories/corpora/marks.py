@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from laughtorch.errors import InputError
-from laughtorch.io.numbers import parse_time
-from laughtorch.io.tables import START, Row, read_json, read_table, read_text
+from laughtorch.formats.numbers import parse_time
+from laughtorch.formats.tables import START, Row, read_json, read_table, read_text
 from laughtorch.timeline import Seconds
 
 # A chapter's start in JSON, best first, with its units in a second. ffprobe's `start` counts ticks.

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from laughtorch.io.words import Words, ends_sentence
 from laughtorch.stories.corpora.corpus import Programme, as_boundaries
+from laughtorch.transcripts import Transcript, ends_sentence
 
 FILLERS = frozenset({"um", "uh", "mm", "hmm", "mm-hmm", "uh-huh", "er", "erm", "ah", "eh"})
 RECOGNISER_FRAME = 0.03  # seconds
@@ -62,7 +62,7 @@ def _one_stream(programme: Programme) -> Programme:
         else:
             busy_until, talker = ends, speaker
     start, end = (np.round(t / RECOGNISER_FRAME) * RECOGNISER_FRAME for t in (words.start, end))
-    stream = Words(words.text, start, end, np.zeros_like(words.speaker))
+    stream = Transcript(words.text, start, end, np.zeros_like(words.speaker))
     return _keep(replace(programme, words=stream), kept)
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from laughtorch.io.words import Words, ends_sentence, longest_sound
 from laughtorch.stories.features.prosody import change_to_next, pitch_and_intensity
 from laughtorch.stories.features.similarity import Comparison, inverse_document_frequency
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.features.windows import edges, window_max, window_mean, window_sum
+from laughtorch.transcripts import Transcript, ends_sentence, longest_sound
 
 WIDTHS = (5, 20, 60, 200)
 SIMILARITY_WIDTHS = (30, 100, 300)
@@ -16,7 +16,7 @@ MAX_SPEAKERS = 16  # the rest are pooled
 Features = dict[str, np.ndarray]
 
 
-def context_features(words: Words) -> np.ndarray:
+def context_features(words: Transcript) -> np.ndarray:
     """(words, features) float32 features of `words`; NaN if they lack speakers or punctuation."""
     columns = _pauses(words) | _speakers(words) | _punctuation(words) | _cohesion(words)
     gap = np.arange(1, len(words) + 1)
@@ -26,7 +26,7 @@ def context_features(words: Words) -> np.ndarray:
     return np.stack(list(columns.values()), axis=1, dtype=np.float32)
 
 
-def voice_features(words: Words, voice: Contours | None) -> np.ndarray:
+def voice_features(words: Transcript, voice: Contours | None) -> np.ndarray:
     """(words, 12) float32 pitch and intensity in `voice` around each gap; NaN where unmeasured."""
     columns = []
     for values in pitch_and_intensity(words, voice):
@@ -38,7 +38,7 @@ def voice_features(words: Words, voice: Contours | None) -> np.ndarray:
     return np.stack(columns, axis=1, dtype=np.float32)
 
 
-def unfolded_pauses(words: Words) -> np.ndarray:
+def unfolded_pauses(words: Transcript) -> np.ndarray:
     """(words,) seconds of pause after each of `words`, with durations capped at `longest_sound`.
 
     Some transcripts fold short pauses into the words and others keep them apart. The cap gives
@@ -46,7 +46,7 @@ def unfolded_pauses(words: Words) -> np.ndarray:
     """
     terms, index = words.terms
     end = np.minimum(words.end, words.start + np.array(list(map(longest_sound, terms)))[index])
-    return Words(words.text, words.start, end, words.speaker).silence_after
+    return Transcript(words.text, words.start, end, words.speaker).silence_after
 
 
 def _both_sides(width: int) -> dict[str, tuple[int, int]]:
@@ -59,7 +59,7 @@ def _rank(values: np.ndarray) -> np.ndarray:
     return -np.log((larger + 1) / (len(values) + 1))
 
 
-def _pauses(words: Words) -> Features:
+def _pauses(words: Transcript) -> Features:
     seconds = unfolded_pauses(words).round(3)
     pause = np.log1p(seconds.clip(max=30) * 2)
     columns = {"pause": pause, "pause rank": _rank(seconds)}
@@ -75,7 +75,7 @@ def _pauses(words: Words) -> Features:
     return columns
 
 
-def _speakers(words: Words) -> Features:
+def _speakers(words: Transcript) -> Features:
     talkative = np.argsort(np.argsort(-np.bincount(words.speaker), kind="stable"))
     speaker = talkative[words.speaker].clip(max=MAX_SPEAKERS - 1)
     following = np.append(speaker[1:], speaker[-1])
@@ -97,7 +97,7 @@ def _speakers(words: Words) -> Features:
     return columns if speaker.any() else dict.fromkeys(columns, np.full(len(words), np.nan))
 
 
-def _punctuation(words: Words) -> Features:
+def _punctuation(words: Transcript) -> Features:
     last = np.array([text[-1:] for text in words.text])
     question = np.isin(last, list("?\uff1f")).astype(float)
     stop = np.array(list(map(ends_sentence, words.text)), float)
@@ -111,7 +111,7 @@ def _punctuation(words: Words) -> Features:
     return columns if punctuated else dict.fromkeys(columns, np.full(len(words), np.nan))
 
 
-def _cohesion(words: Words) -> Features:
+def _cohesion(words: Transcript) -> Features:
     """Lexical cohesion, weighted by the transcript's own idf to suit any subject and language."""
     terms, index = words.terms
     position = np.arange(len(words))

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from laughtorch.io.words import Words
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.features.windows import window_sum
+from laughtorch.transcripts import Transcript
 
 WINDOWS = ((0, 1), (1, 3), (0, 8), (0, 20), (0, 60), (0, 200), (-1, 0), (-5, 0), (-20, 0), (-60, 0))
 COLUMNS = 2 * len(WINDOWS)
@@ -46,19 +46,19 @@ class Vocabulary:
     def _numbers(self) -> dict[str, int]:
         return {term: number for number, term in enumerate(self.terms, 1)}
 
-    def _codes(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
+    def _codes(self, words: Transcript) -> tuple[np.ndarray, np.ndarray]:
         terms, index = words.terms
         single = np.array([self._numbers.get(term, 0) for term in terms], np.int64)[index]
         return single, single * (len(self.terms) + 1) + np.append(single[1:], 0)
 
-    def entries(self, words: Words) -> np.ndarray:
+    def entries(self, words: Transcript) -> np.ndarray:
         """(words, 2) int64: the number of each of `words`, and of the bigram that it starts."""
         single, code = self._codes(words)
         position = np.searchsorted(self.pairs, code)
         known = np.append(self.pairs, -1)[position] == code
         return np.stack([single, np.where(known, 1 + len(self.terms) + position, 0)], axis=1)
 
-    def count(self, words: Words, targets: np.ndarray) -> np.ndarray:
+    def count(self, words: Transcript, targets: np.ndarray) -> np.ndarray:
         """(1 + windows, entries) counts in `words`: in total, then in each window of a boundary.
 
         `targets` is (words,), the weight of a boundary after each word. Counts are additive.
@@ -87,7 +87,7 @@ class Cues:
         weights[:, 0] = 0
         return cls(vocabulary, weights.astype(np.float16))
 
-    def __call__(self, words: Words) -> np.ndarray:
+    def __call__(self, words: Transcript) -> np.ndarray:
         """(words, COLUMNS) float32: each window's summed weights; NaN in an unknown language."""
         entries = self.vocabulary.entries(words)
         if np.mean(entries[:, 0] > 0) < MIN_KNOWN:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laughtorch.io.words import Words
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.features.prosody import (
     change_to_next,
@@ -17,6 +16,7 @@ from laughtorch.stories.features.prosody import (
 from laughtorch.stories.features.similarity import Comparison, inverse_document_frequency
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.features.windows import Window, window_sum
+from laughtorch.transcripts import Transcript
 
 BEFORE: Window = (-10, 0)
 AFTER: Window = (0, 10)
@@ -90,7 +90,7 @@ class PaperFeatures:
         """(cases, columns) `features` with NaN outside `classes`, which no tree then tests."""
         return np.where(np.isin(self.classes, list(classes)), features, np.nan)
 
-    def __call__(self, words: Words, voice: Contours | None) -> np.ndarray:
+    def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
         """(words, columns) float64, NaN where missing. Row `i` is for the gap after word `i`."""
         terms, index = words.terms
         seconds = words.end - words.start

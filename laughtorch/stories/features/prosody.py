@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from laughtorch.io.words import Words
 from laughtorch.stories.features.voice import Contours, span_means
+from laughtorch.transcripts import Transcript
 
 
 def relative(values: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def change_to_next(values: np.ndarray) -> np.ndarray:
     return np.diff(values, append=np.nan)
 
 
-def pitch_and_intensity(words: Words, voice: Contours | None) -> tuple[np.ndarray, np.ndarray]:
+def pitch_and_intensity(words: Transcript, voice: Contours | None) -> tuple[np.ndarray, np.ndarray]:
     """Each word's mean in `voice`, `relative` to its speaker's; (words,), NaN where unmeasured."""
     if voice is None:
         return np.full(len(words), np.nan), np.full(len(words), np.nan)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laughtorch.io.words import Words
+from laughtorch.transcripts import Transcript
 
 
 def inverse_document_frequency(documents: int, containing: np.ndarray) -> np.ndarray:
@@ -17,7 +17,7 @@ class Comparison:
     events term by term gives each sum's increments, so the cost does not depend on `width`.
     """
 
-    def __init__(self, words: Words, width: int) -> None:
+    def __init__(self, words: Transcript, width: int) -> None:
         self.words = len(words)
         index = np.arange(self.words)
         gap = np.concatenate([index - width, index, index + width])

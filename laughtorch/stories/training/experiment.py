@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from laughtorch.errors import InputError
+from laughtorch.formats.model_file import RUN_MODEL
+from laughtorch.formats.tables import json_text
 from laughtorch.io.atomic import write_file
-from laughtorch.io.model_file import RUN_MODEL
-from laughtorch.io.tables import json_text
 from laughtorch.report.page import print_table
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
 from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from laughtorch.io.words import Words
 from laughtorch.stories.features.levow import PROSODY, SILENCE, TEXT, PaperFeatures
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.trees.tree import LEAF, Tree
+from laughtorch.transcripts import Transcript
 
 COMBINED = "combined"
 VOTERS = {"prosody alone": PROSODY, "text alone": TEXT, "silence alone": SILENCE}
@@ -33,7 +33,7 @@ class TreeScorer:
         support = np.sum([self.trees[name].decide(features) for name in VOTERS], axis=0)
         return self.trees[COMBINED].decide(features) & (support >= 2)
 
-    def __call__(self, words: Words, voice: Contours | None) -> np.ndarray:
+    def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
         """(words,) the probability that a story ends after each word.
 
         It is the combined tree's, with its odds multiplied by `prior_odds`, and by 0.1 where the

@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 
-from laughtorch.batching import prefetch_audio
+from laughtorch.detector.batching import prefetch_audio
 from laughtorch.hmm.mmi import UNLABELLED
 from laughtorch.recording import Recording
 from laughtorch.timeline import (

@@ -1,0 +1,73 @@
+"""Which tiers of a TextGrid or ELAN file are read, and which are a meeting's microphones."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from laughtorch.errors import InputError
+from laughtorch.formats.detections import STATES
+from laughtorch.formats.labels.classes import NAMES, Classes
+from laughtorch.formats.labels.tiers import Tier, usual_name
+from laughtorch.formats.matching import match_names, stem_of
+from laughtorch.io.ledger import tier_digest
+from laughtorch.recording import Recording
+from laughtorch.timeline import LAUGHTER
+
+
+def without_channel(name: str) -> tuple[str, int]:
+    """Split `laughter, channel 2`, as we write it in formats that have no field for the channel."""
+    found = re.fullmatch(r"(.+), channel (\d{1,3})", name)
+    return (found[1], int(found[2])) if found else (name, 0)
+
+
+def tiers_to_read(path: str | Path, tiers: list[Tier], names: Classes) -> list[Tier]:
+    """The `tiers` at `path`, less those of ours that would bring back laughs that a user deleted.
+
+    Those are the decoded states, and a tier that we had to put beside the user's of the same name.
+    """
+    versions = defaultdict(list)
+    for tier in tiers:
+        versions[usual_name(tier.name)].append(tier)
+    timelines = set(map(without_channel, versions))
+    for name in list(versions):
+        plain, channel = without_channel(name)
+        owner = LAUGHTER if plain == STATES else plain.removeprefix(f"{STATES}, ")
+        if owner != plain and (owner, channel) in timelines:
+            del versions[name]
+    for name, same in versions.items():
+        if all(tier.name == name for tier in same):
+            continue
+        written = {id(tier): tier_digest(Path(path), tier.name) for tier in same}
+        # An empty tier is a template's, unless it was ours and the user has rejected every laugh.
+        rivals = [t for t in same if _lists_laughs(t, names) and (t.entries or written[id(t)])]
+        theirs = [tier for tier in rivals if tier.digest != written[id(tier)]] or rivals
+        if len({tier.digest for tier in theirs}) > 1:
+            both = " and ".join(repr(tier.name) for tier in theirs)
+            raise InputError(f"{path}: the tiers {both} differ; keep just the right one")
+        versions[name] = [tier for tier in same if tier not in rivals or tier in theirs]
+    kept = {id(tier) for same in versions.values() for tier in same}
+    return [tier for tier in tiers if id(tier) in kept]
+
+
+def microphones(path: str | Path, tiers: list[Tier], medium: str, names: Classes) -> list[Tier]:
+    """If the file at `path` is a meeting's, and has a tier for `medium`: its tiers of laughs."""
+    if stem_of(path).name == stem_of(medium).name:
+        return []
+    lists = [(without_channel(usual_name(t.name))[0], t) for t in tiers if _lists_laughs(t, names)]
+    owners = {name for name, _ in lists} - {LAUGHTER}
+    (own,) = match_names([Recording(medium, path=Path(medium))], owners, path)
+    if len(owners) < 2 or not own:
+        return []
+    # Beside a tier named for laughs, an empty one named for a speaker is a template's.
+    used = any(t.entries or tier_digest(Path(path), t.name) for name, t in lists if name == own)
+    if not used and any(t.entries and names.find(name) == LAUGHTER for name, t in lists):
+        return []
+    return [tier for name, tier in lists if name in owners]
+
+
+def _lists_laughs(tier: Tier, names: Classes) -> bool:
+    """Whether `tier` may be one that we wrote, or the user's like it, rather than a transcript."""
+    if names.find(without_channel(usual_name(tier.name))[0]) == LAUGHTER:
+        return True
+    classes = [text in NAMES or names.find(text) == LAUGHTER for *_, text in tier.entries]
+    return 2 * sum(classes) >= len(classes)
