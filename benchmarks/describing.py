@@ -21,7 +21,7 @@ from scipy.signal import lfilter
 
 from laughtorch import cli
 from laughtorch.formats.labels import read_labels
-from laughtorch.io.audio.encode import write_audio
+from laughtorch.io.muxing import write_audio
 from laughtorch.timeline import Segment, join
 
 LAUGHS = 300

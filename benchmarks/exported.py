@@ -15,7 +15,7 @@ import torch
 
 import laughtorch
 from laughtorch.inference.onnx_graph import to_onnx
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from laughtorch.io.paths import find_files
 from laughtorch.timeline import SAMPLE_RATE, to_samples
 
@@ -32,7 +32,7 @@ def main() -> None:
     settings.intra_op_num_threads = 1
     detector = laughtorch.Detector.load(args.model)
     graph = onnxruntime.InferenceSession(to_onnx(detector).SerializeToString(), settings)
-    audio = np.concatenate([read_audio(path)[0] for path in find_files(args.folder)])
+    audio = np.concatenate([Media(path).read()[0] for path in find_files(args.folder)])
 
     def exported(samples: np.ndarray) -> np.ndarray:
         return graph.run(None, {"samples": samples})[0]

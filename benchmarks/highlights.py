@@ -19,15 +19,16 @@ from reels import FFMPEG, measure, source
 from scipy.stats import spearmanr
 
 import laughtorch
-from laughtorch.analysis.highlights import Highlights
+from laughtorch.analysis.highlights import Show
 from laughtorch.analysis.lead_in import Sentences, lead_in_start
 from laughtorch.analysis.level import frame_powers
-from laughtorch.io.audio import downmix, read_audio
-from laughtorch.io.audio.encode import write_audio
+from laughtorch.formats.subtitles import Cue
+from laughtorch.io.audio import downmix
+from laughtorch.io.media import Media
+from laughtorch.io.muxing import write_audio
 from laughtorch.stories.corpora.ami import read_meeting
 from laughtorch.timeline import SAMPLE_RATE, to_samples, to_seconds
 from laughtorch.transcripts import Transcript, longest_sound
-from laughtorch.transcripts.entries import Entry
 from laughtorch.transcripts.reading import read_transcript
 from laughtorch.transcripts.timing import timed_words
 
@@ -39,7 +40,7 @@ def clips(table, label):
     with table.open(encoding="utf-8") as file:
         rows = [r for r in csv.DictReader(file) if (r["label"], r["split"]) == (label, "dev")]
     for row in rows:
-        sound = downmix(read_audio(table.parent / row["path"]))
+        sound = downmix(Media(table.parent / row["path"]).read())
         sound = sound[to_samples(float(row["start"])) : to_samples(float(row["end"]))]
         yield sound / sound.std()
 
@@ -67,7 +68,7 @@ def ranking(data):
     for seed in range(3):
         sound, truth = mixed_show(data, np.random.default_rng(seed))
         (found,) = laughtorch.detect_files([sound], sample_rate=SAMPLE_RATE)
-        show = Highlights.of(found, frame_powers(sound[None]), 10, 15.0, 1.0)
+        show = Show.of(found, frame_powers(sound[None]), 10, 15.0, 1.0)
         rankings = {"size": show.reactions, "score": [(*s.interval, s.score) for s in found.laughs]}
         for name, scored in rankings.items():
             start, end, value = np.array(scored).T
@@ -95,14 +96,14 @@ def aligned_speech(data):
 def as_subtitles(words):
     """`words` as they are read from cues of ten words, which lose the times within them."""
     cues = (words[first : first + 10] for first in range(0, len(words), 10))
-    entries = [Entry(cue.joined(), cue.start[0], cue.end.max(), is_phrase=True) for cue in cues]
+    entries = [Cue(cue.joined(), cue.start[0], cue.end.max(), is_phrase=True) for cue in cues]
     return Transcript.of(timed_words(entries))
 
 
 def lead_ins(data):
     print("\n| speech | before | starts | inside a word: unmoved | by sound | cues | words |")
     for (name, audio, words), before in product(aligned_speech(data), (15, 5)):
-        power = frame_powers(read_audio(audio)).sum(axis=0)
+        power = frame_powers(Media(audio).read()).sum(axis=0)
         wanted = np.arange(1, words.end.max() - 7, 0.25)
         starts = [wanted] + [
             np.array(

@@ -17,12 +17,12 @@ from pathlib import Path
 
 import av
 import numpy as np
+from laughtorch.formats.writer import writer
 
 from laughtorch.formats.detections import FORMATS
 from laughtorch.formats.labels import read_labels
-from laughtorch.formats.writer import writer
-from laughtorch.io.audio import read_blocks
-from laughtorch.io.audio.encode import write_audio
+from laughtorch.io.media import Media
+from laughtorch.io.muxing import write_audio
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, Segment
 from laughtorch.transcripts.marking import read_transcript
@@ -59,7 +59,7 @@ def bare_decoding(path: Path) -> None:
 
 def reading(path: Path, seconds: int, rate: int, channels: int, repeats: int, scale: float) -> str:
     paths = [recording(path, seconds, rate, channels)] * repeats
-    ours = cpu(lambda: [sum(1 for _ in read_blocks(path)) for path in paths])
+    ours = cpu(lambda: [sum(1 for _ in Media(path).blocks()) for path in paths])
     bare = cpu(lambda: [bare_decoding(path) for path in paths])
     return f"{ours * scale:.2f} s; bare PyAV {bare * scale:.2f} s"
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from laughtorch import Options, detect_files
 from laughtorch.formats.labels import read_labels
-from laughtorch.inference.engine import whole
 from laughtorch.metrics.evaluation import evaluate_trials
+from laughtorch.recording import undamaged
 from laughtorch.timeline import LAUGHTER, laughter_in, overlaps, union
 
 CLIPS = {"laughs found": ("laugh", "baby"), "audiences found": ("crowd",)}
@@ -24,7 +24,7 @@ def clips(model, folder, device):
     with (folder / "clips.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     paths = [folder / row["path"] for row in rows]
-    found = list(map(whole, detect_files(paths, model=model, device=device)))
+    found = list(map(undamaged, detect_files(paths, model=model, device=device)))
     named = CLIPS | MISTAKES
     others = {row["kind"] for row in rows}.difference(*named.values())
     cells = {}
@@ -41,7 +41,7 @@ def clips(model, folder, device):
 def meetings(model, folder, device):
     """A reported laugh is false if it touches nothing that is labelled, as laughter or `unsure`."""
     touched = laughs = false = 0
-    for found in map(whole, detect_files(folder / "meetings", model=model, device=device)):
+    for found in map(undamaged, detect_files(folder / "meetings", model=model, device=device)):
         labels = read_labels(Path(found.file).with_suffix(".csv"))
         truth, reported = laughter_in(labels), laughter_in(found.laughs)
         excused = overlaps(reported, union(label.interval for label in labels))
@@ -49,7 +49,7 @@ def meetings(model, folder, device):
         false += len(reported) - len({index for index, _ in excused})
         laughs += len(truth)
     headsets = detect_files(folder / "headsets", Options(meeting=True), model=model, device=device)
-    false += sum(len(whole(found).laughs) for found in headsets)  # nobody laughs in them
+    false += sum(len(undamaged(found).laughs) for found in headsets)  # nobody laughs in them
     return {
         "meetings: laughs found": f"{touched} of {laughs}",
         "meetings: false laughs": str(false),

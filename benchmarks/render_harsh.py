@@ -20,7 +20,7 @@ import parselmouth
 from parselmouth.praat import call, run
 from render_meetings import RATE, colouring, filtered, gain, read_clip, write_channel
 
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 
 LENGTH = 60 * RATE
 TAKES = 8
@@ -99,7 +99,7 @@ class Studio:
         heard = np.zeros(LENGTH)
         for seat in seats[:, :LENGTH]:
             if condition == "far":
-                room = read_audio(self.rooms[rng.integers(len(self.rooms))])[0][: RATE // 2]
+                room = Media(self.rooms[rng.integers(len(self.rooms))]).read()[0][: RATE // 2]
                 seat = filtered(seat, room / np.linalg.norm(room))
             heard += filtered(seat, colouring(rng, tilt=rng.uniform(-2, 2), ripple=4))
         heard /= heard.std()

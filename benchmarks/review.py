@@ -25,7 +25,7 @@ def waiting(folder: Path, until: str) -> str:
     began, direct = time.monotonic(), build_opener(ProxyHandler({}))
     process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     changes = f"{process.stdout.readline().strip()}changes/0/0"
-    while not json.load(direct.open(changes))["sittings"]["0"][until]:
+    while not json.load(direct.open(changes))["groups"]["0"][until]:
         time.sleep(0.1)
     process.kill()
     usage, clock = os.wait4(process.pid, 0)[2], time.monotonic() - began

@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 import laughtorch
-from laughtorch.io.audio import read_audio
-from laughtorch.io.audio.encode import write_audio
+from laughtorch.io.media import Media
+from laughtorch.io.muxing import write_audio
 from laughtorch.io.paths import find_files
 from laughtorch.timeline import SAMPLE_RATE
 
@@ -59,7 +59,7 @@ def main():
     torch.set_num_threads(1)
     parts, samples = [], args.minutes * 60 * SAMPLE_RATE
     for path in cycle(find_files(args.meetings)):
-        parts.append(read_audio(path)[0])
+        parts.append(Media(path).read()[0])
         if sum(map(len, parts)) >= samples:
             break
     detector, audio = laughtorch.Detector.load(args.model), np.concatenate(parts)[:samples]

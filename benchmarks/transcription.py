@@ -24,14 +24,16 @@ import torch
 import transformers
 from nltk import edit_distance
 
+from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.transcription import Transcriber
-from laughtorch.io.audio import downmix, read_audio
+from laughtorch.io.audio import downmix
+from laughtorch.io.media import Media
 from laughtorch.recording import Recording
 from laughtorch.stories.corpora.ami import read_meeting
 from laughtorch.stories.corpora.renderings import FILLERS
 from laughtorch.stories.features.context import unfolded_pauses
 from laughtorch.timeline import SAMPLE_RATE, to_samples, to_seconds
-from laughtorch.transcripts import Transcript, Word, term_of
+from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.reading import read_transcript
 
 DATA = Path(os.environ["LAUGHTORCH_DATA"])
@@ -43,14 +45,14 @@ def clips(folder, keep):
     """The audio of the rows to `keep` in a folder's clips.csv, shuffled and at one level."""
     rows = list(filter(keep, csv.DictReader((DATA / folder / "clips.csv").open(encoding="utf-8"))))
     for row in np.random.default_rng(0).permutation(rows):
-        samples = downmix(read_audio(DATA / folder / row["path"]))
+        samples = downmix(Media(DATA / folder / row["path"]).read())
         yield samples * 0.05 / (samples.std() + 1e-9)
 
 
 def words_of(pipeline, samples, offset=0.0):
     chunks = pipeline(samples, return_timestamps="word")["chunks"]
     spans = ((chunk["text"].strip(), *chunk["timestamp"]) for chunk in chunks)
-    return [Word(text, start + offset, (end or start) + offset) for text, start, end in spans]
+    return [Cue(text, start + offset, (end or start) + offset) for text, start, end in spans]
 
 
 def show(minutes, split="dev"):
@@ -77,8 +79,8 @@ def talk():
     minute = Transcript(meeting.text, meeting.start - 240, meeting.end - 240, meeting.speaker)
     sample = DATA / "formats/aligned/acoustic_corpus.wav"
     return [
-        (downmix(read_audio(DATA / "field/meetings/IS1000a_240-300.opus")), minute),
-        (downmix(read_audio(sample)), read_transcript(sample.with_suffix(".TextGrid"))),
+        (downmix(Media(DATA / "field/meetings/IS1000a_240-300.opus").read()), minute),
+        (downmix(Media(sample).read()), read_transcript(sample.with_suffix(".TextGrid"))),
     ]
 
 

@@ -8,7 +8,7 @@ The voices are those of `data=demo`, and say no words.
 from pathlib import Path
 
 from laughtorch.corpora.demo import demo
-from laughtorch.io.audio.encode import encode
+from laughtorch.io.muxing import Encoding, encode_audio
 from laughtorch.timeline import SAMPLE_RATE, SILENCE
 
 folder = Path(__file__).with_name("meeting")
@@ -16,7 +16,8 @@ folder.mkdir(exist_ok=True)
 microphones = demo(1, 0, channels=3, seconds=40, meetings=True).train
 for name, recording in zip(("ann", "ben", "cy"), microphones, strict=True):
     sound = 0.8 * recording.read()[None] / abs(recording.read()).max()
-    encode(str(folder / f"{name}.opus"), ".opus", [sound], SAMPLE_RATE, options={"b": "16000"})
+    opus = Encoding("ogg", "libopus", options={"libopus": {"b": "16000"}})
+    encode_audio(folder / f"{name}.opus", opus, [sound], SAMPLE_RATE)
     rows = (
         f"{s.start:.3f},{s.end:.3f},{s.label}\n" for s in recording.labels if s.label != SILENCE
     )

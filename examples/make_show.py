@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from piper import PiperVoice
 
 from laughtorch.corpora.demo import Synthesiser
-from laughtorch.formats.subtitles import Cue, Subtitles
+from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.io.audio import resample
 from laughtorch.timeline import SAMPLE_RATE, clock, to_samples, to_seconds
 
@@ -74,7 +74,7 @@ def perform(rng):
     for sentence, reaction in SCRIPT:
         spoken = np.concatenate([part.audio_float_array for part in voice.synthesize(sentence)])
         spoken = resample(spoken, voice.config.sample_rate)[0]
-        cues.append(Cue(*add(spoken / spoken.std(), rng.uniform(0.4, 0.7)), sentence))
+        cues.append(Cue(sentence, *add(spoken / spoken.std(), rng.uniform(0.4, 0.7))))
         if reaction:
             people, seconds, level = reaction
             laughs.append(add(audience(people, seconds, rng) * 10 ** (level / 20), 0.15))
@@ -110,7 +110,6 @@ if __name__ == "__main__":
     here = Path(__file__).parent
     sound, cues, laughs = perform(np.random.default_rng(0))
     film(here / "show.mp4", sound)
-    numbered = [cue._replace(name=str(number)) for number, cue in enumerate(cues, 1)]
-    (here / "show.srt").write_text(Subtitles(numbered, False).text())
+    (here / "show.srt").write_text(subtitles_text(cues, None))
     rows = "".join(f"{start:.3f},{end:.3f},laughter\n" for start, end in laughs)
     (here / "show.csv").write_text(f"start,end,label\n{rows}")

@@ -9,12 +9,12 @@ Block = TypeVar("Block")
 
 
 def joined(blocks: list[np.ndarray]) -> np.ndarray:
-    """The blocks as one, which is no copy if there is only one."""
+    """Join `blocks` into one, without a copy if there is only one."""
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
 
 
 def in_blocks(blocks: Iterable[np.ndarray], size: Callable[[int], int]) -> Iterator[np.ndarray]:
-    """The same audio, cut anew so that all blocks but the last have `size(channels)` samples."""
+    """Cut `blocks` anew, so that all but the last have `size(channels)` samples."""
     held, count = [], 0
     for block in blocks:
         held.append(block)
@@ -28,7 +28,7 @@ def in_blocks(blocks: Iterable[np.ndarray], size: Callable[[int], int]) -> Itera
 
 
 def with_last(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
-    """Each of `blocks`, and whether it is the last."""
+    """Yield each of `blocks`, and whether it is the last."""
     remaining = iter(blocks)
     block = next(remaining)
     for following in remaining:
@@ -40,7 +40,7 @@ def with_last(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
 def excerpts(
     blocks: Iterable[np.ndarray], bounds: Iterable[tuple[int, int]]
 ) -> Iterator[np.ndarray]:
-    """What `blocks` hold of each [start, end) in `bounds`: samples, and in order of start."""
+    """Yield the audio of each sorted range of samples [start, end) in `bounds`."""
     remaining = iter(blocks)
     held, offset = [next(remaining)], 0  # `offset` is the first held sample
     for start, end in bounds:

@@ -6,7 +6,9 @@ from typing import Any
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message is `what: why`, on one line.
 
-    If that is a recording given for detection, `file` is the name that its result would have had.
+    A keyword that would settle it is written `name=` or `name=value`, which a command shows as
+    its flag. If the input is a recording given for detection, `file` is the name that its result
+    would have had.
     """
 
     def __init__(self, message: str, file: str | None = None) -> None:
@@ -14,5 +16,5 @@ class InputError(ValueError):
         self.file = file
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON or a data frame, with the keys that `Detection.to_dict` has."""
+        """Return plain data for JSON or a data frame, with the keys that `Detection.to_dict` has."""
         return {"file": self.file, "duration": None, "laughs": None, "error": str(self)}

@@ -1,12 +1,60 @@
-"""Progress on stderr: a bar on a terminal, and for long tasks a line each quarter in a log."""
+"""How a task tells what happens: its notes and problems, and its progress."""
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+
+from laughtorch.errors import InputError
+
+
+class Log:
+    """Collects a task's `notes` and `problems`, each once, and gives each to `echo` as it comes.
+
+    A problem, such as a damaged file, raises `InputError`, unless the task is to `keep_going` as a
+    command does. With `progress`, a terminal gets a progress bar on stderr.
+    """
+
+    def __init__(
+        self,
+        echo: Callable[[str], object] | None = None,
+        progress: bool = False,
+        keep_going: bool = False,
+    ) -> None:
+        self.echo, self.progress, self.keep_going = echo, progress, keep_going
+        self.notes, self.problems = list[str](), list[str]()
+        self._told: dict[str, bool] = {}  # each line so far, and whether it was a problem
+
+    def note(self, line: str) -> None:
+        if line not in self._told:
+            self.notes.append(line)
+            self._tell(line, False)
+
+    def problem(self, error: str | InputError) -> None:
+        if not self.keep_going:
+            raise error if isinstance(error, InputError) else InputError(error)
+        if not self._told.get(line := str(error)):
+            self.problems.append(line)
+            self._tell(line, True)
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """Make an `InputError` inside a problem, so that one bad input need not stop the others."""
+        try:
+            yield
+        except InputError as error:
+            self.problem(error)
+
+    def bar(self, task: str, total: float) -> AbstractContextManager[Callable[..., None]]:
+        return progress_bar(task, total, shown=self.progress)
+
+    def _tell(self, line: str, is_problem: bool) -> None:
+        if self.echo and line not in self._told:
+            self.echo(line)
+        self._told[line] = is_problem
 
 
 def count_of(number: int, noun: str) -> str:
-    """Such as "1 laugh" or "1,500 laughs"."""
+    """Count a `noun`, as in "1 laugh" or "1,500 laughs"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
@@ -16,7 +64,8 @@ def progress_bar(
 ) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1, note="")`, for a `task` of which `done` out of `total` is done.
 
-    Nothing appears unless it is to be `shown`, nor off a terminal unless it is to be `logged`.
+    If it is to be `shown`, a terminal gets a bar on stderr. If it is also to be `logged`, anything
+    else gets a line at each quarter.
     """
     if not (shown and total and sys.stderr.isatty()):
         so_far = float(done)

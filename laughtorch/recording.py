@@ -1,12 +1,13 @@
 """What goes into a detector, a `Recording`, and what comes out, a `Detection`."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from laughtorch.timeline import (
     to_samples,
     to_seconds,
 )
+
+if TYPE_CHECKING:
+    from laughtorch.io.media import Media
 
 # Gives the audio afresh each time, from any thread: (channels, samples) float32 blocks at 16 kHz.
 AudioSource = Callable[[], Iterable[np.ndarray]]
@@ -45,27 +49,29 @@ class Recording:
     unscored: list[Interval] = field(default_factory=list)
     kind: str = ""  # a finer name for a clip's sound, such as cough; scenes favour rare kinds
     channels: int = 1
-    path: Path | None = None
+    media: "Media | None" = field(default=None, compare=False, repr=False)  # its file, if any
     problems: Sequence[str] = ()  # a line for each reason why the audio is not whole
     all_labels: Sequence[Segment] = ()  # the whole channel's timeline, if `labels` are a sample
     size: int = 0  # the bytes that hold its audio, if they have been counted
-    excerpt: Interval | None = None  # the part of `path` that it is, if not the whole
-    row: str = ""  # the JSON object that stands for it in a manifest
     has_unsure: bool = False  # its `unscored` time is labelled unsure, not just between excerpts
 
     @staticmethod
     def from_samples(name: str, samples: np.ndarray, **fields: Any) -> "Recording":
-        """A recording of (samples,) float32 at 16 kHz, with any further `fields`."""
+        """Make a recording of (samples,) float32 at 16 kHz, with any further `fields`."""
         return Recording(name, **fields).with_samples(samples)
 
     @staticmethod
     def unusable(name: str, problem: str, **fields: Any) -> "Recording":
-        """The stand-in for an input that has no audio. Reading it raises its `problem`."""
+        """Make the stand-in for an input that has no audio. Reading it raises its `problem`."""
         return Recording(name, partial(_refuse, problem), 0.0, **fields)
 
     def with_samples(self, samples: np.ndarray) -> "Recording":
-        """This recording with (samples,) in memory as its audio."""
+        """Return this recording with (samples,) in memory as its audio."""
         return replace(self, blocks=lambda: [samples[None]], duration=to_seconds(len(samples)))
+
+    @property
+    def path(self) -> Path | None:
+        return self.media.path if self.media else None
 
     @property
     def scored(self) -> list[Interval]:
@@ -77,16 +83,16 @@ class Recording:
         return [segment for segment in self.labels if segment.label in (LAUGHTER, SPEECH)]
 
     def read(self, channel: int = 0, start: Seconds = 0.0, end: Seconds = 1e9) -> np.ndarray:
-        """The (samples,) of one `channel` from `start` to `end`; by default all of the first."""
+        """Return the (samples,) of a `channel` from `start` to `end`; by default all of the first."""
         return next(self.excerpts([(start, end)], channel))
 
     def excerpts(self, intervals: Iterable[Interval], channel: int = 0) -> Iterator[np.ndarray]:
-        """`read` for many `intervals` of a `channel`, in order of start, in one pass."""
+        """Yield the (samples,) of a `channel` in each of `intervals`, which are sorted by start."""
         bounds = ((to_samples(start), to_samples(end)) for start, end in intervals)
         return (audio[0] for audio in excerpts(self.channel(channel).blocks(), bounds))
 
     def channel(self, number: int) -> "Recording":
-        """The audio of channel `number`, counted from 0."""
+        """Return channel `number`, counted from 0, as a recording of its own."""
         return Recording(self.name, lambda: (block[number, None] for block in self.blocks()))
 
 
@@ -103,6 +109,7 @@ class Detection:
     trials: Sequence[Segment] = ()  # the recording's, scored, if they were asked for
     states: Sequence[Segment] | None = None  # the runs of the best path, if they were asked for
     descriptions: Sequence[Mapping[str, Any]] | None = None  # of each laugh, if they were asked for
+    guessed: bool = False  # it is from a label file which says that a model wrote it
     offset: Seconds = 0.0  # in a meeting, when this recording began by the first one's clock
     stranger: bool = False  # it shares no sound with the meeting that it was given with
     note: str = ""  # a line on how it was aligned, unless it simply began with the first
@@ -120,13 +127,17 @@ class Detection:
         return self.recording.problems
 
     @property
+    def by_model(self) -> bool:
+        return self.hop > 0 or self.guessed
+
+    @property
     def laughs(self) -> list[Segment]:
         """The segments of laughter; those that touch are one laugh."""
         laughing = (s for s in self.segments if s.label == LAUGHTER)
         return [s for _, channel in groupby(laughing, lambda s: s.channel) for s in join(channel)]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON or a data frame, with the keys that `InputError.to_dict` has."""
+        """Return plain data for JSON or a data frame, with the keys that `InputError.to_dict` has."""
         return {
             "file": self.file,
             "duration": round(self.duration, 3),
@@ -135,8 +146,24 @@ class Detection:
         }
 
 
+def undamaged(outcome: Detection | InputError) -> Detection:
+    """Return the detection in `outcome`. Raise for a recording that was unreadable or damaged."""
+    if isinstance(outcome, InputError):
+        raise outcome
+    if outcome.problems:
+        raise InputError(outcome.problems[0], outcome.file)
+    return outcome
+
+
+def warn_of_stranger(outcome: Detection | InputError) -> Detection | InputError:
+    """Return `outcome`, with a warning if it is not of the meeting that it was given with."""
+    if isinstance(outcome, Detection) and outcome.stranger:
+        warnings.warn(outcome.note, stacklevel=2)
+    return outcome
+
+
 def by_meeting(recordings: Iterable[Recording]) -> list[list[Recording]]:
-    """The recordings of each meeting, in order of first mention; one of no meeting stands alone."""
+    """Group `recordings` by meeting, in order of first mention. One of no meeting stands alone."""
     meetings: dict[str | int, list[Recording]] = {}
     for index, recording in enumerate(recordings):
         key = index if recording.meeting is None else recording.meeting
@@ -145,7 +172,7 @@ def by_meeting(recordings: Iterable[Recording]) -> list[list[Recording]]:
 
 
 def classes_of(recordings: Iterable[Recording]) -> frozenset[str]:
-    """The labels that occur in `recordings`."""
+    """Return the labels that occur in `recordings`."""
     return frozenset(segment.label for recording in recordings for segment in recording.labels)
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from laughtorch.detector import Detector
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 
 STORED = Path(__file__).with_name("stored")
 GIVEN = [[(0.0, 1.0), (1.0, 2.5), (2.5, 4.0)]]
@@ -16,7 +16,7 @@ GIVEN = [[(0.0, 1.0), (1.0, 2.5), (2.5, 4.0)]]
 def output(model, device="cpu"):
     """Given and then decoded segments of four seconds of the synthetic demo."""
     detector = Detector.load(STORED / f"{model}.safetensors", device)
-    waveforms = torch.from_numpy(read_audio(STORED / "meeting.wav")).to(device)
+    waveforms = torch.from_numpy(Media(STORED / "meeting.wav").read()).to(device)
     (segments,) = detector.segment(waveforms, reference=GIVEN)
     if detector.can_detect:
         segments = [*segments, *detector.segment(waveforms)[0]]

@@ -7,7 +7,7 @@ import torch
 
 from laughtorch import Detector, DiagonalGMM, Viterbi
 from laughtorch.features.logmel import LogMel, MelContrast
-from laughtorch.io.audio.encode import write_audio
+from laughtorch.io.muxing import write_audio
 from laughtorch.links import Chain
 
 RATE = 16_000

@@ -1,4 +1,4 @@
-"""The columns of `detect --describe`, and their sums under `--summary`."""
+"""The columns that describe a laugh, and their sums in a summary."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ ACOUSTIC, SHARED, TURN = Acoustics._fields, ("shared_with", "begun_by"), ("turn_
 ACOUSTIC_SUMS = ("mean_level_db", "mean_voiced", "mean_f0_hz", "mean_pulses", "mean_pulse_rate")
 SHARED_SUMS = ("shared", "began", "joined")
 TURN_SUMS = ("turn_of", "during_turn", "after_turn")
+COLUMNS, SUMS = (ACOUSTIC, SHARED, TURN), (ACOUSTIC_SUMS, SHARED_SUMS, TURN_SUMS)
 DECIMALS = (1, 3, 1, None, 2)  # of each acoustic column
 
 Description = Mapping[str, Any]
@@ -23,7 +24,7 @@ Description = Mapping[str, Any]
 def describe(
     detections: Sequence[Detection], meeting: bool, turns: Mapping[str, Turns]
 ) -> list[Detection]:
-    """`detections`, which may be those of a `meeting`, with a description of each laugh.
+    """Add a description of each laugh to `detections`, which may be those of a `meeting`.
 
     `turns` has each file's, if any, by the first microphone's clock. What is unknown is None.
     """
@@ -55,7 +56,7 @@ def describe(
 
 
 def add_up(rows: Sequence[Description]) -> dict[str, Any]:
-    """The sums of the descriptions `rows` of one person's laughs. A mean counts each laugh once."""
+    """Add up the descriptions `rows` of one person's laughs. A mean counts each laugh once."""
     sums: dict[str, Any] = {}
     for column, name, decimals in zip(ACOUSTIC, ACOUSTIC_SUMS, DECIMALS, strict=True):
         values = [row[column] for row in rows if row[column] is not None]

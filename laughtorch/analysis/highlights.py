@@ -16,6 +16,7 @@ from laughtorch.analysis.lead_in import (
 )
 from laughtorch.analysis.level import HOP
 from laughtorch.analysis.reactions import Reaction, reactions_of, with_whole_laughs
+from laughtorch.io.media import Media
 from laughtorch.recording import Detection
 from laughtorch.timeline import Interval, Seconds, crop, overlaps, to_seconds, union
 from laughtorch.transcripts import Transcript
@@ -28,6 +29,7 @@ SHORTEST_CUT: Seconds = 0.5  # leaving out less between two moments would look l
 class Moment:
     """One or more laughs with their lead-ins. It is ranked by its biggest, `laugh`."""
 
+    file: str
     rank: int  # from 1
     start: Seconds
     end: Seconds
@@ -39,9 +41,26 @@ class Moment:
     def interval(self) -> Interval:
         return self.start, self.end
 
+    @property
+    def laugh_start(self) -> Seconds:
+        return self.laugh.start
+
+    @property
+    def laugh_end(self) -> Seconds:
+        return self.laugh.end
+
+    @property
+    def size(self) -> float:
+        return self.laugh.size
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return its row of the list, with numbers rounded. Without a line, that is None."""
+        numbers = {name: round(float(getattr(self, name)), 3) for name in COLUMNS[2:-1]}
+        return {"file": self.file, "rank": self.rank, **numbers, "line": self.line or None}
+
 
 @dataclass(frozen=True)
-class Highlights:
+class Show:
     """The chosen `moments` of a `detection`, and all its `reactions`, both in order of time."""
 
     detection: Detection
@@ -53,10 +72,10 @@ class Highlights:
     @staticmethod
     def of(
         detection: Detection, powers: np.ndarray, top: int, before: Seconds, after: Seconds
-    ) -> "Highlights":
-        """The `top` laughs of a `detection`, from about `before` their start to `after` their end.
+    ) -> "Show":
+        """Choose the `top` laughs, each from about `before` its start to `after` its end.
 
-        `powers` are its `frame_powers`. Moments that overlap are joined. If that leaves too few,
+        `powers` are the `frame_powers`. Moments that overlap are joined. If that leaves too few,
         the next biggest laughs are added that touch no other moment and follow no bigger laugh.
         """
         detection, power = with_whole_laughs(detection), powers.sum(axis=0)
@@ -88,17 +107,21 @@ class Highlights:
             members.setdefault(place, []).append(laugh)
         ranks = {place: rank for rank, place in enumerate(members, 1)}
         moments = [
-            Moment(ranks[place], *interval, members[place][0], min(members[place]))
+            Moment(detection.file, ranks[place], *interval, members[place][0], min(members[place]))
             for place, interval in enumerate(joined)
         ]
-        return Highlights(detection, reactions, moments, power, before)
+        return Show(detection, reactions, moments, power, before)
+
+    @property
+    def media(self) -> Media:
+        return self.detection.recording.media or Media(self.detection.file)
 
     @property
     def ranked(self) -> list[Moment]:
         return sorted(self.moments, key=lambda moment: moment.rank)
 
     def lead_ins(self) -> list[Interval]:
-        """The time whose words `with_words` needs."""
+        """Return the time whose words `with_words` needs."""
         longest = self.before + reach_of(self.before) + CONTEXT
         spans = [
             (max(laugh.start - back, 0.0), min(laugh.start + RUN_ON, self.detection.duration))
@@ -107,8 +130,8 @@ class Highlights:
         ]
         return union(spans, CONTEXT)
 
-    def with_words(self, words: Transcript) -> "Highlights":
-        """These moments, each with its line, and starting with a sentence where that can be."""
+    def with_words(self, words: Transcript) -> "Show":
+        """Give each moment its line, and start it with a sentence where that can be done."""
         sentences, laughs = Sentences(words), [reaction[:2] for reaction in self.reactions]
         moments, free = [], 0.0
         for moment in self.moments:
@@ -120,15 +143,6 @@ class Highlights:
         return replace(self, moments=moments)
 
     def laughs_in(self, moment: Moment) -> list[Reaction]:
-        """The reactions that begin in a `moment`, chosen or not, cut off at its end."""
+        """List the reactions that begin in a `moment`, chosen or not, cut off at its end."""
         inside = (laugh for laugh in self.reactions if moment.start <= laugh.start < moment.end)
         return [laugh._replace(end=min(laugh.end, moment.end)) for laugh in inside]
-
-    def rows(self) -> list[dict[str, Any]]:
-        """The `COLUMNS` of each moment, by rank. Without a line it is None."""
-        rows = []
-        for m in self.ranked:
-            times = (round(time, 3) for time in (*m.interval, m.laugh.start, m.laugh.end))
-            cells = self.detection.file, m.rank, *times, round(m.laugh.size, 3), m.line or None
-            rows.append(dict(zip(COLUMNS, cells, strict=True)))
-        return rows

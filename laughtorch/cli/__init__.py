@@ -1,18 +1,22 @@
-"""The `laughtorch` command. Each subcommand is a module with `add_arguments` and `run`."""
+"""The `laughtorch` command. Each subcommand parses, calls one function, and prints."""
 
 import argparse
 import atexit
 import gc
 import io
 import os
+import re
 import shlex
 import signal
 import sys
 import threading
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
+import laughtorch
 from laughtorch.errors import InputError
+from laughtorch.progress import Log
 
 COMMANDS = (
     "detect",
@@ -26,34 +30,43 @@ COMMANDS = (
     "train",
     "export",
 )
+# How `train` spells the keywords that a message may name.
+SETTINGS = {
+    "encoding": "data.encoding",
+    "label_column": "data.label_column",
+    "laugh": "data.classes.laughter",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line; returns 0, 1 when some input was unusable, or 130 after an interrupt."""
     if argv is None:  # the process is ours
+        gc.freeze()  # which also lets `import_torch` do so
         atexit.register(_exit_quickly)
         if isinstance(sys.stdout, io.TextIOWrapper):  # `> out.csv` gets the bytes of `-o out.csv`
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     words = list(sys.argv[1:] if argv is None else argv)
-    args = _parse(words)
+    keywords = vars(_parse(words))
+    tell = partial(print_message, training=words[0] == "train")
+    log = Log(tell, progress=True, keep_going=True)
     on_main_thread = threading.current_thread() is threading.main_thread()
     # A scheduler's SIGTERM unwinds like Ctrl-C, so that half-written files are removed.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if on_main_thread else None
     try:
-        status: int = args.run(args)
+        keywords.pop("run")(keywords, log)
         sys.stdout.flush()
-        return status
+        return 1 if log.problems else 0
     except InputError as error:
-        complain(error)
+        tell(error)
         return 1
     except KeyboardInterrupt:
-        complain("interrupted")
+        print_message("interrupted")
         return 130
     except BrokenPipeError:  # as in `laughtorch detect ... | head`
         _drop_stdout()
         return 141
     except OSError as error:
-        complain(f"{error.filename or 'input or output'}: {error.strerror or error}")
+        print_message(f"{error.filename or 'input or output'}: {error.strerror or error}")
         _drop_stdout()
         return 1
     finally:
@@ -61,21 +74,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             signal.signal(signal.SIGTERM, previous)
 
 
-def complain(message: object) -> None:
-    """One line on stderr."""
-    print("laughtorch:", " ".join(str(message).splitlines()), file=sys.stderr)
+def print_message(message: object, training: bool = False) -> None:
+    """Print one line on stderr, with each `keyword=value` spelt as a flag, or as `train` has it."""
 
+    def spelt(found: re.Match[str]) -> str:
+        name, value = found[1], found[2].removeprefix("True")
+        if training:
+            return f"{SETTINGS[name]}={value}" if name in SETTINGS else found[0]
+        flag = {"output": "-o", "mode": f"--{value}"}.get(name, f"--{name.replace('_', '-')}")
+        return flag if name == "mode" else f"{flag} {value}".strip()
 
-def import_torch() -> None:
-    """Import torch a tenth faster, by never searching the objects that it makes for garbage.
-
-    Collection has to go on afterwards: each of PyAV's resamplers is a cycle that holds 300 kB.
-    """
-    if "torch" not in sys.modules:
-        gc.disable()
-        import_module("torch")
-        gc.freeze()
-        gc.enable()
+    line = re.sub(r"`([a-z_]+)=([^`]*)`", spelt, " ".join(str(message).splitlines()))
+    print("laughtorch:", line, file=sys.stderr)
 
 
 def _exit_quickly() -> None:
@@ -88,18 +98,28 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="laughtorch", description="Find laughter in recordings, and stories in transcripts."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version",
+        action=_Version,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show the version and exit",
+    )
     if words and _is_path(words[0]):
         path = shlex.quote(words[0])
         advice = f"`laughtorch detect {path}` lists the laughs"
-        complain(f"give a command: {advice}, and `laughtorch highlights {path}` the best moments")
+        print_message(
+            f"give a command: {advice}, and `laughtorch highlights {path}` the best moments"
+        )
         parser.exit(2)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     # A command that is being run does not wait for the others' imports.
     for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
         module = import_module(f"{__name__}.{name}")
         summary = (module.__doc__ or "").splitlines()[0]
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS
+        )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     if not words:
@@ -108,7 +128,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def _is_path(word: str) -> bool:
-    """Whether `word`, which should be a command, seems to name a recording or a folder instead."""
+    """Tell whether `word`, which should be a command, seems to name a file or a folder instead."""
     if word in COMMANDS or word.startswith("-"):
         return False
     return os.path.lexists(word) or bool({".", "/", os.sep} & set(word))
@@ -116,9 +136,7 @@ def _is_path(word: str) -> bool:
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print("laughtorch", version("laughtorch"))
+        print("laughtorch", laughtorch.__version__)
         parser.exit()
 
 

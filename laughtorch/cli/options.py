@@ -1,61 +1,72 @@
-"""The arguments that every command with a detector shares."""
+"""The options that several commands share. Each is a keyword of the command's function."""
 
-import argparse
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import fields
-from typing import TYPE_CHECKING
+import sys
+from argparse import ArgumentParser
+from typing import Any
 
-from laughtorch.inference.options import Options
-from laughtorch.progress import count_of, progress_bar
-
-if TYPE_CHECKING:
-    from laughtorch.recording import Recording
+Keywords = dict[str, Any]  # only those that were given: the defaults are the function's
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_options(parser: ArgumentParser) -> None:
     """Give `parser` the choice of model, threshold and device."""
     add = parser.add_argument_group("model").add_argument
-    add(
-        "--model",
-        default="tcn",
-        metavar="FILE|NAME",
-        help="tcn (default), whisper, a model file or a training run's folder",
-    )
-    add(
-        "--threshold",
-        type=float,
-        metavar="P",
-        help="the probability from which a segment is laughter (default: the model's own)",
-    )
+    text = "tcn (default), whisper, a model file or a training run's folder"
+    add("--model", metavar="FILE|NAME", help=text)
+    text = "the probability from which a segment is laughter (default: the model's own)"
+    add("--threshold", type=float, metavar="P", help=text)
     add("--device", metavar="D", help="cpu, cuda or cuda:1 (default: a GPU for large jobs)")
 
 
-def add_detection_arguments(parser: argparse.ArgumentParser, channels: bool = True) -> None:
-    """Give `parser` the model's arguments, those that shape laughs, and perhaps `channels`."""
-    add_model_arguments(parser)
+def add_detection_options(parser: ArgumentParser, channels: bool = True) -> None:
+    """Give `parser` the model's options, those that shape laughs, and perhaps `channels`."""
+    add_model_options(parser)
     add = parser.add_argument_group("laughs").add_argument
-    for name, text in (
-        ("--min-gap", "join laughs that are at most S seconds apart"),
-        ("--min-duration", "then drop laughs shorter than S seconds"),
-        ("--pad", "then add S seconds at both ends of each"),
-    ):
-        add(name, type=float, default=0.0, metavar="S", help=text)
+    add("--min-gap", type=float, metavar="S", help="join laughs that are at most S seconds apart")
+    add("--min-duration", type=float, metavar="S", help="then drop laughs shorter than S seconds")
+    add("--pad", type=float, metavar="S", help="then add S seconds at both ends of each")
     if channels:
         text = "mix: one timeline for a file, with every channel's laughs (default); each: one each"
         add("--channels", choices=("mix", "each"), help=text)
 
 
-def options_from(args: argparse.Namespace) -> Options:
-    """The `Options` among a command's `args`."""
-    return Options(**{f.name: getattr(args, f.name) for f in fields(Options) if f.name in args})
+def add_labels_option(parser: ArgumentParser) -> None:
+    """Give `parser` the `--labels` that stand in for a model."""
+    parser.add_argument(
+        "--labels",
+        nargs="?",
+        const=True,
+        metavar="PATH",
+        help="take the laughs from this label file or folder instead of a model; "
+        "without PATH, from the file beside each recording, such as the one that review saved",
+    )
 
 
-def listening(
-    recordings: Sequence["Recording"], shown: bool = True, what: str = ""
-) -> AbstractContextManager:
-    """The progress bar of `detect_recordings`. By default it says `what` they are by counting."""
-    from laughtorch.io.paths import size_of
+def add_reading_options(parser: ArgumentParser, texts: str = "the label files") -> None:
+    """Give `parser` the options that say how to read label files, or all of its `texts`."""
+    add = parser.add_argument_group("label files").add_argument
+    add("--laugh", action="append", metavar="NAME", help="one more label for laughter")
+    text = "the column or JSON key that holds the labels; none: every row is a laugh"
+    add("--label-column", metavar="NAME", help=text)
+    add("--encoding", help=f"of {texts}, if they are not UTF-8")
 
-    what = what or count_of(len(recordings), "file")
-    return progress_bar(f"Listening to {what}", sum(map(size_of, recordings)), shown=shown)
+
+def add_transcription_options(parser: ArgumentParser) -> None:
+    """Give `parser` the Whisper model, the language, and a file for the transcript."""
+    add = parser.add_argument_group("transcribing, with the whisper extra").add_argument
+    text = "tiny, base, small (default), medium, large-v3-turbo, a model hub id or a folder"
+    add("--whisper", metavar="NAME|FOLDER", help=text)
+    add("--language", help="the one spoken, such as de or German (default: detected)")
+    add("--save-transcript", metavar="FILE", help="keep the words: .json, .srt or .vtt")
+
+
+def add_report_options(parser: ArgumentParser) -> None:
+    """Give `parser` the options that say where figures go."""
+    add = parser.add_argument
+    add("--json", action="store_true", help="print JSON instead of a table")
+    add("-o", "--output", metavar="DIR", help="a folder for metrics.json, det.png and report.html")
+    add("--overwrite", action="store_true", help="replace those files if they exist")
+
+
+def or_stdout(keywords: Keywords) -> Keywords:
+    """Make stdout the output, unless `keywords` name a file or a folder."""
+    return keywords | {"output": sys.stdout} if keywords.get("output", "-") == "-" else keywords

@@ -1,6 +1,9 @@
 """Train and test a model, as in `laughtorch train model=gmm_plp data=folder data.train=DIR`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
+
+from laughtorch.cli.options import Keywords
+from laughtorch.progress import Log
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -8,8 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*")
 
 
-def run(args: Namespace) -> int:
+def run(keywords: Keywords, log: Log) -> None:
     from laughtorch.training.entry import main
 
-    main(args.overrides)
-    return 0
+    main(keywords.get("overrides", []))

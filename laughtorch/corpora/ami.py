@@ -19,7 +19,7 @@ from laughtorch.corpora.nxt import (
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import AROUND_POINT, OVERRUN
-from laughtorch.io.audio import probe
+from laughtorch.io.media import Media
 from laughtorch.io.paths import existing, find_files
 from laughtorch.timeline import Interval, Seconds, difference, union
 
@@ -105,7 +105,7 @@ def ami(
             place = f"amicorpus/{microphone.meeting}/audio/{stem}.wav"
             fetch(f"{url}/AMICorpusMirror/{place}", present.setdefault(stem, folder / place))
         microphone.audio = present[stem]
-        microphone.duration = probe(present[stem]).duration
+        microphone.duration = Media(present[stem]).duration
         _transcribe(microphone, [read_tokens(file) for file in words[stem]], min_duration)
         cut += any(end > microphone.duration + OVERRUN for _, end in microphone.speaking)
     _leave_out_untranscribed(used)

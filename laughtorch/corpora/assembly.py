@@ -11,7 +11,8 @@ import numpy as np
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import OVERHANG
 from laughtorch.formats.labels.classes import disjoint
-from laughtorch.io.audio import downmix, read_audio, read_blocks
+from laughtorch.io.audio import downmix
+from laughtorch.io.media import Media
 from laughtorch.recording import AudioSource, Recording
 from laughtorch.timeline import (
     LAUGHTER,
@@ -36,9 +37,9 @@ def channel_of(
 
     def blocks() -> list[np.ndarray]:
         if channel is None:
-            samples = downmix(read_audio(path))
+            samples = downmix(Media(path).read())
         else:
-            samples = np.concatenate([block[channel].copy() for block in read_blocks(path)])
+            samples = np.concatenate([block[channel].copy() for block in Media(path).blocks()])
         missing = to_samples(duration) - len(samples)  # headers can be a few milliseconds out
         if missing < -to_samples(OVERHANG) and not opening:
             cause = f"holds {to_seconds(len(samples)):.1f} s, but states {duration:.1f} s"

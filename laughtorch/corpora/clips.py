@@ -24,7 +24,7 @@ from laughtorch.errors import InputError
 from laughtorch.formats.labels import OVERHANG, OVERRUN
 from laughtorch.formats.labels.classes import HEDGES, NAMES, Classes, ClassNames, disjoint, words_of
 from laughtorch.formats.tables import END, FILE, LABEL, START, Row, read_table
-from laughtorch.io.audio import probe
+from laughtorch.io.media import Media
 from laughtorch.io.paths import existing, find_files
 from laughtorch.recording import Recording
 from laughtorch.timeline import (
@@ -193,7 +193,7 @@ def _in_folders(root: Path, names: Classes) -> list[Clip]:
 
 def _recording(folder: Path, parts: list[Clip]) -> Recording:
     first, path = parts[0], parts[0].path
-    duration = probe(path).duration
+    duration = Media(path).duration
     inside = folder in path.absolute().parents
     name = (path.absolute().relative_to(folder) if inside else path).as_posix()
     recording = Recording(name, channel_of(path, duration), duration, kind=first.kind)

@@ -11,8 +11,8 @@ from laughtorch.corpora.vad import energy_vad
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader, check_channels
 from laughtorch.formats.labels.classes import ClassNames
-from laughtorch.formats.labels.files import find_labels
-from laughtorch.io.audio import open_recording, probe
+from laughtorch.formats.labels.finding import labels_of
+from laughtorch.io.media import Media
 from laughtorch.io.paths import existing, find_files
 from laughtorch.recording import Recording
 from laughtorch.timeline import SPEECH, UNSURE, Seconds, Segment, difference
@@ -82,17 +82,17 @@ def with_labels(
 
     It has several `channels` only if the labels tell them apart.
     """
-    if not (label_file := label_file or find_labels(path, reader)):
-        wanted = f"{path.stem}.csv, .txt, .TextGrid, .eaf or .rttm"
-        raise InputError(f"{path}: has no labels; put {wanted} beside it")
-    info = probe(path)
+    media = Media(path)
     recording = replace(
-        open_recording(path, duration=info.duration), name=path.relative_to(root).as_posix()
+        media.recording(duration=media.duration), name=path.relative_to(root).as_posix()
     )
-    labels = reader.read(label_file, recording)
-    check_channels(label_file, labels, replace(recording, channels=info.channels))
+    (found,) = labels_of([recording], label_file, reader)
+    if isinstance(found, InputError):
+        raise found
+    labels = reader.take(found[1], recording)
+    check_channels(found[0], labels, replace(recording, channels=media.channels))
     apart = any(segment.channel for segment in labels)
-    return replace(recording, labels=labels, channels=info.channels if apart else 1)
+    return replace(recording, labels=labels, channels=media.channels if apart else 1)
 
 
 def _audio_in(source: str | Path) -> tuple[Path, list[Path]]:

@@ -9,7 +9,7 @@ from laughtorch.corpora.microphones import as_recordings
 from laughtorch.corpora.mrt import read_mrt
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
-from laughtorch.io.audio import probe
+from laughtorch.io.media import Media
 from laughtorch.io.paths import existing, find_files
 from laughtorch.timeline import Seconds
 
@@ -53,7 +53,7 @@ def icsi(
             raise InputError(f"{audio}: no such file; data.download=true fetches it")
         if key not in present:
             fetch(f"{url}/ICSIsignals/SPH/{meeting}/{channel}.sph", audio)
-        duration = probe(audio).duration
+        duration = Media(audio).duration
         cut += duration < microphone.duration - 1
         microphone.duration = min(microphone.duration, duration)
     sides = ([m for m in microphones if (m.meeting in TEST_MEETINGS) == t] for t in (False, True))

@@ -6,7 +6,7 @@ import numpy as np
 
 from laughtorch.errors import InputError
 from laughtorch.formats.tables import FILE, read_table
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from laughtorch.io.paths import existing, find_files
 
 
@@ -21,7 +21,7 @@ def read_rooms(source: str | Path | None, encoding: str | None = None) -> list[n
         paths = [row.path("path") for row in read_table(source, {"path": FILE}, ["path"], encoding)]
     if not paths:
         raise InputError(f"{source}: holds no room responses")
-    rooms = [read_audio(path)[0].copy() for path in paths]
+    rooms = [Media(path).read()[0].copy() for path in paths]
     for path, room in zip(paths, rooms, strict=True):
         if not room.any():
             raise InputError(f"{path}: the room response is silent")

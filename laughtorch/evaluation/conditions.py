@@ -9,14 +9,13 @@ import torch
 
 from laughtorch.detector import Detector
 from laughtorch.detector.batching import prefetch_audio
-from laughtorch.inference.api import warn_of_stranger
-from laughtorch.inference.engine import detect_recordings, whole
+from laughtorch.inference.engine import detect_recordings
 from laughtorch.inference.options import Options
 from laughtorch.io.paths import size_of
 from laughtorch.metrics.bootstrap import checksum
 from laughtorch.metrics.evaluation import TOLERANCE, Evaluation, evaluate, evaluate_trials
 from laughtorch.progress import progress_bar
-from laughtorch.recording import Detection, Recording, classes_of
+from laughtorch.recording import Detection, Recording, classes_of, undamaged, warn_of_stranger
 from laughtorch.timeline import LAUGHTER, SPEECH, Seconds, Segment, to_samples, to_seconds
 
 CHAIN: Seconds = 1800.0  # of segments shuffled together; more would only cost memory
@@ -61,7 +60,7 @@ def predict(detector: Detector, recordings: Sequence[Recording], task: str) -> l
         if detector.can_detect:
             options = Options(meeting=any(r.meeting is not None for r in recordings))
             outcomes = detect_recordings(detector, recordings, options, advance, True)
-            return [whole(warn_of_stranger(outcome)) for outcome in outcomes]
+            return [undamaged(warn_of_stranger(outcome)) for outcome in outcomes]
         found = []
         for recording, audio in zip(recordings, prefetch_audio(recordings), strict=True):
             reference = [[trial.interval for trial in recording.trials]]

@@ -12,25 +12,28 @@ from laughtorch.corpora.assembly import labelled
 from laughtorch.corpora.folder import with_labels
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
-from laughtorch.formats.labels.files import label_files
-from laughtorch.formats.labels.formats import Mark
-from laughtorch.formats.matching import LABEL_SUFFIXES, match_names, stem_of
-from laughtorch.io.audio import open_recording, probe
-from laughtorch.io.paths import AUDIO_SUFFIXES, existing, find_files
+from laughtorch.formats.labels.finding import label_files, labels_of
+from laughtorch.formats.labels.readers import Annotation
+from laughtorch.formats.matching import LABEL_SUFFIXES, stem_of
+from laughtorch.io.media import Media
+from laughtorch.io.paths import existing, find_files
+from laughtorch.io.source import MEDIA_SUFFIXES
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, Seconds, Segment, union
 
 
 def read_references(source: Path, reader: LabelReader, duration: Seconds | None) -> list[Recording]:
-    """From `source`: a recording or a folder of them with labels beside each, or labels alone.
+    """Read `source`: a recording or a folder of them with labels beside each, or labels alone.
 
     A recording whose audio is absent lasts `duration`, or else NaN.
     """
 
-    def named(name: str, labels: list[Mark]) -> Recording:
+    def named(name: str, labels: list[Annotation]) -> Recording:
         recording = Recording(name, duration=duration or math.nan)
         if _is_audio(path := source.parent / name) and not source.is_dir():
-            recording = replace(open_recording(path, duration=probe(path).duration), name=name)
+            recording = replace(
+                (media := Media(path)).recording(duration=media.duration), name=name
+            )
         segments = reader.take(labels, recording)
         channels = max((segment.channel for segment in segments), default=0) + 1
         return replace(recording, labels=segments, channels=channels)
@@ -53,40 +56,17 @@ def read_references(source: Path, reader: LabelReader, duration: Seconds | None)
 def read_estimates(
     source: Path, references: Sequence[Recording], reader: LabelReader
 ) -> list[list[Segment]]:
-    """Each reference's segments, from a `source` folder of label files or from one file for all.
-
-    A folder must have a file for each. A table that leaves a recording out has found no laughs in
-    it, unless it also names one that is no reference: that may be the same, misspelt.
-    """
-    if source.is_dir():
-        files = {p.relative_to(source).as_posix(): p for p in label_files(source, reader)}
-        names = match_names(references, files, source)
-        if None in names:
-            missing = references[names.index(None)]
-            raise InputError(f"{source}: has no label file for {missing.name}")
-        return [reader.read(files[n], r) for n, r in zip(names, references, strict=True) if n]
-    first, alone = references[0], len(references) == 1
-    by_file = reader.by_file(source, first if alone else None)
-    # A label file that names no recording, and has none beside it, could be of any.
-    nameless = Path(first.name).suffix.lower() in LABEL_SUFFIXES
-    if alone and len(by_file) == 1 and (nameless or "" in by_file):
-        return [reader.take(labels, first) for labels in by_file.values()]
-    if "" in by_file:
-        raise InputError(f"{source}: has no `file` column to say which recording a label is of")
-    names = match_names(references, by_file, source)
-    if None in names and (strays := sorted(set(by_file).difference(names))):
-        missing = references[names.index(None)]
-        raise InputError(
-            f"{source}: names {strays[0]}, with which no recording's path ends, and not "
-            f"{missing.path or missing.name}; correct the name, or add a row with only the "
-            "`file` of a recording without laughs"
-        )
-    pairs = zip(names, references, strict=True)
-    return [reader.take(by_file[name], reference) if name else [] for name, reference in pairs]
+    """Read each reference's segments from `source`, a folder of label files or one file for all."""
+    estimates = []
+    for reference, found in zip(references, labels_of(references, source, reader), strict=True):
+        if isinstance(found, InputError):
+            raise found
+        estimates.append(reader.take(found[1], reference))
+    return estimates
 
 
 def are_copies(references: Sequence[Recording], estimates: Sequence[Sequence[Segment]]) -> bool:
-    """Whether both sides have laughs, and the same ones to the millisecond."""
+    """Tell whether both sides have laughs, and the same ones to the millisecond."""
 
     def laughs(segments: Sequence[Segment]) -> list[tuple[float, float]]:
         return union((round(s.start, 3), round(s.end, 3)) for s in segments if s.label == LAUGHTER)
@@ -96,7 +76,7 @@ def are_copies(references: Sequence[Recording], estimates: Sequence[Sequence[Seg
 
 
 def paired(reference: Recording, found: Sequence[Segment], apart: bool) -> Iterator[Detection]:
-    """The segments `found` with their `reference`, by channel if both tell channels `apart`.
+    """Pair the segments `found` with their `reference`, by channel if both tell channels `apart`.
 
     A reference of unknown duration lasts to the last label of either.
     """
@@ -113,4 +93,4 @@ def paired(reference: Recording, found: Sequence[Segment], apart: bool) -> Itera
 
 
 def _is_audio(path: Path) -> bool:
-    return path.suffix.lower() in AUDIO_SUFFIXES and path.is_file()
+    return path.suffix.lower() in MEDIA_SUFFIXES and path.is_file()

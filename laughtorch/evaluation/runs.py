@@ -136,9 +136,8 @@ def _why_not(folder: Path) -> str:
     metrics = read_json(folder / "metrics.json")
     if not (isinstance(metrics, dict) and "model" in metrics):  # which every laughter run states
         return "is a story run, and only laughter runs can be compared; see its report.html"
-    return f"has no {RUN_FILE}, which 0.1.0 did not save; train again, or {_measure_again(folder)}"
+    return f"has no {RUN_FILE}; train again, or {_measure_again(folder)}"
 
 
 def _measure_again(folder: Path) -> str:
-    model = folder / RUN_MODEL
-    return f"use `laughtorch evaluate TEST_FOLDER --model {model} --model OTHER_MODEL`"
+    return f"give {folder / RUN_MODEL} and another model to `laughtorch evaluate`"

@@ -7,81 +7,71 @@ RTTM speaker gets that name, and its times are already those of the first microp
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, NamedTuple
 
-from laughtorch.formats.editors import check_extra
-from laughtorch.formats.subtitles import Cue, Subtitles
+from laughtorch.formats.labels.tiers import SIGNED, Tier
+from laughtorch.formats.labels.timelines import STATES
+from laughtorch.formats.merging.textgrid import textgrid_text
+from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import csv_text, json_text
+from laughtorch.io.media import Media
+from laughtorch.recording import Detection
 from laughtorch.timeline import LAUGHTER, Segment
 
-if TYPE_CHECKING:
-    from laughtorch.recording import Detection
-
 CSV_HEADER = ("file", "channel", "start", "end", "label", "score", "llr")
-STATES = "states"  # the name of the tier or field that holds the decoder's path
-
-Intervals = list[tuple[int, int, str]]  # a tier's, in order, with times in milliseconds
 
 
-@dataclass(frozen=True)
-class Format:
-    """How detections become a file: `render` yields the text of what `keep` took from each."""
+class Format(NamedTuple):
+    """A kind of file. `encode` yields its text as the detections come, given the file's folder."""
 
     suffix: str
-    render: Callable[[Sequence[Any], Path], Iterable[str]]  # also given the file's folder
-    many: bool = True  # whether one file can hold several recordings
-    header: Sequence[str] = ()  # of a CSV table, whose rows are rendered a detection at a time
-    keep: Callable[["Detection"], Any] = lambda detection: detection
-    name: str | None = None  # in a folder, of the one file; without it each recording has a file
-    tiered: bool = False  # whether it holds states beside the segments
-    # Each recording gets a line at once, even an unreadable one: as a detection of no channels.
-    by_line: bool = False
-    one_clock: bool = False  # whether it gives a meeting in the times of its first recording
-    suffixes: Mapping[str, str] = field(default_factory=dict)  # of recordings that have their own
-    check: Callable[[], None] = lambda: None  # refuses, before detection, if a library is missing
+    encode: Callable[[Iterable[Detection], Path], Iterable[str]]
+    holds: Literal["recording", "meeting", "any"] = "recording"  # the most that one file can
 
 
 def format_of(path: str | Path) -> str | None:
-    """The name of the format that the extension of `path` stands for."""
+    """Return the name of the format that the extension of `path` stands for."""
     file = Path(path).name.lower()
-    fitting = (name for name, form in FORMATS.items() if file.endswith(form.suffix.lower()))
-    return max(fitting, key=lambda name: len(FORMATS[name].suffix), default=None)
+    fitting = (name for name, form in LABEL_FORMATS.items() if file.endswith(form.suffix.lower()))
+    return max(fitting, key=lambda name: len(LABEL_FORMATS[name].suffix), default=None)
 
 
-def _parts(result: "Detection", name: str) -> Iterator[tuple[str, Sequence[Segment]]]:
-    """The segments under this `name`, and the states if they were asked for."""
+def _parts(result: Detection, name: str) -> Iterator[tuple[str, Sequence[Segment]]]:
+    """Yield the segments under this `name`, and the states if they were asked for."""
     yield name, result.segments
     if result.states is not None:
         yield STATES, result.states
 
 
-def records_of(result: "Detection", segments: Iterable[Segment]) -> list[dict[str, Any]]:
-    """Plain data for `segments`, which are the laughs of `result` if it has described them."""
+def records_of(result: Detection, segments: Iterable[Segment]) -> list[dict[str, Any]]:
+    """Return plain data for `segments`, which are the laughs of `result` if it describes them."""
     if result.descriptions is None:
         return [segment.to_dict() for segment in segments]
     return [s.to_dict() | dict(row) for s, row in zip(segments, result.descriptions, strict=True)]
 
 
-def _csv(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
+def csv_rows(results: Iterable[Detection], folder: Path, more: Sequence[str] = ()) -> Iterator[str]:
+    """Encode `results` as CSV. If their laughs are described, that has the columns `more`."""
+    yield csv_text([[*CSV_HEADER, *more]])
     for result in results:
         rows = (record.values() for record in records_of(result, result.segments))
         yield csv_text((result.file, n, f"{a:.3f}", f"{b:.3f}", *rest) for n, a, b, *rest in rows)
 
 
-def _json(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
-    def record(result: "Detection") -> dict[str, Any]:
+def _json(results: Iterable[Detection], folder: Path) -> Iterator[str]:
+    def record(result: Detection) -> dict[str, Any]:
         lists = {name: records_of(result, part) for name, part in _parts(result, "segments")}
         return {"file": result.file, "duration": round(result.duration, 3), **lists}
 
     yield json_text(list(map(record, results)))
 
 
-def _rttm(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
+def _rttm(results: Iterable[Detection], folder: Path) -> Iterator[str]:
+    results = list(results)
     firsts = {r.recording.meeting: r.file for r in reversed(results) if r.recording.speaker}
     files = [firsts[r.recording.meeting] if r.recording.speaker else r.file for r in results]
     stems = [Path(result.file).stem for result in results]
@@ -97,24 +87,26 @@ def _rttm(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
             yield f"SPEAKER {name} {s.channel + 1} {times} {what} {score} <NA>\n"
 
 
-def on_channel(result: "Detection", text: str, channel: int) -> str:
-    """`text`, with the `channel` if `result` has several timelines."""
+def on_channel(result: Detection, text: str, channel: int) -> str:
+    """Add the `channel` to `text`, if `result` has several timelines."""
     return text if result.channels == 1 else f"{text}, channel {channel}"
 
 
-def _by_time(result: "Detection") -> list[Segment]:
+def _by_time(result: Detection) -> list[Segment]:
     return sorted(result.segments, key=lambda segment: (segment.start, segment.channel))
 
 
-def _audacity(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
+def _audacity(results: Iterable[Detection], folder: Path) -> Iterator[str]:
     (result,) = results
+    # Audacity writes six decimals, so a seventh says that these are a model's.
+    places, zeros = (3, "0000") if result.by_model else (6, "")
     for s in _by_time(result):
-        yield f"{s.start:.6f}\t{s.end:.6f}\t{on_channel(result, s.label, s.channel)}\n"
+        yield f"{s.start:.{places}f}{zeros}\t{s.end:.{places}f}{zeros}\t{on_channel(result, s.label, s.channel)}\n"
 
 
-def tiers_of(results: Sequence["Detection"]) -> dict[str, Intervals]:
-    """A tier for each timeline of `results`, and below it one for any states."""
-    tiers: dict[str, Intervals] = {}
+def tiers_of(results: Sequence[Detection]) -> list[Tier]:
+    """Make a tier for each timeline of `results`, and below it one for any states."""
+    tiers: dict[str, list[tuple[float, float, str]]] = {}
     for result in results:
         speaker = result.recording.speaker
         names = {
@@ -125,38 +117,26 @@ def tiers_of(results: Sequence["Detection"]) -> dict[str, Intervals]:
         tiers |= {on_channel(result, name, n): [] for n in range(result.channels) for name in parts}
         for name, segments in parts.items():
             for s in sorted(segments, key=lambda segment: segment.start):
-                start, end = round(s.start * 1000), round(s.end * 1000)
+                start, end = round(s.start, 3), round(s.end, 3)
                 if end > start:
                     tiers[on_channel(result, name, s.channel)].append((start, end, s.label))
-    return tiers
+    signed = any(result.by_model for result in results)
+    return [Tier.of(name, entries, signed) for name, entries in tiers.items()]
 
 
-def _textgrid(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
-    from praatio.utilities.textgrid_io import getTextgridAsStr
-
-    tiers = tiers_of(results)
-    ends = [entries[-1][1] / 1000 for entries in tiers.values() if entries]
-    ends += [r.duration + (r.offset if r.recording.speaker else 0) for r in results]
-    extent = {"xmin": 0, "xmax": max(0.001, *ends)}
-    described = [
-        {
-            "class": "IntervalTier",
-            "name": name,
-            "entries": [(start / 1000, end / 1000, label) for start, end, label in entries],
-            **extent,
-        }
-        for name, entries in tiers.items()
-    ]
-    yield getTextgridAsStr({**extent, "tiers": described}, "long_textgrid", True)
+def _textgrid(results: Iterable[Detection], folder: Path) -> Iterator[str]:
+    results = list(results)
+    ends = [r.duration + (r.offset if r.recording.speaker else 0) for r in results]
+    yield textgrid_text(tiers_of(results), max(ends))
 
 
-def _eaf(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
+def _eaf(results: Iterable[Detection], folder: Path) -> Iterator[str]:
     from mimetypes import guess_type
     from xml.etree import ElementTree
 
     from pympi.Elan import Eaf, to_adocument
 
-    document = Eaf(author="laughtorch")
+    results, document = list(results), Eaf(author="laughtorch")
     # pympi's own date is invalid in a time zone of half hours.
     document.adocument["DATE"] = datetime.now().astimezone().isoformat(timespec="seconds")
     document.remove_tier("default")
@@ -170,42 +150,40 @@ def _eaf(results: Sequence["Detection"], folder: Path) -> Iterator[str]:
         origin = round(-1000 * result.offset) if result.recording.speaker else 0
         kind = guess_type(media)[0] or "unknown"
         document.add_linked_file(media.as_uri(), relative, kind, origin or None)
-    for name, entries in tiers_of(results).items():
-        document.add_tier(name)
-        for entry in entries:
-            document.add_annotation(name, *entry)
+    for tier in tiers_of(results):
+        document.add_tier(tier.name, ann=tier.signature and SIGNED + tier.signature)
+        for start, end, label in tier.entries:
+            document.add_annotation(tier.name, round(1000 * start), round(1000 * end), label)
     body = ElementTree.tostring(to_adocument(document), encoding="unicode")
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n{body}'
 
 
-def _subtitles(vtt: bool, results: Sequence["Detection"], folder: Path) -> Iterator[str]:
+def _subtitles(vtt: bool, results: Iterable[Detection], folder: Path) -> Iterator[str]:
     (result,) = results
-    cues = [
-        Cue(*s.interval, f"[{on_channel(result, s.label, s.channel)}]") for s in _by_time(result)
-    ]
-    yield Subtitles([cue._replace(name=str(n)) for n, cue in enumerate(cues, 1)], vtt).text()
+    texts = [(f"[{on_channel(result, s.label, s.channel)}]", s) for s in _by_time(result)]
+    cues = [Cue(text, *s.interval, name=str(n)) for n, (text, s) in enumerate(texts, 1)]
+    yield subtitles_text(cues, "" if vtt else None)
 
 
-def _markers(editor: str, results: Sequence["Detection"], folder: Path) -> Iterator[str]:
+def _markers(editor: str, results: Iterable[Detection], folder: Path) -> Iterator[str]:
     from laughtorch.formats.editors import markers
 
     (result,) = results
     marks = [(s.interval, on_channel(result, s.label, s.channel)) for s in _by_time(result)]
-    yield getattr(markers, editor)(result.file, result.duration, marks)
+    media = result.recording.media or Media(result.file)
+    yield getattr(markers, editor)(media, result.duration, marks)
 
 
-FORMATS = {
-    "csv": Format(".csv", _csv, header=CSV_HEADER),
-    "json": Format(".json", _json, tiered=True),
-    "textgrid": Format(".TextGrid", _textgrid, many=False, tiered=True),
-    "eaf": Format(".eaf", _eaf, many=False, tiered=True),
-    "audacity": Format(".txt", _audacity, many=False),
-    "rttm": Format(".rttm", _rttm),
-    "srt": Format(".srt", partial(_subtitles, False), many=False),
-    "vtt": Format(".vtt", partial(_subtitles, True), many=False),
-    "resolve": Format(".edl", partial(_markers, "resolve"), many=False),
-    "premiere": Format(
-        ".xml", partial(_markers, "premiere"), many=False, check=partial(check_extra, "premiere")
-    ),
-    "reaper": Format(".reaper.csv", partial(_markers, "reaper"), many=False),
+LABEL_FORMATS = {
+    "csv": Format(".csv", csv_rows, "any"),
+    "json": Format(".json", _json, "any"),
+    "textgrid": Format(".TextGrid", _textgrid, "meeting"),
+    "eaf": Format(".eaf", _eaf, "meeting"),
+    "audacity": Format(".txt", _audacity),
+    "rttm": Format(".rttm", _rttm, "any"),
+    "srt": Format(".srt", partial(_subtitles, False)),
+    "vtt": Format(".vtt", partial(_subtitles, True)),
+    "resolve": Format(".edl", partial(_markers, "resolve")),
+    "premiere": Format(".xml", partial(_markers, "premiere")),
+    "reaper": Format(".reaper.csv", partial(_markers, "reaper")),
 }

@@ -5,30 +5,33 @@ when it is opened.
 """
 
 # pathlib would rewrite "./a.wav", and is slow over a million rows.
-# ruff: noqa: PTH110, PTH111, PTH116, PTH117, PTH118, PTH120
+# ruff: noqa: PTH110, PTH111, PTH117, PTH118, PTH120
 
-import csv
 import json
 import math
 import os
 import re
 import shutil
 import sys
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Generator, Iterator, Mapping, Set
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import get_ident
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from laughtorch.errors import InputError
 from laughtorch.formats import tables
-from laughtorch.formats.tables import Row, TableLayout
-from laughtorch.io.audio import open_recording
-from laughtorch.io.audio.excerpts import Excerpts
+from laughtorch.formats.tables import Layout, Row
+from laughtorch.io.audio.reader import AudioReader
+from laughtorch.io.media import Media
 from laughtorch.recording import Recording
-from laughtorch.timeline import Interval, to_samples
+from laughtorch.timeline import Interval, Seconds, to_samples
 
 PART = 10_000  # rows in memory at once
 SAMPLE = 1_000  # rows that show where relative paths start from, and how large the job is
@@ -44,16 +47,23 @@ COLUMNS = {
 _DOCUMENT = re.compile(r'\[\s*([{"]|$)|\{$')  # how JSON that is not in lines begins
 
 
-class ManifestRow(NamedTuple):
-    cells: Row
+class Listed(NamedTuple):
+    """One row of a manifest."""
+
+    recording: Recording
+    text: str  # the row as a JSON object, less the fields that results will take
+    offset: Seconds = 0.0  # where in its file the recording begins
+
+
+class _Record(NamedTuple):
+    row: Row
     fields: Mapping[str, Any]  # as given
     text: str = ""  # its own line, if that is a JSON object
-    fault: str = ""
 
 
 @contextmanager
-def open_manifest(path: str, encoding: str | None, added: set[str]) -> Iterator["Manifest"]:
-    """The `Manifest` at `path`, or on stdin for "-". A pipe is copied, since it is read twice."""
+def open_manifest(path: str, encoding: str | None, added: Set[str]) -> Iterator["Manifest"]:
+    """Open the manifest at `path`, or stdin for "-". A pipe is copied, since it is read twice."""
     with ExitStack() as stack:
         if path != "-" and not Path(path).is_fifo():
             yield Manifest(path, path, encoding, added)
@@ -72,82 +82,80 @@ class Manifest:
     `first` has the recordings of the first rows, and `notes` a line for each surprise in them.
     """
 
-    def __init__(self, name: str, path: str, encoding: str | None, added: set[str]) -> None:
+    def __init__(self, name: str, path: str, encoding: str | None, added: Set[str]) -> None:
         self.name, self.path, self.encoding, self.added = name, path, encoding, added
-        self.suffix = Path(name).suffix.lower()
-        self._layout = lru_cache(64)(self._new_layout)
-        self.count = sum(1 for _ in self._records()[1])
+        self._layout = lru_cache(64)(
+            lambda keys: Layout(name, *tables.match_header(list(keys), COLUMNS), keys)
+        )
+        self.count = sum(1 for _ in self._rows()[0])
         if not self.count:
             raise InputError(f"{name}: lists no recordings")
-        sample = list(islice(self._rows(), SAMPLE))
-        if not any(row.cells.has("audio_filepath") for row in sample):
-            raise sample[0].cells.error(sample[0].fault or "has no `audio_filepath` or `path`")
+        sample = list(islice(self._records(), SAMPLE))
+        if not any(record.row.has("audio_filepath") for record in sample):
+            raise sample[0].row.error(sample[0].row.fault or "has no `audio_filepath` or `path`")
         own = os.path.dirname(path) if path == name else ""  # a pipe has no folder
-        names = [name for name in map(_file, sample) if name and not os.path.isabs(name)]
+        names = [name for r in sample if (name := _file(r.row)) and not os.path.isabs(name)]
         found = (f for f in (own, "") if any(os.path.exists(os.path.join(f, n)) for n in names))
         self.folder = next(found, own)
-        self.first = list(map(partial(self._recording, Excerpts()), sample))
+        self.first = [self._listed({}, record).recording for record in sample]
         self.notes = list(dict.fromkeys(chain(*map(self._notes, sample))))
 
-    def parts(self) -> Iterator[list[Recording]]:
-        """A recording for each row, in order, `PART` at a time."""
-        rows = self._rows()
-        while part := list(map(partial(self._recording, Excerpts()), islice(rows, PART))):
+    def parts(self) -> Iterator[list[Listed]]:
+        """Yield the rows in order, `PART` at a time."""
+        records = self._records()
+        while part := list(map(partial(self._listed, {}), islice(records, PART))):
             yield part
 
-    def _recording(self, excerpts: Excerpts, row: ManifestRow) -> Recording:
-        text = row.text
-        if not text or not self.added.isdisjoint(row.fields):
-            kept = {key: value for key, value in row.fields.items() if key not in self.added}
+    def _listed(self, readers: dict[int, AudioReader], record: _Record) -> Listed:
+        row, fields, text = record
+        if not text or not self.added.isdisjoint(fields):
+            kept = {key: value for key, value in fields.items() if key not in self.added}
             text = json.dumps(kept, ensure_ascii=bool(text))
         try:
             if row.fault or not (name := _file(row)):
-                raise row.cells.error(row.fault or "names no file in `audio_filepath` or `path`")
-            excerpt = _excerpt(row.cells)
+                raise row.error(row.fault or "names no file in `audio_filepath` or `path`")
+            excerpt = _excerpt(row)
         except InputError as error:
-            return Recording.unusable(row.cells.place, str(error), row=text)
-        path, size = os.path.join(self.folder, name), 0
-        with suppress(OSError, ValueError):  # reading it will say what is wrong
-            size = os.stat(path).st_size
+            return Listed(Recording.unusable(row.place, str(error)), text)
+        media, problems = Media(os.path.join(self.folder, name)), list[str]()
         if excerpt is None:
-            return open_recording(path, size=size, row=text)
-        size = min(size, 2 * to_samples(min(excerpt[1] - excerpt[0], LONGEST_OFFSET)))
-        return excerpts.open(path, excerpt, size=size, row=text)
+            return Listed(media.recording(size=media.size), text)
+        size = min(media.size, 2 * to_samples(min(excerpt[1] - excerpt[0], LONGEST_OFFSET)))
+        blocks = partial(_excerpt_blocks, readers, media, *excerpt, problems)
+        return Listed(
+            Recording(media.name, blocks, problems=problems, size=size or 1), text, excerpt[0]
+        )
 
-    def _notes(self, row: ManifestRow) -> Iterator[str]:
-        for key in sorted(self.added.intersection(row.fields)):
+    def _notes(self, record: _Record) -> Iterator[str]:
+        for key in sorted(self.added & record.fields.keys()):
             yield f"{self.name}: `{key}` is a name for results, so the rows' own is left out"
-        table = row.cells.table
+        table = record.row.table
         if "start" in table.index and "offset" not in table.index:
             advice = "for excerpts, give `offset` and `duration`"
             yield f"{self.name}: `{table.headings[table.index['start']]}` is not read; {advice}"
 
-    def _rows(self) -> Iterator[ManifestRow]:
-        headings, records = self._records()
-        if headings is None:
-            yield from (self._json_row(number, line) for number, (line,) in records)
-            return
+    def _records(self) -> Iterator[_Record]:
+        rows, is_json = self._rows()
+        if is_json:
+            yield from map(self._json_record, rows)
         # A table shows its decimal mark in its cells, so those of many rows go together.
-        while part := list(islice(records, SAMPLE)):
-            table = self._new_layout(tuple(headings))
-            table.cells = [[cell.strip() for cell in cells] for _, cells in part]
-            for (number, cells), stripped in zip(part, table.cells, strict=True):
-                pairs = zip(headings, chain(cells, [""] * len(headings)), strict=False)
-                fields = {heading: cell for heading, cell in pairs if heading or cell}
-                fault = f"{len(cells)} cells under {len(headings)} headings; quote what is one cell"
-                extra = any(stripped[len(headings) :])
-                yield ManifestRow(
-                    Row(table, stripped, number), fields, fault=fault if extra else ""
+        while part := list(islice(rows, SAMPLE)):
+            table = replace(part[0].table, cells=[row.cells for row in part])
+            for row in part:
+                pairs = zip(table.headings, chain(row.given, repeat("")), strict=False)
+                yield _Record(
+                    replace(row, table=table), {k: cell for k, cell in pairs if k or cell}
                 )
 
-    def _json_row(self, number: int, line: str) -> ManifestRow:
+    def _json_record(self, row: Row) -> _Record:
+        (line,) = row.cells
         try:
             fields = json.loads(line)
             fault = "" if isinstance(fields, dict) else "not a JSON object"
         except (ValueError, RecursionError) as error:
             fault = f"not valid JSON: {getattr(error, 'msg', 'too large or deep')}"
         if fault:
-            return ManifestRow(Row(self._layout(()), [], number), {"row": line}, fault=fault)
+            return _Record(Row(self._layout(()), [], row.line, fault), {"row": line})
         table, values = self._layout(tuple(fields)), list(fields.values())
         cells = [""] * len(values)
         for name, column in table.index.items():
@@ -155,65 +163,65 @@ class Manifest:
                 fault = f"`{table.headings[column]}` is not the name of one file"
             elif values[column] is not None:
                 cells[column] = str(values[column])
-        return ManifestRow(Row(table, cells, number), fields, line, fault)
+        return _Record(Row(table, cells, row.line, fault), fields, line)
 
-    def _new_layout(self, headings: tuple[str, ...]) -> TableLayout:
-        return TableLayout(self.name, *tables.match_header(list(headings), COLUMNS), headings)
-
-    def _records(self) -> tuple[Sequence[str] | None, Iterator[tuple[int, list[str]]]]:
-        """The headings, and each row's line number and cells. JSON has a line as its one cell."""
+    def _rows(self) -> tuple[Iterator[Row], bool]:
+        """Return the rows, and whether each is a line of JSON in its one cell."""
         with closing(self._lines()) as lines:
-            opening = list(islice(lines, tables.HEADER_WITHIN))
-        first = next(filter(None, map(str.strip, opening)), "")
+            opening = [line.rstrip("\n") for line in islice(lines, tables.HEADER_WITHIN)]
+        first, suffix = (
+            next(filter(None, map(str.strip, opening)), ""),
+            Path(self.name).suffix.lower(),
+        )
         filled = ((n, line) for n, line in enumerate(map(str.strip, self._lines()), 1) if line)
+        paths = self._layout(("path",))
         if _DOCUMENT.match(first):
             raise InputError(f"{self.name}: one JSON document; write an object on each line")
-        if self.suffix in (".json", ".jsonl") or re.match(r'\{\s*"', first):
-            return None, ((n, [line]) for n, line in filled if not line.startswith("#"))
-        is_table = self.suffix in (".csv", ".tsv")
-        for number, line in enumerate(opening, 1):
-            splits = [(mark, tables.split_line(line, mark)) for mark in tables.SEPARATORS[:-1]]
-            separator, cells = max(splits, key=lambda split: len(split[1]))
-            if "audio_filepath" in tables.match_header(cells, COLUMNS)[0]:
-                if len(named := [*filter(None, cells)]) > len(set(named)):
-                    raise InputError(f"{self.name}: line {number}: two columns have one heading")
-                return cells, self._cells(number, separator, cells)
-            if line.strip() and not is_table and not line.startswith("#"):
-                break
+        if suffix in (".json", ".jsonl") or re.match(r'\{\s*"', first):
+            return (Row(paths, [line], n) for n, line in filled if line[0] != "#"), True
+        if not (is_table := suffix in (".csv", ".tsv")):  # then no title stands above a header
+            plain = (n for n, line in enumerate(opening, 1) if line.strip() and line[0] != "#")
+            opening = opening[: next(plain, None)]
+        if table := tables.find_layout(self.name, opening, COLUMNS, ["audio_filepath"]):
+            if len(named := [*filter(None, table.headings)]) > len(set(named)):
+                raise InputError(f"{self.name}: line {table.above}: two columns have one heading")
+            # Corpora's tab-separated tables quote nothing, though a sentence may open with a quote.
+            split = partial(tables.split_line, separator="\t") if table.separator == "\t" else None
+            return tables.rows_below(table, self._lines(), split), False
         if is_table and any(len(tables.split_line(first, mark)) > 1 for mark in ",;\t"):
             raise InputError(f"{self.name}: found no header with a column `path`")
-        paths = ((n, line) for n, line in filled if not line.startswith(("# ", "#EXT")))
-        return ["path"], ((n, [re.sub(r'^"(.*)"$', r"\1", line)]) for n, line in paths)
-
-    def _cells(
-        self, above: int, separator: str, header: list[str]
-    ) -> Iterator[tuple[int, list[str]]]:
-        """The rows below a table's `header`, which is on line `above`."""
-        lines, number = islice(self._lines(), above, None), above + 1
-        # Corpora's tab-separated tables quote nothing, though a sentence may open with a quotation.
-        if by_line := separator == "\t":
-            rows: Any = (tables.split_line(line.rstrip("\n"), separator) for line in lines)
-        else:
-            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for cells in rows:
-                if "".join(cells).strip("- ") and cells != header and not tables.is_comment(cells):
-                    yield number, cells
-                number = number + 1 if by_line else above + rows.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{self.name}: line {number}: {error}; check its quotes") from error
+        listed = (
+            (n, [re.sub(r'^"(.*)"$', r"\1", line)])
+            for n, line in filled
+            if not line.startswith(("# ", "#EXT"))
+        )
+        return (Row(paths, cells, n, given=cells) for n, cells in listed), False
 
     def _lines(self) -> Generator[str, None, None]:
         return tables.read_lines(self.path, self.encoding, self.name)
 
 
-def _file(row: ManifestRow) -> str:
-    name = os.path.expanduser(row.cells.text("audio_filepath"))
+def _excerpt_blocks(
+    readers: dict[int, AudioReader], media: Media, start: Seconds, end: Seconds, problems: list[str]
+) -> Iterator[np.ndarray]:
+    """Yield an excerpt of `media`. Each thread's latest reader is kept in `readers` to go on with."""
+    thread = get_ident()  # another may read ahead for it, and finish this
+    reader, first = readers.pop(thread, None), to_samples(start)
+    if not (reader and reader.decoding.source == media.source):
+        reader = media.reader()
+    yield from reader.read(first, first + to_samples(min(end - start, 1e9)), problems.append)
+    readers[thread] = reader
+    if start and reader.end <= first:
+        raise InputError(f"{media.name}: ends before the offset of {start:g} s")
+
+
+def _file(row: Row) -> str:
+    name = os.path.expanduser(row.text("audio_filepath"))
     return name if "\\" not in name or os.path.exists(name) else name.replace("\\", "/")
 
 
 def _excerpt(row: Row) -> Interval | None:
-    """The part of its file that `row` stands for. As in NeMo, a duration of 0 is all the rest."""
+    """Return the part of its file that `row` stands for. As in NeMo, a duration of 0 is the rest."""
     offset, duration = row.time("offset") or 0.0, row.time("duration") or math.inf
     if offset and row.has("onset"):
         raise row.error("an `offset` beside an `onset` is an end; give `offset` and `duration`")

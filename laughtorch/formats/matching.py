@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from laughtorch.errors import InputError
-from laughtorch.io.paths import AUDIO_SUFFIXES
+from laughtorch.io.source import MEDIA_SUFFIXES
 from laughtorch.recording import Recording
 
 LABEL_SUFFIXES = (".csv", ".tsv", ".textgrid", ".eaf", ".rttm", ".lab", ".txt", ".json", ".jsonl")
@@ -17,9 +17,9 @@ REVIEWED = ".reviewed.csv"  # how the label files that `review` saves end
 
 
 def stem_of(path: str | Path) -> Path:
-    """`path` without its label and audio suffixes: `a/talk` for `a/talk.wav.csv`."""
+    """Drop the label and audio suffixes of `path`: `a/talk` for `a/talk.wav.csv`."""
     stem = Path(str(path).replace(REVIEWED, ".csv"))
-    for suffixes in (LABEL_SUFFIXES, AUDIO_SUFFIXES):
+    for suffixes in (LABEL_SUFFIXES, MEDIA_SUFFIXES):
         stem = stem.with_suffix("") if stem.suffix.lower() in suffixes else stem
     return stem
 
@@ -27,7 +27,7 @@ def stem_of(path: str | Path) -> Path:
 def match_names(
     recordings: Sequence[Recording], names: Iterable[str], source: str | Path
 ) -> list[str | None]:
-    """For each recording, the longest of the `names` in `source` with which its path ends.
+    """Find for each recording the longest of the `names` in `source` with which its path ends.
 
     Extensions and case only break ties, and a match that could go two ways is refused. Of a
     recording without a `path` we know only the end, so a longer name may be its own too.
@@ -60,7 +60,7 @@ def match_names(
 
 
 def microphone_names(files: Sequence[str]) -> list[str]:
-    """What a meeting's `files` are called: their stems, with as much more as tells them apart."""
+    """Name a meeting's `files` by their stems, with as much more as tells them apart."""
     paths = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100
     for depth in range(1, max((len(path.parts) for path in paths), default=1)):
         tails = [Path(*path.parts[-depth:]) for path in paths]
@@ -71,7 +71,7 @@ def microphone_names(files: Sequence[str]) -> list[str]:
 
 
 def _tails(path: str | Path) -> list[tuple[str, ...]]:
-    """Every ending of `path`, longest first. RTTM has underscores for spaces."""
+    """List every ending of `path`, longest first. RTTM has underscores for spaces."""
     text = re.sub(r"\s", "_", unicodedata.normalize("NFC", str(path)).casefold())
     parts = stem_of(posixpath.normpath(text.replace("\\", "/"))).parts
     return [parts[n:] for n in range(parts.count(".."), len(parts))]

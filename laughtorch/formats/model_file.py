@@ -31,7 +31,7 @@ def write_model(path: Path, kind: str, description: Any, arrays: Mapping[str, np
 
 
 def locate_model(source: str | Path, kind: str = "laughter") -> Path:
-    """The file that `source` stands for: a shipped model's name, a file or a run's folder.
+    """Find the file that `source` stands for: a shipped model's name, a file or a run's folder.
 
     A name that is none of these gets a list of the shipped models of this `kind`.
     """
@@ -47,7 +47,7 @@ def locate_model(source: str | Path, kind: str = "laughter") -> Path:
 
 
 def read_model(source: str | Path, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
-    """The description and arrays of the model of this `kind` that `locate_model` finds."""
+    """Read the description and arrays of the model of this `kind` that `locate_model` finds."""
     path = locate_model(source, kind)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{source}: larger than the {MAX_BYTES >> 30} GiB limit for a model file")

@@ -23,7 +23,7 @@ _UNITS = re.compile(
 
 
 def decimal_marks(cells: Iterable[str]) -> frozenset[str]:
-    """Which of "." and "," some of the `cells` use unambiguously as a decimal mark."""
+    """Return which of "." and "," some of the `cells` clearly use as a decimal mark."""
     marks = set()
     for cell in cells:
         mark = "," if cell.rfind(",") > cell.rfind(".") else "."
@@ -33,7 +33,7 @@ def decimal_marks(cells: Iterable[str]) -> frozenset[str]:
 
 
 def parse_number(text: str, marks: frozenset[str] = frozenset()) -> float:
-    """`text` as a number with either decimal mark. Its table's `marks` disambiguate `1,234`."""
+    """Read a number with either decimal mark. Its table's `marks` settle what `1,234` is."""
     plain = text
     if not _PLAIN.fullmatch(text) or "," in marks:
         plain = _SPACED.sub("", text.strip()).replace("\N{MINUS SIGN}", "-")
@@ -54,7 +54,7 @@ def parse_number(text: str, marks: frozenset[str] = frozenset()) -> float:
 
 
 def parse_time(text: str, marks: frozenset[str] = frozenset(), unit: Seconds = 1.0) -> Seconds:
-    """Seconds from `text` such as `83.5`, `83,5`, `1:23.5`, `0:01:23,500` or `1m 23.5s`.
+    """Read seconds from `text` such as `83.5`, `83,5`, `1:23.5`, `0:01:23,500` or `1m 23.5s`.
 
     A bare number counts in `unit` seconds, and is read by `parse_number` with `marks`.
     """
@@ -69,9 +69,9 @@ def parse_time(text: str, marks: frozenset[str] = frozenset(), unit: Seconds = 1
     return value if unit == 1.0 else round(value * unit, 9)
 
 
-def optional_time(value: object) -> Seconds | None:
-    """Seconds from a JSON `value`, a number or text; None for null, NaN and the like."""
-    return None if str(value).strip().lower() in MISSING else parse_time(str(value))
+def optional_time(value: object) -> Seconds:
+    """Read seconds from a JSON `value`, a number or text; NaN for null, NaN and the like."""
+    return math.nan if str(value).strip().lower() in MISSING else parse_time(str(value))
 
 
 def looks_like_time(text: str) -> bool:

@@ -1,7 +1,7 @@
 """SRT and WebVTT, read and written so that styles, positions, notes and cue names are kept."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,38 +15,39 @@ _NOTES = re.compile(r"(?:\A|\n)[ \t]*\n\s*(?:NOTE|STYLE|REGION)(?!\S)")
 
 
 class Cue(NamedTuple):
+    """A word or a phrase of a transcript in any format. A time that it does not give is NaN."""
+
+    text: str
     start: Seconds
     end: Seconds
-    text: str  # with its markup
+    speaker: str = ""
+    is_phrase: bool = False
+    words: Sequence["Cue"] = ()  # of a phrase, if they are listed too
+    # What else a subtitle file holds of it, so that it can be saved as it was.
     name: str = ""
-    timing: str = ""  # the line of times as it was written, with any settings
+    timing: str = ""  # the line of times, with any settings
     notes: str = ""  # in WebVTT, what follows the cue after a blank line
 
 
-@dataclass(frozen=True)
-class Subtitles:
-    cues: list[Cue]
-    vtt: bool
-    header: str = ""
-
-    def text(self) -> str:
-        """The file's content, with the cues in order of time, and renumbered in SRT."""
-        parts = [self.header.strip() or "WEBVTT"] if self.vtt else []
-        for number, cue in enumerate(sorted(self.cues, key=lambda cue: cue.start), 1):
-            timing = cue.timing or f"{stamp(cue.start, self.vtt)} --> {stamp(cue.end, self.vtt)}"
-            parts.append(f"{cue.name if self.vtt else number}\n{timing}\n{cue.text}{cue.notes}")
-        return "".join(f"{part.strip()}\n\n" for part in parts)
+def subtitles_text(cues: Iterable[Cue], header: str | None) -> str:
+    """Encode `cues` in order of time: as WebVTT under a `header`, or for None as SRT."""
+    vtt = header is not None
+    parts = [] if header is None else [header.strip() or "WEBVTT"]
+    for number, cue in enumerate(sorted(cues, key=lambda cue: cue.start), 1):
+        timing = cue.timing or f"{stamp(cue.start, vtt)} --> {stamp(cue.end, vtt)}"
+        parts.append(f"{cue.name if vtt else number}\n{timing}\n{cue.text}{cue.notes}")
+    return "".join(f"{part.strip()}\n\n" for part in parts)
 
 
 def stamp(time: Seconds, vtt: bool = False) -> str:
-    """`time` as SRT writes it, or as WebVTT does if `vtt`."""
+    """Write `time` as SRT does, or as WebVTT does if `vtt`."""
     minutes, rest = divmod(round(time * 1000), 60_000)
     text = f"{minutes // 60:02}:{minutes % 60:02}:{rest / 1000:06.3f}"
     return text if vtt else text.replace(".", ",")
 
 
-def read_subtitles(path: str | Path, encoding: str | None = None) -> Subtitles:
-    """The cues of the file at `path`, by start. It is UTF-8 unless `encoding` says otherwise."""
+def read_subtitles(path: str | Path, encoding: str | None = None) -> tuple[list[Cue], str | None]:
+    """Read the cues at `path`, sorted by start and with their markup, and WebVTT's header or None."""
     text = read_text(path, encoding)
     declared = text.lstrip().startswith("WEBVTT")
     timings = list(filter(_is_timing, _TIMING.finditer(text)))
@@ -64,13 +65,13 @@ def read_subtitles(path: str | Path, encoding: str | None = None) -> Subtitles:
             raise InputError(f"{path}: line {line}: {error}") from error
         body = body[1:].rstrip()
         shown = body[: notes.start()] if vtt and (notes := _NOTES.search(body)) else body
-        cues.append(Cue(start, end, shown, name, timing[0], body[len(shown) :]))
+        cues.append(Cue(shown, start, end, "", True, (), name, timing[0], body[len(shown) :]))
         name = next_name
-    return Subtitles(sorted(cues, key=lambda cue: cue.start), vtt, header)
+    return sorted(cues, key=lambda cue: cue.start), header if vtt else None
 
 
 def _is_timing(line: re.Match[str]) -> bool:
-    """Whether a line with an arrow gives a cue's times, even damaged ones, or is only its text."""
+    """Tell whether a line with an arrow gives a cue's times, even damaged ones, or is text."""
     times = f"{line[1]} {line[2]}"
     if re.search(r"\d:\d+[.,]\d", times):
         return True

@@ -6,11 +6,12 @@ import json
 import math
 import os
 import re
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +30,7 @@ MAX_LINE = 16 << 20  # characters, in a file that is read line by line
 HEADER_WITHIN = 50  # lines of title and notes that may stand above a header
 SEPARATORS = ("\t", ";", ",", "|", " ")
 CLOCK = 0.0  # the unit under a heading such as mm:ss, where 1.30 could mean several things
-TIMES = (
-    "start",
-    "end",
-    "offset",
-    "duration",
-    "time",
-)  # the columns that show a table's decimal mark
+TIMES = ("start", "end", "offset", "duration", "time")  # these show a table's decimal mark
 
 START = ("start", "start time", "begin", "begin time", "onset", "from", "tmin", "xmin", "in")
 END = ("end", "end time", "stop", "stop time", "offset", "to", "tmax", "xmax", "out", "finish")
@@ -57,7 +52,7 @@ class OtherKindOfFile(InputError):
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
-    """The text at `path`, in `encoding` or UTF-8, with newlines as \\n and no byte-order mark."""
+    """Read `path` in `encoding` or UTF-8, with newlines as \\n and no byte-order mark."""
     check_size(path)
     with _decoding(path, encoding):
         return _plain(Path(path).read_text(encoding or "utf-8"))
@@ -80,7 +75,7 @@ def _plain(text: str) -> str:
 
 @contextmanager
 def _decoding(name: str | Path, encoding: str | None) -> Iterator[None]:
-    advice = "give its encoding, such as utf-16 or cp1252, with --encoding (data.encoding to train)"
+    advice = "give its encoding, such as utf-16 or cp1252, with `encoding=`"
     try:
         yield
     except UnicodeError as error:
@@ -102,7 +97,7 @@ def check_size(path: str | Path) -> None:
 
 
 def read_json(path: str | Path, encoding: str | None = None) -> Any:
-    """The JSON value in the file at `path`, read as by `read_text` with `encoding`."""
+    """Read the JSON value in the file at `path`, whose text has this `encoding`."""
     try:
         return json.loads(read_text(path, encoding))
     except json.JSONDecodeError as error:
@@ -112,18 +107,22 @@ def read_json(path: str | Path, encoding: str | None = None) -> Any:
 
 
 def json_text(value: object) -> str:
-    """`value` as the content of a JSON file, for people to read too."""
+    """Encode `value` as the content of a JSON file, for people to read too."""
     return json.dumps(value, indent=1, ensure_ascii=False) + "\n"
 
 
 @dataclass
-class TableLayout:
+class Layout:
+    """Where a table's columns are."""
+
     path: str | Path
     index: dict[str, int]
     scale: dict[str, float]  # seconds in a column's unit
     headings: Sequence[str] = ()  # as written
     noun: str = "line"  # what messages call a row
-    cells: list[list[str]] = field(default_factory=list)
+    separator: str = ""
+    above: int = 0  # the lines before its first row
+    cells: list[list[str]] = field(default_factory=list)  # of the rows that show its decimal mark
 
     @cached_property
     def marks(self) -> frozenset[str]:
@@ -135,9 +134,11 @@ class TableLayout:
 class Row:
     """One row of a table. Its methods take a column's `name`; an absent column reads as empty."""
 
-    table: TableLayout
+    table: Layout
     cells: list[str]
     line: int
+    fault: str = ""  # why it cannot be used, if it cannot
+    given: Sequence[str] = ()  # its cells with any spaces after them
 
     @property
     def place(self) -> str:
@@ -148,20 +149,20 @@ class Row:
         return name in self.table.index
 
     def text(self, name: str) -> str:
-        """The cell, without the apostrophe that `csv_text` puts before a formula."""
+        """Return the cell, without the apostrophe that `csv_text` puts before a formula."""
         column = self.table.index.get(name, len(self.cells))
         text = self.cells[column] if column < len(self.cells) else ""
         return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
 
     def path(self, name: str) -> Path:
-        """The file that a cell names, counting from the table's folder; either slash will do."""
+        """Return the file that a cell names, from the table's folder; either slash will do."""
         path = Path(self.table.path).parent / self.text(name).replace("\\", "/")
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on too long a name
             raise self.error(f"no such file: {self.text(name)!r}")
         return path
 
     def time(self, name: str) -> Seconds | None:
-        """The cell in seconds, or None if it is empty."""
+        """Return the cell in seconds, or None if it is empty."""
         if (text := self.text(name)).lower() in MISSING:
             return None
         if self.table.scale[name] == CLOCK and ":" not in text and text.strip("0.,"):
@@ -180,7 +181,7 @@ class Row:
             raise self.error(f"{name} {error}") from error
 
     def error(self, cause: str) -> InputError:
-        """An error to raise, with the file and line before `cause`."""
+        """Make an error to raise, with the file and line before `cause`."""
         return InputError(f"{self.place}: {cause}")
 
 
@@ -191,15 +192,35 @@ def read_table(
     encoding: str | None = None,
     unnamed: Sequence[str] | None = None,
 ) -> list[Row]:
-    """The rows of the table at `path`, with any usual separator; titles and comments are skipped.
+    """Read the rows of the table at `path`, with any usual separator. Skip titles and comments.
 
     `columns` maps each name to other spellings of it, best first; case, spacing and a unit in a
     heading do not matter. The header is the first line that has every `required` column. A file
     without one has the columns `unnamed`, if given, of which the first two are times.
     """
     lines = read_text(path, encoding).split("\n")
-    missing = OtherKindOfFile(f"{path}: found no header with the columns {', '.join(required)}")
-    for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
+    if not (table := find_layout(path, lines[: HEADER_WITHIN + 1], columns, required, unnamed)):
+        if any(map(str.strip, lines)):
+            raise OtherKindOfFile(f"{path}: found no header with the columns {', '.join(required)}")
+        return []
+    rows = []
+    for row in rows_below(table, lines) if table.headings else _bare_rows(table, lines):
+        if row.fault:
+            raise row.error(row.fault)
+        rows.append(row)
+        table.cells.append(row.cells)
+    return _less_total(rows) if table.headings else rows
+
+
+def find_layout(
+    path: str | Path,
+    lines: Sequence[str],
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    unnamed: Sequence[str] | None = None,
+) -> Layout | None:
+    """Find the table in the first `lines` of a file, as `read_table` describes; None if none is."""
+    for number, line in enumerate(lines[:HEADER_WITHIN], 1):
         splits = [(separator, split_line(line, separator)) for separator in SEPARATORS]
         for separator, cells in sorted(splits[:-1], key=lambda s: -len(s[1])) + splits[-1:]:
             index, scale = match_header(cells, columns)
@@ -212,8 +233,7 @@ def read_table(
                 if any(units) and all(map(_is_unit, filter(None, units))):
                     headings = [f"{cell} {unit}" for cell, unit in zip(cells, units, strict=False)]
                     scale, number = scale | match_header(headings, columns)[1], number + 1
-                table = TableLayout(path, index, scale, cells)
-                return _less_total(list(_headed_rows(table, lines, number, separator, cells)))
+                return Layout(path, index, scale, cells, separator=separator, above=number)
         for separator, cells in splits:
             if unnamed and len(cells) > 1 and all(map(looks_like_time, cells[:2])):
                 above = [split_line(line, separator) for line in lines[: number - 1]]
@@ -221,13 +241,44 @@ def read_table(
                 if separator != " " and any(
                     sum(map(bool, row)) > 1 and len(row) == len(cells) for row in above
                 ):
-                    raise InputError(f"{missing}, and the lines above line {number} are not times")
+                    cause = f"the lines above line {number} are not times, and name no column"
+                    raise InputError(f"{path}: {cause} {', '.join(required)}; correct them")
                 index = {name: column for column, name in enumerate(unnamed)}
-                table = TableLayout(path, index, dict.fromkeys(index, 1.0))
-                return list(_bare_rows(table, lines, number, separator))
-    if any(map(str.strip, lines)):
-        raise missing
-    return []
+                scale = dict.fromkeys(index, 1.0)
+                return Layout(path, index, scale, separator=separator, above=number - 1)
+    return None
+
+
+def rows_below(
+    table: Layout, lines: Iterable[str], split: Callable[[str], list[str]] | None = None
+) -> Iterator[Row]:
+    """Yield the rows under the header of `table`, given all the `lines` of its file.
+
+    A quoted cell may span lines, unless a function is given to `split` each line by itself.
+    """
+    header, line, taken = table.headings, table.above, list[str]()
+
+    def body() -> Iterator[str]:
+        for text in islice(lines, table.above, None):
+            taken.append(" ".join(text.split()) if table.separator == " " else text.rstrip("\n"))
+            yield taken[-1] + "\n" * (split is None)
+
+    parse = partial(csv.reader, delimiter=table.separator, skipinitialspace=True)
+    try:
+        for given in map(split, body()) if split else parse(body()):
+            if taken[1:]:  # only a well-formed cell may do so: a stray mark would swallow rows
+                next(parse(taken, strict=True))
+            cells, first, line = [cell.strip() for cell in given], line + 1, line + len(taken)
+            taken.clear()
+            if "".join(cells).strip("-") and cells != header and not _is_comment(cells):
+                fault = ""
+                if any(cells[len(header) :]):
+                    advice = f"quote any cell that holds {table.separator!r}"
+                    fault = f"{len(cells)} cells under {len(header)} headings; {advice}"
+                yield Row(table, cells, first, fault, given if given != cells else cells)
+    except csv.Error as error:
+        cause = "a quotation mark is never closed" if taken[1:] else error
+        raise InputError(f"{table.path}: line {line + 1}: {cause}") from error
 
 
 def rows_of(
@@ -236,16 +287,16 @@ def rows_of(
     columns: Mapping[str, Sequence[str]],
     noun: str,
 ) -> list[Row]:
-    """Numbered `records` from `path` as a table's rows, whose headings are their keys."""
+    """Turn numbered `records` from `path` into a table's rows, whose headings are their keys."""
     headings = list(dict.fromkeys(key for record in records.values() for key in record))
-    table = TableLayout(path, *match_header(headings, columns), headings, noun)
+    table = Layout(path, *match_header(headings, columns), headings, noun)
     for record in records.values():
         table.cells.append(["" if (v := record.get(key)) is None else str(v) for key in headings])
     return [Row(table, cells, number) for cells, number in zip(table.cells, records, strict=True)]
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """`rows` as CSV. Text that a spreadsheet would run gets an apostrophe; `Row.text` drops it.
+    """Encode `rows` as CSV. Text that a spreadsheet would run gets an apostrophe in front.
 
     Give numbers as numbers; None and NaN are written as empty cells, and a list with "; " in it.
     """
@@ -258,6 +309,17 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
         text.write("\n")
     text.truncate()
     return text.getvalue()
+
+
+def table_text(
+    form: str, columns: Sequence[str], rows: Iterable[Sequence[Mapping[str, Any]]]
+) -> Iterator[str]:
+    """Encode the `columns` of groups of `rows` in the `form` csv or json. CSV comes as they do."""
+    if form == "json":
+        yield json_text([{name: row[name] for name in columns} for group in rows for row in group])
+        return
+    yield csv_text([columns])
+    yield from (csv_text(map(itemgetter(*columns), group)) for group in rows)
 
 
 def _cell(value: object) -> object:
@@ -279,7 +341,7 @@ def _is_unit(cell: str) -> bool:
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    """The cells of one `line`, without their quotes and outer spaces."""
+    """Split one `line` into cells, without their quotes and outer spaces."""
     if separator == " ":
         line = " ".join(line.split())
     try:
@@ -292,7 +354,7 @@ def split_line(line: str, separator: str) -> list[str]:
 def match_header(
     cells: list[str], columns: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, int], dict[str, float]]:
-    """Which of the headings in `cells` each of `columns` has, and the seconds in its unit."""
+    """Return the place of each of `columns` among the headings `cells`, and its unit in seconds."""
     found: dict[str, tuple[int, float]] = {}
     for column, cell in enumerate(cells):
         found.setdefault(_key(cell), (column, 1.0))
@@ -310,34 +372,6 @@ def match_header(
     return index, scale
 
 
-def _headed_rows(
-    table: TableLayout, lines: list[str], above: int, separator: str, header: list[str]
-) -> Iterator[Row]:
-    body = lines[above:]
-    if separator == " ":
-        body = [" ".join(line.split()) for line in body]
-    ended = (f"{line}\n" for line in body)
-    reader, line = csv.reader(ended, delimiter=separator, skipinitialspace=True), above
-    try:
-        for raw in reader:
-            row = Row(table, [cell.strip() for cell in raw], line + 1)
-            line = above + reader.line_num
-            if (
-                line > row.line
-                and "".join(body[row.line - above - 1 : line - above]).count('"') % 2
-            ):
-                raise row.error("a quotation mark is never closed")
-            if not "".join(row.cells).strip("-") or row.cells == header or is_comment(row.cells):
-                continue
-            if any(row.cells[len(header) :]):
-                advice = f"quote any cell that holds {separator!r}"
-                raise row.error(f"{len(raw)} cells under {len(header)} headings; {advice}")
-            table.cells.append(row.cells)
-            yield row
-    except csv.Error as error:
-        raise InputError(f"{table.path}: line {line + 1}: {error}") from error
-
-
 def _less_total(rows: list[Row]) -> list[Row]:
     """Drop a last row "Total" whose start is absent or the column's sum: it is no spoken word."""
     if len(rows) < 2 or not _TOTAL.fullmatch(next(filter(None, rows[-1].cells))):
@@ -349,14 +383,14 @@ def _less_total(rows: list[Row]) -> list[Row]:
     return above if math.isclose(last.time("start") or 0.0, summed, abs_tol=0.01) else rows
 
 
-def is_comment(cells: list[str]) -> bool:
+def _is_comment(cells: list[str]) -> bool:
     """Whether a row of `cells` is a remark, and not data whose first cell is such as #1."""
     return cells[0].startswith("#") and (cells[0].startswith("# ") or not any(cells[1:]))
 
 
-def _bare_rows(table: TableLayout, lines: list[str], first: int, separator: str) -> Iterator[Row]:
-    last = len(table.index) - 1
-    for number, line in enumerate(lines[first - 1 :], first):
+def _bare_rows(table: Layout, lines: list[str]) -> Iterator[Row]:
+    last, first, separator = len(table.index) - 1, table.above + 1, table.separator
+    for number, line in enumerate(lines[table.above :], first):
         cells = split_line(line, separator)
         # Audacity gives a label's frequency range on a second line, after a backslash.
         if not any(cells) or cells[0].startswith(("#", "\\")):
@@ -369,7 +403,6 @@ def _bare_rows(table: TableLayout, lines: list[str], first: int, separator: str)
             raise row.error("cannot tell what its columns are; name them in a first line")
         if number == first and line in ("0,1", "0,1,2") and "." in "".join(lines):
             raise row.error("may be column numbers, as pandas writes; name the columns instead")
-        table.cells.append(row.cells)
         yield row
 
 

@@ -26,9 +26,8 @@ from laughtorch.inference.alignment import align
 from laughtorch.inference.channels import Channel, distinct
 from laughtorch.inference.options import Options
 from laughtorch.inference.postprocessing import post_process
-from laughtorch.io.audio import probe
-from laughtorch.io.audio.info import check_length
 from laughtorch.io.paths import size_of
+from laughtorch.io.source import check_length
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.timeline import Seconds, to_samples, to_seconds
 
@@ -88,15 +87,6 @@ def detect_recordings(
         yield from chain.from_iterable(done)
 
 
-def whole(outcome: Outcome) -> Detection:
-    """The detection in `outcome`; raises `InputError` for an unreadable or damaged recording."""
-    if isinstance(outcome, InputError):
-        raise outcome
-    if outcome.problems:
-        raise InputError(outcome.problems[0], outcome.file)
-    return outcome
-
-
 @dataclass(frozen=True)
 class Engine:
     """One call of `detect_recordings`, shared by its workers."""
@@ -126,9 +116,8 @@ class Engine:
             # Up to four channels get blocks as long as one does; more share the memory.
             blocks = with_last(in_blocks(recording.blocks(), lambda n: 4 * size // max(n, 4)))
             (first, is_clip), stated = next(blocks), recording.duration
-            if not is_clip and recording.path and np.isnan(stated):
-                start, end = recording.excerpt or (0.0, np.inf)
-                stated = min(probe(recording.path, decode=False).duration, end) - start
+            if not is_clip and recording.media and np.isnan(stated):
+                stated = recording.media.stated_duration
             with closing(read_ahead(blocks)) as rest:
                 for block, last in chain([(first, is_clip)], () if is_clip else rest):
                     channels = distinct(channels, block)

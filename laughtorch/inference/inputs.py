@@ -12,9 +12,9 @@ import numpy as np
 import torch
 
 from laughtorch.errors import InputError
-from laughtorch.io.audio import open_recording, resample
-from laughtorch.io.audio.info import reading
-from laughtorch.io.audio.source import MemoryFile
+from laughtorch.io.audio import resample
+from laughtorch.io.media import Media
+from laughtorch.io.source import MemoryFile, reading
 from laughtorch.recording import Recording
 
 Waveform = np.ndarray | torch.Tensor
@@ -34,7 +34,7 @@ def is_one_input(given: object) -> bool:
 def as_recording(
     audio: Any, rate: float | None, place: int | None = None, copy: bool = False
 ) -> Recording:
-    """`audio`, in any form that `detect` takes. If it is unusable, reading the result says why.
+    """Open `audio` in any form that `detect` takes. If it is unusable, reading it says why.
 
     `rate` is in Hz, for a waveform that has none of its own. Audio without a name is named after
     its `place` in a list. With `copy`, the caller may change a waveform before it has been read.
@@ -42,7 +42,7 @@ def as_recording(
     if isinstance(audio, Recording):
         return audio
     if isinstance(audio, str | os.PathLike):
-        return open_recording(os.fsdecode(audio), meeting="")
+        return Media(os.fsdecode(audio)).recording(meeting="")
     kind = "waveform" if isinstance(audio, Waveform | list | tuple) else "audio"
     name = _own_name(audio) or (kind if place is None else f"{kind} {place}")
     try:
@@ -60,7 +60,7 @@ def _opened(audio: Any, rate: float | None, name: str, copy: bool) -> Recording:
         if audio.get("array") is not None:
             return _waveform(audio["array"], audio.get("sampling_rate") or rate, name, copy)
         if audio.get("bytes") is None and audio.get("path") and audio.keys() <= {"bytes", "path"}:
-            return open_recording(audio["path"])
+            return Media(audio["path"]).recording()
         if audio.get("bytes") is None:
             cause = f"a dict with no audio in `array`, `bytes` or `path` alone, but {list(audio)}"
             raise InputError(f"{name}: {cause}; of a data set, give the audio column")
@@ -72,7 +72,7 @@ def _opened(audio: Any, rate: float | None, name: str, copy: bool) -> Recording:
             audio.seek(0)
         audio = audio.read()  # now, since a generator may close the file as soon as it goes on
     if isinstance(audio, Bytes):
-        return open_recording(MemoryFile(name, bytes(audio)))
+        return Media(MemoryFile(name, bytes(audio))).recording()
     if not _is_iterable(audio) and not hasattr(audio, "__array__"):
         raise InputError(f"{name}: {repr(audio)[:40]} is not audio")
     samples, rate = audio if _is_pair(audio) else (audio, rate)
@@ -90,7 +90,7 @@ def _own_name(audio: Any) -> str | None:
 
 
 def _waveform(samples: Any, rate: float | None, name: str, copy: bool) -> Recording:
-    """`samples`, whose longer axis is time, to be resampled when they are read."""
+    """Wrap `samples`, whose longer axis is time, to be resampled when they are read."""
     if rate is None:
         raise InputError(f"{name}: its rate is needed too, as in sample_rate=44100")
     if isinstance(samples, torch.Tensor):

@@ -1,19 +1,17 @@
 """Labels that stand in for a model: each recording's become a `Detection`. No torch is needed."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader, check_channels
 from laughtorch.formats.labels.classes import disjoint
-from laughtorch.formats.labels.formats import Mark
-from laughtorch.formats.labels.sources import Labelling
+from laughtorch.formats.labels.finding import Labelling
+from laughtorch.formats.labels.readers import Annotation
 from laughtorch.formats.matching import match_names
 from laughtorch.inference.options import Options
 from laughtorch.inference.postprocessing import shape
-from laughtorch.io.audio import probe
-from laughtorch.io.audio.info import check_length
+from laughtorch.io.source import check_length
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.timeline import LAUGHTER, OTHER, UNSURE, Seconds, Segment, crop, join, overlay
 
@@ -24,47 +22,52 @@ def detections_from(
     reader: LabelReader,
     options: Options,
 ) -> list[Detection | InputError]:
-    """For each of `recordings`, its labels as `reader` takes them and `options` shape them.
+    """Make each recording's labels a detection, as `reader` takes them and `options` shape them.
 
     Labels from a meeting's one file are moved to each microphone's own times.
     """
     pairs = list(zip(recordings, labellings, strict=True))
-    marks = {r.name: found[1] for r, found in pairs if not isinstance(found, InputError)}
+    annotations = {r.name: found[1] for r, found in pairs if not isinstance(found, InputError)}
     offsets: dict[str, Seconds] = {}
     for meeting in by_meeting(recordings):
-        offsets |= _clock_offsets(meeting, [m for r in meeting for m in marks.get(r.name, ())])
+        offsets |= _clock_offsets(
+            meeting, [m for r in meeting for m in annotations.get(r.name, ())]
+        )
     outcomes: list[Detection | InputError] = []
     for recording, labelling in pairs:
         try:
-            if math.isnan(recording.duration):
-                info = probe(recording.name)
-                recording = replace(recording, duration=info.duration, channels=info.channels)
+            if media := recording.media:
+                recording = replace(recording, duration=media.duration, channels=media.channels)
             check_length(recording.name, recording.duration)
             if isinstance(labelling, InputError):
                 raise labelling
             path, own = labelling
             if (offset := offsets.get(recording.name)) is not None:
                 own = [
-                    replace(m, start=m.start - offset, end=m.end - offset, clock="") for m in own
+                    replace(m, start=m.start - offset, end=m.end - offset, clock=()) for m in own
                 ]
             labels = reader.take([m for m in own if m.end >= 0], recording)
             check_channels(path, labels, recording)
-            outcomes.append(_detection(recording, labels, options))
+            guessed = any(m.guessed or m.scores[0] >= 0 for m in own)
+            outcomes.append(replace(_detection(recording, labels, options), guessed=guessed))
         except InputError as error:
-            outcomes.append(error)
+            outcomes.append(InputError(str(error), recording.name))
     return outcomes
 
 
-def _clock_offsets(meeting: Sequence[Recording], marks: Sequence[Mark]) -> dict[str, Seconds]:
-    """When each microphone began by the clock of `marks`, if they are from a meeting's one file."""
-    timed = next((mark for mark in marks if mark.clock), None)
-    if not timed or not meeting[1:] or not any(first := match_names(meeting, [timed.clock], "")):
+def _clock_offsets(
+    meeting: Sequence[Recording], annotations: Sequence[Annotation]
+) -> dict[str, Seconds]:
+    """Find when each microphone began, if the `annotations` are from a meeting's one file."""
+    timed = next((annotation for annotation in annotations if annotation.clock), None)
+    matches = (match_names(meeting, [name], "") for name in timed.clock) if timed else ()
+    if not timed or not meeting[1:] or not (first := next(filter(any, matches), None)):
         return {}
     from laughtorch.inference.alignment import meeting_offsets
 
     offsets = [round(offset, 3) for offset in meeting_offsets(meeting)]
-    if offsets[first.index(timed.clock)]:
-        cause = f"{timed.clock} comes first in it, and {meeting[0].name} among the recordings"
+    if offsets[first.index(name := next(filter(None, first)))]:
+        cause = f"{name} comes first in it, and {meeting[0].name} among the recordings"
         raise InputError(f"{timed.path}: {cause}; put first in both the one whose times it has")
     return {recording.name: offset for recording, offset in zip(meeting, offsets, strict=True)}
 

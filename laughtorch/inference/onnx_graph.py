@@ -47,7 +47,7 @@ laughter (float[batch, length] samples) => (float[batch, frames] probability)
 PIECE = """
 piece (whole, sizes, lows, highs) => (log_likelihood) {
     samples = Slice (whole, lows, highs)
-    log_likelihood = laughtorch.detector.emissions (samples)
+    log_likelihood = laughtorch.emissions (samples)
 }"""
 # Calls `inner` for `sizes[axis]` steps at a time, with the context `before` and `after` them, and
 # joins the outputs that belong to those steps: one for every `stride`. It only adds the steps'

@@ -81,7 +81,7 @@ class Stream:
         self.delay: Seconds = to_seconds(backlog + self._lag * hop)
         self._resampler = None
         if sample_rate != SAMPLE_RATE:
-            from laughtorch.io.audio.ffmpeg import Resampler
+            from laughtorch.io.audio.resampling import Resampler
 
             self._resampler = Resampler(sample_rate, channels)
         self._waiting = np.zeros((channels, 0), np.float32)  # less than a block

@@ -1,1 +1,1 @@
-"""Audio, label, transcript and model files."""
+"""Files: audio and video behind `Media`, finding inputs, and atomic writes."""

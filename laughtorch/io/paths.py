@@ -1,7 +1,7 @@
 """Finding recordings among files, folders and patterns. Paths stay as they were typed."""
 
 # pathlib would rewrite "./a.wav", and is slow over 50,000 files.
-# ruff: noqa: PTH100, PTH111, PTH112, PTH116, PTH118, PTH120, PTH122, PTH207
+# ruff: noqa: PTH100, PTH111, PTH112, PTH118, PTH120, PTH122, PTH207
 
 import glob
 import os
@@ -12,19 +12,11 @@ from pathlib import Path
 
 from laughtorch.errors import InputError
 from laughtorch.io.atomic import identity
-from laughtorch.io.audio import open_recording, probe
+from laughtorch.io.media import Media
+from laughtorch.io.source import MEDIA_SUFFIXES
 from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds, to_samples
 
-VIDEO_SUFFIXES = frozenset(
-    ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .qt .rm "  # noqa: SIM905
-    ".ts .vob .webm .wmv".split()
-)
-AUDIO_SUFFIXES = VIDEO_SUFFIXES.union(
-    ".3ga .aac .ac3 .aif .aifc .aiff .amr .ape .au .awb .bwf .caf .dss .dts .eac3 .flac .gsm .m4a "  # noqa: SIM905
-    ".m4b .m4r .mka .mp2 .mp3 .mpga .nist .oga .ogg .opus .ra .rf64 .shn .snd .sph .spx .tta .voc "
-    ".w64 .wav .wave .weba .wma .wv".split()
-)
 # What lies beside recordings and is certainly none, so that passing over it needs no mention.
 SILENT_SUFFIXES = frozenset(
     ".csv .ctm .db .doc .docx .eaf .edl .html .ini .jpeg .jpg .json .jsonl .lab .log .md .mrt "  # noqa: SIM905
@@ -37,7 +29,7 @@ OPENING_BYTES = 50_000  # the fixed cost of opening a recording, in equivalent b
 
 @dataclass
 class Inputs:
-    """Each recording once, in the order given."""
+    """The recordings that the user named: each once, in the order given."""
 
     # A meeting's name is its folder; the files that were named one by one are the meeting "".
     recordings: list[Recording] = field(default_factory=list)
@@ -46,12 +38,16 @@ class Inputs:
     notes: list[str] = field(default_factory=list)  # on files that might be recordings too
 
     @property
+    def media(self) -> list[Media]:
+        return [recording.media or Media(recording.name) for recording in self.recordings]
+
+    @property
     def files(self) -> list[str]:
         return [recording.name for recording in self.recordings]
 
 
 def find_inputs(names: Iterable[str]) -> Inputs:
-    """The recordings that `names` of files, folders and patterns stand for.
+    """Find the recordings that `names` of files, folders and patterns stand for.
 
     A name that exists is taken as it is, so that brackets in it are not a pattern.
     """
@@ -62,13 +58,13 @@ def find_inputs(names: Iterable[str]) -> Inputs:
         if not matches:
             inputs.problems.append(f"{name}: no such file, and no file matches it as a pattern")
         # `recordings/*` means the recordings, not the notes that lie beside them.
-        choosy = any(_suffix(match) in AUDIO_SUFFIXES or os.path.isdir(match) for match in matches)
+        choosy = any(_suffix(match) in MEDIA_SUFFIXES or os.path.isdir(match) for match in matches)
         found, others, problems = [], [], len(inputs.problems)
         for match in matches:
             if inside := os.path.isdir(match):
                 inputs.folders.add(match)
             for file in _walk(match, inputs.problems.append) if inside else [match]:
-                if _suffix(file) in AUDIO_SUFFIXES or not choosy:
+                if _suffix(file) in MEDIA_SUFFIXES or not choosy:
                     inputs.folders.add(os.path.dirname(file) or ".")
                     found.append((os.path.dirname(file) if inside else "", file))
                 elif _suffix(file) not in SILENT_SUFFIXES:
@@ -82,37 +78,38 @@ def find_inputs(names: Iterable[str]) -> Inputs:
         for meeting, file in found:
             if (place := os.path.abspath(file)) not in seen:
                 seen.add(place)
-                inputs.recordings.append(open_recording(file, meeting=meeting))
+                inputs.recordings.append(Media(file).recording(meeting=meeting))
     return inputs
 
 
-def twins_of(files: Iterable[str]) -> dict[str, list[str]]:
-    """Each of `files` that is a recording of its own, with those that are it in other formats.
+def twins_of(files: Iterable[Media]) -> dict[str, list[Media]]:
+    """Map the name of each distinct recording among `files` to its copies in other formats.
 
     `talk.mp4` is the twin of a `talk.wav` of the same length.
     """
-    twins: dict[str, list[str]] = {file: [] for file in files}
-    by_stem: dict[str, list[str]] = {}
-    for file in twins:
-        by_stem.setdefault(os.path.splitext(file)[0], []).append(file)
+    twins: dict[str, list[Media]] = {}
+    by_stem: dict[str, list[Media]] = {}
+    for file in files:
+        twins[file.name] = []
+        by_stem.setdefault(os.path.splitext(file.name)[0], []).append(file)
     for group in by_stem.values():
-        first, *others = sorted(group, key=lambda file: _suffix(file) != ".wav")
+        first, *others = sorted(group, key=lambda file: _suffix(file.name) != ".wav")
         for other in others:
             with suppress(InputError):  # reading it will say what is wrong
-                if abs(probe(other).duration - probe(first).duration) <= SAME_LENGTH:
-                    twins[first].append(other)
-                    del twins[other]
+                if abs(other.duration - first.duration) <= SAME_LENGTH:
+                    twins[first.name].append(other)
+                    del twins[other.name]
     return twins
 
 
 def recordings_like(path: Path) -> list[Path]:
-    """The audio and video files that differ from `path` in their extension at most."""
-    alike = map(path.with_suffix, [*sorted(AUDIO_SUFFIXES), *map(str.upper, AUDIO_SUFFIXES)])
+    """List the audio and video files that differ from `path` in their extension at most."""
+    alike = map(path.with_suffix, [*sorted(MEDIA_SUFFIXES), *map(str.upper, MEDIA_SUFFIXES)])
     return list({identity(file): file for file in alike if file.is_file()}.values())
 
 
-def find_files(folder: str | Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:
-    """The files with these `suffixes` in and below `folder`, sorted, less any that are hidden.
+def find_files(folder: str | Path, suffixes: Collection[str] = MEDIA_SUFFIXES) -> list[Path]:
+    """List the files with these `suffixes` in and below `folder`, sorted and without hidden ones.
 
     Raises `InputError` if a folder cannot be read.
     """
@@ -124,7 +121,7 @@ def find_files(folder: str | Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -
 
 
 def existing(path: str | Path) -> Path:
-    """`path` with any ~ expanded; raises `InputError` if nothing is there."""
+    """Return `path` with any ~ expanded. Refuse it if nothing is there."""
     found = Path(str(path)).expanduser()  # YAML makes a number of a folder named 2024
     if not found.exists():
         raise InputError(f"{path}: no such folder or file")
@@ -132,19 +129,16 @@ def existing(path: str | Path) -> Path:
 
 
 def size_of(recording: Recording) -> int:
-    """The cost of processing `recording`, in bytes of its file or of 16-bit samples."""
+    """Return the cost of processing `recording`, in bytes of its file or of 16-bit samples."""
     if recording.size:
         return OPENING_BYTES + recording.size
-    if recording.duration >= 0 or not recording.path:
+    if recording.duration >= 0 or not recording.media:
         return OPENING_BYTES + 2 * to_samples(recording.duration) * recording.channels
-    try:
-        return OPENING_BYTES + os.stat(recording.path).st_size
-    except (OSError, ValueError):  # reading it will say what is wrong
-        return OPENING_BYTES
+    return OPENING_BYTES + recording.media.size
 
 
 def _walk(folder: str, report: Callable[[str], None]) -> list[str]:
-    """Every file below `folder` that is not hidden. `report` is told of unreadable folders."""
+    """List every file below `folder` that is not hidden. `report` is told of unreadable folders."""
 
     def unreadable(error: OSError) -> None:
         report(f"{error.filename}: cannot be read: {error.strerror}")

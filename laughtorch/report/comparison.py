@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 from laughtorch.evaluation.comparison import comparison_json, differences, run_names
 from laughtorch.evaluation.runs import Run
 from laughtorch.formats.tables import json_text
-from laughtorch.io.atomic import write_file
 from laughtorch.metrics.bootstrap import Difference
 from laughtorch.report.page import Table, data_uri, render
 
@@ -28,7 +26,7 @@ COLUMNS = {
 
 
 def comparison_table(runs: Sequence[Run], paired: bool = True) -> Table:
-    """A row for each of `runs`. Unless `paired`, it has no differences and any data will do."""
+    """Make a row for each of `runs`. Unless `paired`, it has no differences and any data will do."""
     changes = differences(runs) if paired else [{} for _ in runs]
     header, rows, shown = [""], [[name] for name in run_names(runs)], []
     for heading, (condition, figure, factor, places) in COLUMNS.items():
@@ -50,8 +48,8 @@ def comparison_table(runs: Sequence[Run], paired: bool = True) -> Table:
     return Table("Comparison", header, rows, " ".join(notes))
 
 
-def write_comparison(folder: Path, runs: Sequence[Run], overwrite: bool = True) -> None:
-    """Write `det.png`, `report.html` and `metrics.json` for `runs`, as `overwrite` allows."""
+def comparison_files(runs: Sequence[Run]) -> dict[str, bytes]:
+    """Make the contents of `det.png`, `report.html` and `metrics.json` for `runs`."""
     from laughtorch.report.plots import compared_det_plot, png  # the table alone needs no plots
 
     names = run_names(runs)
@@ -71,9 +69,9 @@ def write_comparison(folder: Path, runs: Sequence[Run], overwrite: bool = True) 
         det=data_uri(det, "image/png"),
         sources=Table("Runs", ["", "source"], sources),
     )
-    write_file(folder / "det.png", det, overwrite)
-    write_file(folder / "report.html", page, overwrite)
-    write_file(folder / "metrics.json", json_text(comparison_json(runs)), overwrite)
+    figures = json_text(comparison_json(runs))
+    texts = {"report.html": page, "metrics.json": figures}
+    return {"det.png": det} | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
 def _cell(value: float, difference: Difference | None, factor: float, places: int) -> str:

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import OVERRUN, read_labels
-from laughtorch.io.atomic import atomic_write
-from laughtorch.io.ledger import fingerprint, make_recipe
+from laughtorch.io.atomic import atomic_write, digest_of, fingerprint
 from laughtorch.timeline import LAUGHTER, OTHER, UNSURE, Seconds, Segment, crop, difference
 
 REJECTED = "rejected"  # which the label reader takes as `other`
@@ -47,14 +46,14 @@ def load_decisions(path: Path) -> Decisions | None:
     try:
         text = path.read_text(encoding="utf-8")
         rows = decided_rows(read_labels(path))
-        found = Decisions(rows, text.startswith("start,end,label,channel"), make_recipe(text))
+        found = Decisions(rows, text.startswith("start,end,label,channel"), digest_of(text))
         if found.text() == text:
             return found
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     except (InputError, UnicodeError):
         pass
-    advice = "to review from it, move it to another folder and give it as --labels"
+    advice = "to review from it, move it to another folder and give it as `labels=`"
     raise InputError(f"{path}: is not as review wrote it, and was left alone; {advice}")
 
 
@@ -70,7 +69,7 @@ def save_decisions(path: Path, decisions: Decisions) -> Decisions | None:
         file.write((text := decisions.text()).encode())
         file.flush()
         os.fsync(file.fileno())
-    return decisions._replace(version=make_recipe(text))
+    return decisions._replace(version=digest_of(text))
 
 
 def decided_rows(labels: Iterable[Segment]) -> list[Segment]:

@@ -5,29 +5,29 @@ import math
 import struct
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from itertools import repeat
-from pathlib import Path
 from threading import Event
 from typing import Any
 
-import av
 import numpy as np
 
-from laughtorch.io.audio import decode_blocks, downmix, read_blocks
-from laughtorch.io.audio.container import can_seek, open_file, streams_of
-from laughtorch.io.audio.encode import encode
-from laughtorch.io.audio.info import AudioInfo, Decoding, reading
-from laughtorch.io.video.reader import FrameReader
+from laughtorch.editing import EditList, Shot
+from laughtorch.editing.render import Renderer
+from laughtorch.io.audio import downmix
+from laughtorch.io.media import Media
+from laughtorch.io.muxing import Encoding, encode_audio
+from laughtorch.io.source import reading
 from laughtorch.timeline import SAMPLE_RATE, Seconds, to_seconds
 
 PEAK_HOP = 160  # samples for each point of the waveform
 # Opus's low-delay mode codes quiet sound as well as loud, so the page can turn it up afterwards.
 OPUS = {"b": "24000", "application": "lowdelay", "compression_level": "0", "frame_duration": "60"}
 WAV_BYTES = 2_000_000_000  # a header can state little more; a longer sound gets a lower rate
-VP8 = {"deadline": "realtime", "cpu-used": "8", "b": "1200k", "g": "12"}
+# The encoder's threads wait for each other by spinning, which stalls beside the model.
+VP8 = {"deadline": "realtime", "cpu-used": "8", "b": "1200k", "g": "12", "threads": "1"}
 PIECE: Seconds = 4.0  # of a video that has to be converted
-PIECE_HEIGHT = 360  # pixels, at most
+SOUND = Encoding("webm", "libopus", options={"libopus": OPUS})
+PICTURE = Encoding("webm", None, picture="libvpx", lines=360, options={"libvpx": VP8})
 
 
 class Outline:
@@ -43,7 +43,7 @@ class Outline:
         self.peaks.append(np.ptp(whole.reshape(-1, PEAK_HOP), axis=1) / 2)
 
     def to_json(self) -> dict[str, Any]:
-        """The peaks as a byte each, in base64, and the gain that makes a quiet lane audible."""
+        """Return the peaks as a byte each in base64, and a gain that makes a quiet lane audible."""
         peaks = np.concatenate(self.peaks)
         # A percentile, so that one loud sound sets neither the waveform's scale nor the gain.
         level = float(np.percentile(peaks[peaks > 0], 99.8)) if peaks.any() else 1.0
@@ -53,16 +53,16 @@ class Outline:
 
 
 def preview(
-    path: Path, lanes: int, encoded: bool, stop: Event
+    media: Media, lanes: int, encoded: bool, stop: Event
 ) -> tuple[list[dict[str, Any]], list[bytes]]:
-    """The waveform of each of the `lanes` of `path` and, if `encoded`, its sound as mono Opus.
+    """Return the waveform of each of the `lanes` of `media`, and if `encoded` its sound as Opus.
 
     A single lane is the channels mixed down. Reading ends at `stop`; detection reports any damage.
     """
     outlines, sounds = [Outline() for _ in range(lanes)], []
 
     def outlined(wanted: Sequence[int]) -> Iterator[np.ndarray]:
-        for block in read_blocks(path, on_damage=lambda message: None):
+        for block in media.blocks(on_damage=lambda message: None):
             block = block[wanted] if lanes > 1 else downmix(block)[None]
             for lane, samples in zip(wanted, block, strict=True):
                 outlines[lane].add(samples)
@@ -70,34 +70,28 @@ def preview(
             if stop.is_set():
                 return
 
-    with reading(path):
+    with reading(media.source):
         for lane in range(lanes) if encoded else ():
-            encode(webm := io.BytesIO(), ".webm", outlined([lane]), SAMPLE_RATE, options=OPUS)
+            encode_audio(webm := io.BytesIO(), SOUND, outlined([lane]), SAMPLE_RATE)
             sounds.append(webm.getvalue())
         for _ in () if encoded else outlined(range(lanes)):
             pass
     return [outline.to_json() for outline in outlines], sounds
 
 
-def seeks_exactly(path: Path) -> bool:
-    """Whether decoding can begin anywhere in `path`, without going through all that is before."""
-    with reading(path), open_file(path, search=False) as container:
-        return all(can_seek(path, container, stream) for stream in streams_of(path, container))
-
-
 class VirtualWav:
-    """A `channel` of the audio at `path`, or all of them, as a wav that is decoded as it is read.
+    """A `channel` of `media`, or all of them, as a wav that is decoded as it is read.
 
     Browsers seek only roughly in an mp3, and cannot play many other formats at all.
     """
 
-    def __init__(self, path: Path, info: AudioInfo, channel: int | None) -> None:
-        self.path, self.channel = path, channel
-        self.channels = 2 if channel is None and info.channels == 2 else 1
+    def __init__(self, media: Media, channel: int | None) -> None:
+        self.media, self.channel = media, channel
+        self.channels = 2 if channel is None and media.channels == 2 else 1
         self.frame = 2 * self.channels  # bytes
-        fitting = WAV_BYTES // self.frame // math.ceil(info.duration + 1)
-        self.rate = rate = min(max(info.rate, 8000), 48_000, fitting)
-        size = round(info.duration * rate) * self.frame
+        fitting = WAV_BYTES // self.frame // math.ceil(media.duration + 1)
+        self.rate = rate = min(max(media.header().sound.rate, 8000), 48_000, fitting)
+        size = round(media.duration * rate) * self.frame
         coding = struct.pack(
             "<IHHIIHH", 16, 1, self.channels, rate, rate * self.frame, self.frame, 16
         )
@@ -106,10 +100,12 @@ class VirtualWav:
         self.size = len(self.header) + size
 
     def chunks(self, start: int) -> Iterator[bytes]:
-        """Its bytes from `start` on, and then silence without end."""
+        """Yield its bytes from `start` on, and then silence without end."""
         yield self.header[start:]
         first, skipped = divmod(max(start - len(self.header), 0), self.frame)
-        for block in decode_blocks(Decoding(self.path, self.rate, start=first / self.rate), 2.0):
+        for block in self.media.reader(2.0, rate=self.rate).read(
+            first, math.inf, lambda line: None
+        ):
             if self.channel is not None:
                 block = block[self.channel, None]
             elif len(block) > self.channels:
@@ -120,20 +116,9 @@ class VirtualWav:
         yield from repeat(bytes(1 << 16))
 
 
-def video_piece(path: Path, number: int) -> bytes:
-    """The picture of `path` from `number` times `PIECE` seconds on, as small, silent WebM."""
-    webm, start, tick = io.BytesIO(), number * PIECE, Fraction(1, 1000)
-    with reading(path), FrameReader(path) as reader, av.open(webm, "w", "webm") as out:
-        shape = reader.shape(start, PIECE_HEIGHT, hdr=False)
-        stream = out.add_stream("libvpx", options=VP8, width=shape.width, height=shape.height)
-        assert isinstance(stream, av.VideoStream)
-        # The encoder's threads wait for each other by spinning, which stalls beside the model.
-        codec, latest = stream.codec_context, -1
-        codec.time_base, codec.thread_count = tick, 1
-        for seconds, frame in reader.shown(shape, [(start, start + PIECE)]):
-            if (time := max(round((seconds - start) / tick), 0)) > latest:
-                # The first frame stands for the piece's start, or a player would shift them all.
-                frame.pts, frame.time_base, latest = 0 if latest < 0 else time, tick, time
-                out.mux(stream.encode(frame))
-        out.mux(stream.encode(None))
+def video_piece(media: Media, number: int) -> bytes:
+    """Convert `PIECE` seconds of the picture, from `number` times that on, to small, silent WebM."""
+    edit = EditList(media, [Shot(number * PIECE, (number + 1) * PIECE)])
+    with reading(media.source), Renderer(media, PICTURE, lambda line: None) as renderer:
+        renderer.render(edit, webm := io.BytesIO())
     return webm.getvalue()

@@ -10,21 +10,21 @@ from laughtorch.review.session import Session
 
 def served_page(session: Session) -> str:
     """The HTML that fetches everything else from the server."""
-    count = len(session.sittings)
+    count = len(session.groups)
     return render("review.html", name="Review", data={"count": count}, sounds=[], served=True)
 
 
 def standalone_page(session: Session) -> Iterator[str]:
     """The HTML, in chunks, of a `session` of one recording that is ready."""
-    (sitting,), state = session.sittings, session.changes()
-    (take,), (shown,) = sitting.takes, state["sittings"][0]["takes"]
+    (group,), state = session.groups, session.changes()
+    (take,), (shown,) = group.takes, state["groups"][0]["takes"]
     # The browser keeps decisions under this, so they outlive a page made again or moved.
-    sound = f"{take.path.name} {sitting.waveforms}".encode(errors="replace")
+    sound = f"{take.path.name} {group.waveforms}".encode(errors="replace")
     shown |= {"id": hashlib.sha256(sound).hexdigest()[:16], "file": f"{take.path.stem}.csv"}
     shown["video"] = False
-    data = {"count": 1, "state": state, "waveforms": sitting.waveforms}
+    data = {"count": 1, "state": state, "waveforms": group.waveforms}
     sounds = [
         (b64encode(chunk).decode() for chunk in session.read_spool(place))
         for place in session.spooled.values()
     ]
-    return render_pieces("review.html", name=sitting.name, data=data, sounds=sounds, served=False)
+    return render_pieces("review.html", name=group.name, data=data, sounds=sounds, served=False)

@@ -1,7 +1,7 @@
 """The local server of a review. Addresses hold numbers and never paths, and start with a token.
 
 GET  /TOKEN/                         the page
-GET  /TOKEN/changes/REVISION/SITTING what is new, and which sitting is wanted first
+GET  /TOKEN/changes/REVISION/SITTING what is new, and which group is wanted first
 GET  /TOKEN/waveforms/SITTING
 GET  /TOKEN/sound/SITTING/TAKE/LANE
 GET  /TOKEN/video/SITTING/TAKE       the file as it is
@@ -56,12 +56,12 @@ class ReviewServer(ThreadingTCPServer):
         # Other users can read a browser's command line, so that gets a ticket which works once.
         self.tickets = {secrets.token_urlsafe(16)}
         # A folder keeps its port, since browsers keep unsent decisions by port.
-        usual = 20_000 + crc32(bytes(session.sittings[0].takes[0].path.absolute().parent)) % 10_000
+        usual = 20_000 + crc32(bytes(session.groups[0].takes[0].path.absolute().parent)) % 10_000
         try:
             super().__init__((LOOPBACK, usual if port is None else port), ReviewRequest)
         except (OSError, OverflowError) as error:
             if port is not None:
-                raise InputError(f"--port {port}: {error.args[-1]}") from error
+                raise InputError(f"`port={port}`: {error.args[-1]}") from error
             super().__init__((LOOPBACK, 0), ReviewRequest)
 
     def address(self, key: str | None = None) -> str:
@@ -109,28 +109,28 @@ class ReviewRequest(BaseHTTPRequestHandler):
                 page = served_page(session).encode()
                 self._send(page, "text/html; charset=utf-8")
             case "GET", "changes", [since, wanted]:
-                session.wanted = range(len(session.sittings))[wanted]
+                session.wanted = range(len(session.groups))[wanted]
                 self._json(session.changes(since))
             case "GET", "waveforms", [number]:
-                self._json(session.sittings[number].waveforms)
+                self._json(session.groups[number].waveforms)
             case "GET", "sound", [number, index, lane]:
-                self._sound(session.sittings[number].takes[index], lane)
+                self._sound(session.groups[number].takes[index], lane)
             case "GET", "video" | "piece", [number, index, *piece]:
-                if not (video := session.sittings[number].takes[index].video):
+                if not (video := session.groups[number].takes[index].video):
                     raise LookupError
                 if piece:
                     self._send(video_piece(video, piece[0]), "video/webm")
                 else:
-                    matroska = video.suffix.lower() in (".webm", ".mkv")
-                    self._file(video, "video/webm" if matroska else "video/mp4")
+                    matroska = Path(video.name).suffix.lower() in (".webm", ".mkv")
+                    self._file(Path(video.name), "video/webm" if matroska else "video/mp4")
             case "PUT", "labels", [number, index]:
-                sitting, size = session.sittings[number], int(self.headers["Content-Length"])
-                take = sitting.takes[index]
+                group, size = session.groups[number], int(self.headers["Content-Length"])
+                take = group.takes[index]
                 if not 0 <= size <= MOST_BYTES:
                     raise ValueError("too many labels")
-                saved = session.save(sitting, take, **json.loads(self.rfile.read(size)))
+                saved = session.save(group, take, **json.loads(self.rfile.read(size)))
                 assert take.decisions
-                reply = take.decisions.to_json() | {"revision": sitting.revision}
+                reply = take.decisions.to_json() | {"revision": group.revision}
                 self._json(reply, HTTPStatus.OK if saved else HTTPStatus.CONFLICT)
             case _:
                 raise LookupError
@@ -139,8 +139,8 @@ class ReviewRequest(BaseHTTPRequestHandler):
         session = self.server.session
         if place := session.spooled.get((take, lane)):
             self._stream(len(place), lambda start: session.read_spool(place[start:]), "audio/webm")
-        elif take.info and lane < take.lanes:
-            wav = VirtualWav(take.path, take.info, lane if take.lanes > 1 else None)
+        elif take.decisions and lane < take.lanes:
+            wav = VirtualWav(take.media, lane if take.lanes > 1 else None)
             self._stream(wav.size, wav.chunks, "audio/wav")
         else:
             raise LookupError

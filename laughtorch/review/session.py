@@ -1,6 +1,6 @@
 """The recordings of one review, made ready in the background with the one on screen first.
 
-A *sitting* is what the page shows at once: a recording, or all the microphones of a meeting.
+A *group* is what the page shows at once: a recording, or all the microphones of a meeting.
 """
 
 import os
@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
 from laughtorch.inference.options import Options
-from laughtorch.io.ledger import make_recipe
+from laughtorch.io.atomic import digest_of
 from laughtorch.recording import by_meeting
 from laughtorch.review.decisions import Decisions, load_decisions, parse_rows, save_decisions
-from laughtorch.review.media import PIECE, preview, seeks_exactly
+from laughtorch.review.media import PIECE, preview
 from laughtorch.review.takes import LOWEST_SCORE, Take
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ CHUNK = 3 << 16  # bytes of sound handled at a time; a multiple of 3, for base64
 
 
 @dataclass(eq=False)
-class Sitting:
+class Group:
     name: str
     takes: list[Take]
     opened: bool = False
@@ -54,7 +54,7 @@ class Session:
     ) -> None:
         self.options, self.reader, self.report = options, reader, report
         self.standalone, self.threshold = standalone, options.threshold
-        self.sittings = _sittings(takes, options.meeting)
+        self.groups = _groups(takes, options.meeting)
         self.revision, self.wanted = 1, 0
         self.stop, self.decided, self.lock = Event(), Event(), RLock()
         # It has no name, so that not even a kill leaves a copy of anyone's voice behind.
@@ -62,61 +62,61 @@ class Session:
         self.spooled: dict[tuple[Take, int], range] = {}  # where each lane's Opus lies in it
 
     def prepare(self) -> None:
-        """Open every sitting and make its sound ready. It is a job for a thread of its own."""
-        while sitting := self._next(lambda s: not s.audible):
+        """Open every group and make its sound ready. It is a job for a thread of its own."""
+        while group := self._next(lambda s: not s.audible):
             # Opening is quick and gives the list its progress, so it goes before other sound.
-            if sitting.opened and sitting is not self.sittings[self.wanted]:
-                sitting = self._next(lambda s: not s.opened) or sitting
-            wanted = self.sittings[self.wanted]
-            if sitting.opened and sitting is not wanted and not wanted.detected:
+            if group.opened and group is not self.groups[self.wanted]:
+                group = self._next(lambda s: not s.opened) or group
+            wanted = self.groups[self.wanted]
+            if group.opened and group is not wanted and not wanted.detected:
                 self.stop.wait(0.1)  # someone is waiting for the model, so leave it the processor
-            elif sitting.opened:
-                sitting.waveforms = [self._sound(sitting, take) for take in sitting.takes]
-                sitting.audible = True
-                self._changed(sitting)
+            elif group.opened:
+                group.waveforms = [self._sound(group, take) for take in group.takes]
+                group.audible = True
+                self._changed(group)
             else:
-                self.open(sitting)
+                self.open(group)
 
     def detect(self, detector: "Detector") -> None:
-        """Give every sitting the candidates that `detector` finds."""
+        """Give every group the candidates that `detector` finds."""
         from laughtorch.inference.engine import detect_recordings
 
         self.threshold = detector.threshold if self.threshold is None else self.threshold
         # The page joins and shapes laughs itself, at whatever threshold its slider has.
         plain = Options(self.threshold, channels="each", meeting=self.options.meeting)
-        while sitting := self._next(lambda s: not s.detected):
-            self.open(sitting)
-            takes = [take for take in sitting.takes if take.usable]
+        while group := self._next(lambda s: not s.detected):
+            self.open(group)
+            takes = [take for take in group.takes if take.usable]
             if takes[1:] or any(take.candidates is None for take in takes):
                 outcomes = detect_recordings(detector, [take.recording for take in takes], plain)
                 for take, outcome in zip(takes, outcomes, strict=True):
-                    with self._trying(sitting, take):
+                    with self._trying(group, take):
                         if isinstance(outcome, InputError):
                             raise outcome
                         take.propose(outcome)
-            sitting.detected = True
-            self._changed(sitting)
+            group.detected = True
+            self._changed(group)
 
     def cover(self) -> None:
         """Once a decision is saved, mark the other recordings as unreviewed, for training."""
-        for sitting in self.sittings if self.decided.is_set() else ():
-            self.open(sitting)
-            for take in sitting.takes:
-                with self._trying(sitting, take):
+        for group in self.groups if self.decided.is_set() else ():
+            self.open(group)
+            for take in group.takes:
+                with self._trying(group, take):
                     if take.needs_file and take.decisions:
-                        self._save(sitting, take, take.decisions)
+                        self._save(group, take, take.decisions)
 
-    def save(self, sitting: Sitting, take: Take, version: str, rows: Sequence[Any]) -> bool:
+    def save(self, group: Group, take: Take, version: str, rows: Sequence[Any]) -> bool:
         """Save the page's `rows` for a `take`, unless its file is no longer this `version`."""
         if not take.decisions:
             raise ValueError("the recording is not open")
         parsed = parse_rows(rows, take.recording.duration, take.lanes)
-        if saved := self._save(sitting, take, Decisions(parsed, take.decisions.apart, version)):
+        if saved := self._save(group, take, Decisions(parsed, take.decisions.apart, version)):
             self.decided.set()
         return saved
 
     def changes(self, since: int = 0) -> dict[str, Any]:
-        """For the page: the settings, and the sittings that changed after the revision `since`."""
+        """For the page: the settings, and the groups that changed after the revision `since`."""
         revision = self.revision  # read first, so that a change meanwhile is sent again
         changed = {
             number: {
@@ -124,14 +124,14 @@ class Session:
                 "audible": s.audible,
                 "detected": s.detected,
                 "takes": [
-                    take.to_json() | {"id": make_recipe(take.file.absolute())} for take in s.takes
+                    take.to_json() | {"id": digest_of(take.file.absolute())} for take in s.takes
                 ],
             }
-            for number, s in enumerate(self.sittings)
+            for number, s in enumerate(self.groups)
             if s.revision > since
         }
         settings = asdict(self.options) | {"threshold": self.threshold, "lowest": LOWEST_SCORE}
-        return {"revision": revision, "settings": settings | {"piece": PIECE}, "sittings": changed}
+        return {"revision": revision, "settings": settings | {"piece": PIECE}, "groups": changed}
 
     def read_spool(self, place: range) -> Iterator[bytes]:
         """The bytes at a `place` in the spool, in chunks."""
@@ -141,55 +141,55 @@ class Session:
                 chunk = self.spool.read(min(CHUNK, place.stop - start))
             yield chunk
 
-    def open(self, sitting: Sitting) -> None:
-        """Read the headers and labels of a `sitting`, unless that has been done."""
-        if sitting.opened:
+    def open(self, group: Group) -> None:
+        """Read the headers and labels of a `group`, unless that has been done."""
+        if group.opened:
             return
-        for take in sitting.takes:
-            with self._trying(sitting, take):
+        for take in group.takes:
+            with self._trying(group, take):
                 if take.usable and not take.decisions:
                     take.open(self.options, self.reader())
                     if take.given and take.resumed:
-                        self.report(f"{take.file}: going on from this, and not from --labels")
-        sitting.opened = True
-        self._changed(sitting)
+                        self.report(f"{take.file}: going on from this, and not from `labels=`")
+        group.opened = True
+        self._changed(group)
 
-    def _next(self, waiting: Callable[[Sitting], bool]) -> Sitting | None:
-        ordered = self.sittings[self.wanted :] + self.sittings[: self.wanted]
+    def _next(self, waiting: Callable[[Group], bool]) -> Group | None:
+        ordered = self.groups[self.wanted :] + self.groups[: self.wanted]
         return None if self.stop.is_set() else next(filter(waiting, ordered), None)
 
-    def _sound(self, sitting: Sitting, take: Take) -> list[dict[str, Any]]:
+    def _sound(self, group: Group, take: Take) -> list[dict[str, Any]]:
         """A `take`'s waveforms. Sound that cannot be decoded on demand goes into the spool."""
         waveforms: list[dict[str, Any]] = []
         try:
             if take.usable:
-                encoded = self.standalone or not seeks_exactly(take.path)
-                waveforms, sounds = preview(take.path, take.lanes, encoded, self.stop)
+                encoded = self.standalone or not take.media.header().seeks_exactly
+                waveforms, sounds = preview(take.media, take.lanes, encoded, self.stop)
                 with self.lock:
                     for lane, sound in enumerate(sounds):
                         start = self.spool.seek(0, os.SEEK_END)
                         self.spooled[take, lane] = range(start, start + self.spool.write(sound))
         except (InputError, OSError):
-            with self._trying(sitting, take):  # only now, since that holds up saving
+            with self._trying(group, take):  # only now, since that holds up saving
                 raise
         return waveforms
 
-    def _save(self, sitting: Sitting, take: Take, decisions: Decisions) -> bool:
+    def _save(self, group: Group, take: Take, decisions: Decisions) -> bool:
         with take.lock:
             saved = save_decisions(take.file, decisions)
             # Another review may have saved the file, or someone may have deleted it.
             if now := saved or load_decisions(take.file):
                 if now.apart != decisions.apart:
-                    raise InputError(f"{take.file}: was saved with other --channels; start again")
+                    raise InputError(f"{take.file}: was saved with other `channels=`; start again")
                 take.decisions = now
             elif take.decisions:
                 take.decisions = take.decisions._replace(version="")
             take.needs_file = False
-        self._changed(sitting)
+        self._changed(group)
         return saved is not None
 
     @contextmanager
-    def _trying(self, sitting: Sitting, take: Take) -> Iterator[None]:
+    def _trying(self, group: Group, take: Take) -> Iterator[None]:
         """Work on a `take` alone. A failure is its own problem, and the others go on."""
         with take.lock:
             known = len(take.problems)
@@ -198,25 +198,25 @@ class Session:
             except (InputError, OSError) as error:
                 take.usable = take.needs_file = False
                 take.problems += [str(error)] * (str(error) not in take.problems)
-                self._changed(sitting)
+                self._changed(group)
             for problem in take.problems[known:]:
                 self.report(problem)
 
-    def _changed(self, sitting: Sitting) -> None:
+    def _changed(self, group: Group) -> None:
         with self.lock:
-            sitting.revision = self.revision + 1
+            group.revision = self.revision + 1
             self.revision += 1
 
 
-def _sittings(takes: Sequence[Take], meeting: bool) -> list[Sitting]:
+def _groups(takes: Sequence[Take], meeting: bool) -> list[Group]:
     by_name = {take.recording.name: take for take in takes}
     recordings = [take.recording for take in takes]
-    groups = by_meeting(recordings) if meeting else [[recording] for recording in recordings]
+    members = by_meeting(recordings) if meeting else [[recording] for recording in recordings]
     # A meeting is named for its folder, and names leave out the path that all of them share.
-    places = [Path(g[0].name).absolute() for g in groups]
-    places = [place.parent if g[1:] else place for place, g in zip(places, groups, strict=True)]
+    places = [Path(g[0].name).absolute() for g in members]
+    places = [place.parent if g[1:] else place for place, g in zip(places, members, strict=True)]
     shared = len(os.path.commonprefix([place.parent.parts for place in places]))
     return [
-        Sitting("/".join(place.parts[shared:]), [by_name[r.name] for r in group])
-        for place, group in zip(places, groups, strict=True)
+        Group("/".join(place.parts[shared:]), [by_name[r.name] for r in own])
+        for place, own in zip(places, members, strict=True)
     ]

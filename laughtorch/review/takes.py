@@ -1,7 +1,6 @@
 """One recording under review: its label file, where its review starts, and its lanes."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,22 +9,23 @@ from typing import Any
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader, check_channels
-from laughtorch.formats.labels.files import (
+from laughtorch.formats.labels.finding import (
+    Labelling,
+    Unlabelled,
     find_labels,
     is_blank,
     is_own_work,
+    labels_of,
     reviewed_files,
-    with_scores,
 )
-from laughtorch.formats.labels.sources import Labelling, Unlabelled, labels_of
+from laughtorch.formats.labels.readers import Annotation
 from laughtorch.formats.matching import REVIEWED
 from laughtorch.formats.tables import OtherKindOfFile
 from laughtorch.inference.channels import distinct
 from laughtorch.inference.options import Options
-from laughtorch.io.audio import probe, read_blocks
-from laughtorch.io.audio.info import AudioInfo, check_length
-from laughtorch.io.paths import existing, recordings_like, twins_of
-from laughtorch.io.video import picture_of
+from laughtorch.io.media import Media
+from laughtorch.io.paths import Inputs, existing, recordings_like, twins_of
+from laughtorch.io.source import check_length
 from laughtorch.recording import Detection, Recording
 from laughtorch.review.decisions import Decisions, decided_rows, load_decisions, starting_rows
 from laughtorch.timeline import LAUGHTER, Seconds, Segment, crop
@@ -38,17 +38,17 @@ class Take:
     """A recording, with what has been found out about it so far."""
 
     recording: Recording
-    given: Labelling | None = None  # its file of `--labels`, and its labels there
-    twins: list[Path] = field(default_factory=list)  # the same recording in other formats
+    media: Media
+    given: Labelling | None = None  # its file among the given labels, and its labels there
+    twins: list[Media] = field(default_factory=list)  # the same recording in other formats
     # `open` sets these.
     file: Path = Path()
-    info: AudioInfo | None = None
     decisions: Decisions | None = None
     lanes: int = 1
-    video: Path | None = None
+    video: Media | None = None
     resumed: bool = False  # it starts from saved decisions
     needs_file: bool = False  # without one of ours, training would refuse it or be misled
-    # What may be laughter, by the model or by `--labels`.
+    # What may be laughter, by the model or by the given labels.
     candidates: list[Segment] | None = None
     offset: Seconds = 0.0  # when it began, by the clock of its meeting's first file
     note: str = ""  # on the labels beside it, and on how it was aligned
@@ -62,24 +62,24 @@ class Take:
 
     def open(self, options: Options, reader: LabelReader) -> None:
         """Read its header, and the saved decisions or else, with a new `reader`, other labels."""
-        self.info = info = probe(self.path)
-        check_length(self.path, info.duration)
-        self.recording = replace(self.recording, duration=info.duration, channels=info.channels)
-        self.video = next(filter(picture_of, [self.path, *self.twins]), None)
+        media = self.media
+        check_length(self.path, media.duration)
+        self.recording = replace(self.recording, duration=media.duration, channels=media.channels)
+        self.video = next((file for file in [media, *self.twins] if file.picture), None)
         self.file = decisions_file(self.path)
         start = saved = load_decisions(self.file)
-        self.resumed = bool(saved and not is_blank(self.file, info))
+        self.resumed = bool(saved and not is_blank(self.file, media))
         if not self.resumed:
             start = self._start(options, reader)._replace(version=saved.version if saved else "")
         assert start
         self.needs_file &= not saved or start.text() != saved.text()
-        self.lanes = info.channels if start.apart else 1
+        self.lanes = media.channels if start.apart else 1
         if any(s.channel >= self.lanes for s in start.rows):
             raise InputError(f"{self.file}: has labels on a channel that {self.path.name} lacks")
         self.decisions = start
 
     def propose(self, detection: Detection) -> None:
-        """Keep the segments of `detection` that the slider can reach, unless `--labels` had any."""
+        """Keep the segments of `detection` that the slider can reach, unless its labels had any."""
         self.problems += detection.problems
         self.offset = detection.offset
         self.note = "\n".join(filter(None, [self.note, detection.note]))
@@ -135,12 +135,12 @@ class Take:
     def _earlier(self, reader: LabelReader) -> tuple[Path | None, list[Segment], bool]:
         """The file to start from, its labels, and whether it is their own, beside the audio."""
         if self.given:
-            return self.given[0], reader.take(with_scores(*self.given), self.recording), False
+            return self.given[0], reader.take(_scored(self.given[1]), self.recording), False
         source, labels, theirs = None, [], False
         try:
             if source := find_labels(self.path, reader, reviewed=False):
                 marks = reader.select(source, self.recording)
-                labels = reader.take(with_scores(source, marks), self.recording)
+                labels = reader.take(_scored(marks), self.recording)
                 theirs = is_own_work(source, marks)
                 self.note = reader.account(source.name)
         except InputError as error:
@@ -153,14 +153,19 @@ class Take:
         """As in detection, a meeting's channels are kept apart unless they are copies."""
         if options.channels or not options.meeting:
             return options.channels == "each"
-        blocks = read_blocks(self.path, on_damage=lambda message: None)
+        blocks = self.media.blocks(on_damage=lambda message: None)
         return next((len(distinct([], block)) > 1 for block in blocks if block.any()), False)
 
 
-def takes_of(recordings: Sequence[Recording]) -> list[Take]:
-    """A take for each of `recordings`; `talk.wav` and its `talk.mp4` are one, heard in the wav."""
-    twins = twins_of(r.name for r in recordings)
-    return [Take(r, twins=list(map(Path, twins[r.name]))) for r in recordings if r.name in twins]
+def takes_of(inputs: Inputs) -> list[Take]:
+    """Make a take of each of `inputs`. `talk.wav` and its `talk.mp4` are one, heard in the wav."""
+    twins, pairs = twins_of(inputs.media), zip(inputs.recordings, inputs.media, strict=True)
+    return [Take(r, media, twins=twins[r.name]) for r, media in pairs if r.name in twins]
+
+
+def _scored(labels: list[Annotation]) -> list[Annotation]:
+    """Give a model's laughs a score if their file has no place for one."""
+    return [replace(a, scores=(1.0, math.nan)) if a.guessed else a for a in labels]
 
 
 def assign_labels(takes: list[Take], source: Path, reader: LabelReader) -> str:
@@ -187,4 +192,6 @@ def decisions_file(audio: Path) -> Path:
     full, short = reviewed_files(audio)
     if full.exists():
         return full
-    return short if short.exists() or len(twins_of(map(str, recordings_like(audio)))) < 2 else full
+    return (
+        short if short.exists() or len(twins_of(map(Media, recordings_like(audio)))) < 2 else full
+    )

@@ -90,7 +90,7 @@ class ChapterFormat(NamedTuple):
     render: Callable[[Sequence[Story]], str]
 
 
-FORMATS = {
+CHAPTER_FORMATS = {
     "csv": ChapterFormat((".csv",), as_csv),
     "podcast": ChapterFormat((".chapters.json",), as_podcast),
     "json": ChapterFormat((".json",), as_json),
@@ -100,5 +100,7 @@ FORMATS = {
 
 
 def format_of(path: Path) -> str | None:
-    """The key of `FORMATS` that the ending of `path` selects, if any."""
-    return next((n for n, f in FORMATS.items() if path.name.lower().endswith(f.endings)), None)
+    """The key of `CHAPTER_FORMATS` that the ending of `path` selects, if any."""
+    return next(
+        (n for n, f in CHAPTER_FORMATS.items() if path.name.lower().endswith(f.endings)), None
+    )

@@ -9,13 +9,14 @@ import numpy as np
 
 from laughtorch.errors import InputError
 from laughtorch.formats.model_file import read_model, refusing, write_model
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.chapters import Story
 from laughtorch.stories.decoder import Decoder, edge_times
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.network import NetworkScorer
 from laughtorch.stories.titles import titles_of
 from laughtorch.stories.trees.voting import TreeScorer
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 
 DEFAULT_MODEL = "story"
 MAX_COUNT = 500
@@ -82,5 +83,5 @@ class Segmenter:
             scorer = SCORERS[description["scorer"]].restore(description["settings"], arrays)
             model = cls(scorer, Decoder(**description["decoder"]))
             # Parts that do not fit together should fail now, under the file's name.
-            model(Transcript.of(Word("word", second, second + 1) for second in range(3)))
+            model(Transcript.of(Cue("word", second, second + 1) for second in range(3)))
         return model

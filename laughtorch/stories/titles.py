@@ -18,7 +18,7 @@ import numpy as np
 from laughtorch.stories.corpora.renderings import FILLERS
 from laughtorch.timeline import Seconds
 from laughtorch.transcripts import Transcript
-from laughtorch.transcripts.entries import UNSPACED
+from laughtorch.transcripts.cues import UNSPACED
 
 CONTENT, ARTICLE, JOINER, OTHER = range(4)  # the roles of words
 COMMONEST = 20  # a language's list fits if it has half of so many most frequent terms

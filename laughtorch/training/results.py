@@ -13,10 +13,9 @@ from laughtorch.detector import Detector
 from laughtorch.evaluation.conditions import Conditions, evaluate_detections
 from laughtorch.evaluation.runs import RUN_FILE, Run
 from laughtorch.features.prosody import UTTERANCE_FEATURES
-from laughtorch.formats.detections import FORMATS
+from laughtorch.formats.detections import csv_rows
 from laughtorch.formats.model_file import RUN_MODEL
 from laughtorch.formats.tables import json_text
-from laughtorch.formats.writer import writer
 from laughtorch.io.atomic import write_file
 from laughtorch.models.fusion import Fusion
 from laughtorch.models.lda import PraatLDA
@@ -152,9 +151,10 @@ def write_results(
     )
     for name, result in outcome.conditions.items():
         context.log({f"{name}/{figure}": value for figure, value in result.figures.items()})
-    with writer(FORMATS["csv"], context.folder / "segments.csv") as add:
-        for found in outcome.detections or [Detection(Recording(""), [])]:  # or just the header
-            add(replace(found, segments=found.segments or found.trials))
+    scored = (
+        replace(found, segments=found.segments or found.trials) for found in outcome.detections
+    )
+    write_file(context.folder / "segments.csv", "".join(csv_rows(scored, context.folder)))
 
     errors = error_table(config.model_name, outcome, corpus.description)
     details = prosody_tables(detector.scorer) + corpus_tables(outcome.detections)

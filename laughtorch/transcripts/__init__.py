@@ -1,39 +1,44 @@
-"""A transcript as timed words, whatever file it came from."""
+"""`Transcript`: timed words, whichever file or recogniser they came from."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
 
-from laughtorch.timeline import Seconds
-from laughtorch.transcripts.entries import UNSPACED
+from laughtorch.errors import InputError
+from laughtorch.formats.subtitles import Cue
+from laughtorch.timeline import Interval, Seconds
+from laughtorch.transcripts.cues import UNSPACED
+
+# How far past the sound's end a recogniser may time a cue's start, and its end.
+START_SLACK, END_SLACK = 5.0, 60.0
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _NEEDLESS_SPACE = re.compile(f"(?<=[{UNSPACED}\u3001\u3002\uff01-\uff1f]) (?=[{UNSPACED}])")
 
 
-class Word(NamedTuple):
-    """One word as written, with its times and speaker."""
-
-    text: str
-    start: Seconds
-    end: Seconds
-    speaker: str = ""
+def check_covers(
+    audio: str | Path, duration: Seconds, name: str | Path, start: Seconds, end: Seconds = 0.0
+) -> None:
+    """Refuse the text `name` if its last `start` or `end` is far past the `duration` of `audio`."""
+    if start > duration + START_SLACK or end > duration + END_SLACK:
+        cause = f"lasts {duration:.0f} s, but {name} goes on to {max(start, end):.0f} s"
+        raise InputError(f"{audio}: {cause}")
 
 
 def term_of(text: str) -> str:
-    """`text` without case or the punctuation around it; empty if it is all punctuation."""
+    """Drop the case of `text` and the punctuation around it, which may leave nothing."""
     folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
     kept = [i for i, char in enumerate(folded) if unicodedata.category(char)[0] in "LMN"]
     return folded[kept[0] : kept[-1] + 1] if kept else ""
 
 
 def longest_sound(text: str) -> Seconds:
-    """An upper estimate of the duration of the word `text`, from its number of characters."""
+    """Estimate how long the word `text` lasts at most, from its number of characters."""
     return 0.2 + 0.05 * (len(text) + 2 * len(_UNSPACED.findall(text)))
 
 
@@ -44,15 +49,19 @@ def ends_sentence(text: str) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Transcript:
-    """Words in the order of their starts. Each field has one entry a word."""
+    """Words in the order of their starts. Each array has one entry a word."""
 
     text: np.ndarray  # objects: each word as it was written, with its punctuation
     start: np.ndarray  # float64 seconds
     end: np.ndarray  # float64 seconds, never before the start
     speaker: np.ndarray  # int64; all equal where the transcript names no one
+    # One that was read from a file also has these.
+    path: str | Path = "the transcript"
+    cues: Sequence[Cue] = ()  # what is said, in the words or phrases that the file times
+    rewrite: Callable[[list[Interval]], str] | None = None  # gives its text, with laughs put in
 
     @classmethod
-    def of(cls, words: Iterable[Word]) -> "Transcript":
+    def of(cls, words: Iterable[Cue]) -> "Transcript":
         """Sort `words` by start time and number their speakers."""
         ordered = sorted(words, key=lambda word: word.start)
         numbers: dict[str, int] = {}
@@ -79,10 +88,17 @@ class Transcript:
         }
         return list(numbers), np.array([spellings[text] for text in self.text], dtype=np.int64)
 
-    @property
-    def latest(self) -> tuple[Seconds, Seconds]:
-        """The last start and the last end; 0 without words."""
-        return float(self.start.max(initial=0)), float(self.end.max(initial=0))
+    def check_within(self, audio: str | Path, duration: Seconds) -> None:
+        """Refuse the recording `audio` if this transcript goes on far past its `duration`."""
+        times = [cue[1:3] for cue in self.cues] or np.stack([self.start, self.end], axis=1)
+        check_covers(audio, duration, self.path, *np.nan_to_num(times).max(axis=0, initial=0))
+
+    def with_laughs(self, laughs: list[Interval]) -> str:
+        """Return the text of its file with sorted, disjoint `laughs` put in, and the rest kept."""
+        if not self.rewrite:
+            kind = Path(self.path).suffix.lower()
+            raise InputError(f"{self.path}: laughs are put into SRT, VTT or JSON, not {kind} files")
+        return self.rewrite(laughs)
 
     @property
     def silence_after(self) -> np.ndarray:
@@ -91,7 +107,7 @@ class Transcript:
         return np.append(gaps.clip(min=0), 0.0)[: len(self)]
 
     def index_at(self, times: np.ndarray) -> np.ndarray:
-        """For each of `times` (seconds), the index of the word whose preceding pause is nearest."""
+        """Find for each of `times` (seconds) the word whose preceding pause is nearest."""
         pause_start = np.minimum(np.append(0.0, self.end[:-1]), self.start)
         after = np.searchsorted(self.start, times).clip(max=len(self) - 1)
         before = (after - 1).clip(min=0)
@@ -99,5 +115,5 @@ class Transcript:
         return np.where(nearer_before, before, after)
 
     def joined(self) -> str:
-        """The words as running text, without spaces between Han or kana words."""
+        """Return the words as running text, without spaces between Han or kana words."""
         return _NEEDLESS_SPACE.sub("", " ".join(self.text))

@@ -12,7 +12,7 @@ from itertools import groupby, pairwise
 
 from laughtorch.formats.numbers import parse_time
 from laughtorch.formats.subtitles import Cue
-from laughtorch.transcripts.entries import TOUCHING, UNSPACED, Entry
+from laughtorch.transcripts.cues import TOUCHING, UNSPACED
 
 UNSAID = "\0"  # `read_text` lets no file hold one
 MARKUP = re.compile(r"</?\w[^<>]*>|\{[^{}]*\}")
@@ -30,10 +30,10 @@ _INSIDE_WORD = re.compile(f"[^\\s\0{UNSPACED}]\0+[^\\s\0{UNSPACED}]")
 _SAID = re.compile(r"[^\s\0]")
 
 
-def said_in(cues: Sequence[Cue]) -> list[Entry]:
-    """An entry for each of `cues`, which are in order of time, with a text as long as the cue's.
+def said_in(cues: Sequence[Cue]) -> list[Cue]:
+    """Return what each of the sorted `cues` says, in a text as long as the cue's.
 
-    Where a cue times its words, the entry's `words` divide its text from the beginning.
+    Where a cue times its words, the result's `words` divide its text from the beginning.
     """
     texts = [_ASIDE.sub(_unsaid, cue.text) for cue in cues]
     names, speaker, entries = _names(texts), "", []
@@ -44,7 +44,7 @@ def said_in(cues: Sequence[Cue]) -> list[Entry]:
             speaker = name[1]
         if names:
             text = _NAME.sub(lambda name: _unsaid(name) if name[1] in names else name[0], text)
-        entries.append(Entry(text, cue.start, cue.end, speaker, is_phrase=True))
+        entries.append(Cue(text, cue.start, cue.end, speaker, is_phrase=True))
     entries = list(_less_rolled(cues, list(_less_highlighted(cues, entries))))
     return [_with_stamps(*pair) for pair in zip(cues, entries, strict=True)]
 
@@ -58,7 +58,7 @@ def _letters(text: str) -> str:
 
 
 def _names(texts: Sequence[str]) -> set[str]:
-    """The speakers in `Name: words`. Before a colon in speech there is seldom the same twice."""
+    """Find the speakers in `Name: words`. Speech seldom has the same words before two colons."""
     counts = Counter(name for text in texts for name in _NAME.findall(text))
     usual = 2 * counts.total() > len(texts)
     if usual and counts.total() > len(counts):  # as from Zoom, where a name can be anything
@@ -71,7 +71,7 @@ def _names(texts: Sequence[str]) -> set[str]:
     }
 
 
-def _less_highlighted(cues: Sequence[Cue], entries: Sequence[Entry]) -> Iterator[Entry]:
+def _less_highlighted(cues: Sequence[Cue], entries: Sequence[Cue]) -> Iterator[Cue]:
     """Of a sentence that is shown again and again, each cue keeps what its highlight has passed."""
     for letters, group in groupby(zip(cues, entries, strict=True), lambda p: _letters(p[1].text)):
         run = [(entry, list(_HIGHLIGHT.finditer(cue.text))) for cue, entry in group]
@@ -91,7 +91,7 @@ def _less_highlighted(cues: Sequence[Cue], entries: Sequence[Entry]) -> Iterator
             done = stop % len(letters)
 
 
-def _less_rolled(cues: Sequence[Cue], entries: Sequence[Entry]) -> Iterator[Entry]:
+def _less_rolled(cues: Sequence[Cue], entries: Sequence[Cue]) -> Iterator[Cue]:
     """In rolling captions, a cue opens with lines that ended the one before, or only holds them."""
     repeats, signs, shown, until = [], 0, list[str](), 0.0
     for cue, entry in zip(cues, entries, strict=True):
@@ -109,7 +109,7 @@ def _less_rolled(cues: Sequence[Cue], entries: Sequence[Entry]) -> Iterator[Entr
         yield entry._replace(text=UNSAID * length + entry.text[length:]) if rolling else entry
 
 
-def _with_stamps(cue: Cue, entry: Entry) -> Entry:
+def _with_stamps(cue: Cue, entry: Cue) -> Cue:
     """Divide a cue at WebVTT's `<00:01.000>`, except between the syllables of a word."""
     if not (stamps := list(_STAMP.finditer(cue.text))):
         return entry

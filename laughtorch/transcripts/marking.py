@@ -9,20 +9,19 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from laughtorch.errors import InputError
-from laughtorch.formats.subtitles import Cue, Subtitles, read_subtitles
+from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import json_text
-from laughtorch.timeline import Interval, Seconds, Segment, difference, laughter_in
+from laughtorch.timeline import Interval, difference
 from laughtorch.transcripts.captions import MARKUP, UNSAID, said_in
-from laughtorch.transcripts.entries import UNSPACED, Entry, check_covers, continuations
-from laughtorch.transcripts.whisper_json import WORD_LISTS, JsonTranscript, read_whisper_json
+from laughtorch.transcripts.cues import UNSPACED, continuations
+from laughtorch.transcripts.whisper_json import WORD_LISTS, item_like
 
 MARK = "[laughter]"
 
@@ -33,53 +32,9 @@ _TOKEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Markable:
-    """A transcript file, which gives its own text with the laughs among some segments put in."""
-
-    path: str | Path
-    cues: Sequence[Cue]
-    write: Callable[[list[Interval]], str]
-
-    def __call__(
-        self, segments: Iterable[Segment], audio: str = "", duration: Seconds = math.inf
-    ) -> str:
-        """The text with the laughs of `segments`, found in `audio`, which lasts `duration`."""
-        start = max((cue.start for cue in self.cues), default=0.0)
-        end = max((cue.end for cue in self.cues), default=0.0)
-        check_covers(audio, duration, self.path, start, end)
-        return self.write(laughter_in(segments))
-
-
-def read_markable(path: str | Path, encoding: str | None = None) -> Markable:
-    """Read the SRT, VTT or JSON at `path`, in `encoding`."""
-    suffix = Path(path).suffix.lower()
-    if suffix in (".csv", ".tsv", ".ctm", ".textgrid"):
-        raise InputError(f"{path}: laughs are put into SRT, VTT or JSON, not into {suffix} files")
-    if suffix != ".json":
-        subtitles = read_subtitles(path, encoding)
-        return Markable(path, subtitles.cues, partial(_in_subtitles, subtitles))
-    source = read_whisper_json(path, encoding)
-    # The phrases decide where a laugh goes, and the words only if there are no phrases.
-    key = max(reversed(source.lists), key=lambda key: bool(source.lists[key]))
-    if key in ("", "text") and not (key == "" and source.lists[key]):
-        raise InputError(
-            f"{path}: not a Whisper transcript: it has no segments or words with times"
-        )
-    cues = []
-    for number, (text, start, end, _, is_phrase, _) in enumerate(source.lists[key], 1):
-        if start is not None and end is not None:
-            cues.append(Cue(start, end, text))
-        elif is_phrase:
-            missing = "start" if start is None else "end"
-            raise InputError(f"{path}: segment {number} has no {missing}")
-    if source.lists[key] and not cues:
-        raise InputError(f"{path}: none of its words has a start and an end")
-    return Markable(path, cues, partial(_in_json, source, key, cues))
-
-
-def _in_subtitles(subtitles: Subtitles, laughs: list[Interval]) -> str:
-    cues, said = list(subtitles.cues), said_in(subtitles.cues)
+def in_subtitles(original: Sequence[Cue], header: str | None, laughs: list[Interval]) -> str:
+    """Return the text of subtitles, as `read_subtitles` gave them, with `laughs` put in."""
+    cues, said = list(original), said_in(original)
     # A mark in a line that has only rolled on belongs to an earlier laugh.
     fresh = [
         cue._replace(text=_unrolled(cue, entry)) for cue, entry in zip(cues, said, strict=True)
@@ -95,28 +50,53 @@ def _in_subtitles(subtitles: Subtitles, laughs: list[Interval]) -> str:
         else:
             offsets = _in_proportion(cue._replace(text=entry.text), found)
         cues[index] = cue._replace(text=_marked(cue.text, offsets))
-    return replace(subtitles, cues=[*cues, *(Cue(*laugh, MARK) for laugh in apart)]).text()
+    return subtitles_text([*cues, *(Cue(MARK, *laugh) for laugh in apart)], header)
 
 
-def _unrolled(cue: Cue, said: Entry) -> str:
-    """The lines of `cue` from the first in which something is `said`."""
+def _unrolled(cue: Cue, said: Cue) -> str:
+    """Return the lines of `cue` from the first in which something is `said`."""
     silent = len(said.text) - len(said.text.lstrip(f"{UNSAID} \n"))
     above = cue.text[: cue.text.rfind("\n", 0, silent) + 1]
     rolled = _TOKEN.search(_MARKED.sub("", MARKUP.sub("", above)))
     return cue.text[len(above) :] if rolled else cue.text
 
 
-def _in_json(source: JsonTranscript, key: str, cues: list[Cue], laughs: list[Interval]) -> str:
-    document, entries = copy.deepcopy(source.document), source.lists[key]
-    lists = {name: document[name] if name else document for name in source.lists}
+def _placing_list(path: str | Path, read: dict[str, list[Cue]]) -> tuple[str, list[Cue]]:
+    """Choose the list in a JSON transcript that places the laughs; return its key and timed cues."""
+    key = max(reversed(read), key=lambda key: bool(read[key]))  # words only without phrases
+    if key == "text" or not (key or read[key]):
+        raise InputError(
+            f"{path}: not a Whisper transcript: it has no segments or words with times"
+        )
+    cues = [cue for cue in read[key] if not math.isnan(cue.start + cue.end)]
+    for number, cue in enumerate(read[key], 1):
+        if cue.is_phrase and math.isnan(cue.start + cue.end):
+            missing = "start" if math.isnan(cue.start) else "end"
+            raise InputError(f"{path}: segment {number} has no {missing}")
+    if read[key] and not cues:
+        raise InputError(f"{path}: none of its words has a start and an end")
+    return key, cues
+
+
+def in_json(
+    path: str | Path,
+    original: Any,
+    read: dict[str, list[Cue]],
+    milliseconds: bool,
+    laughs: list[Interval],
+) -> str:
+    """Return the JSON at `path`, as `read_whisper_json` gave it, with `laughs` put in."""
+    (key, cues), make = _placing_list(path, read), partial(item_like, milliseconds)
+    document, entries = copy.deepcopy(original), read[key]
+    lists = {name: document[name] if name else document for name in read}
     inside, apart = _place(cues, laughs)
     added = sorted([*apart, *(laugh for found in inside.values() for laugh in found)])
     of_words = key in WORD_LISTS or (entries and not any(entry.is_phrase for entry in entries))
     if not of_words:
-        _in_phrases(source, lists[key], entries, cues, inside, apart)
+        _in_phrases(make, lists[key], cues, inside, apart)
     for name, items in lists.items():
         if name in WORD_LISTS or (name == key and of_words):
-            _add_words(source, items, source.lists[name], added)
+            _add_words(make, items, read[name], added)
     if key and "text" in document and added:
         texts = [str(item.get("word", item.get("text")) or "") for item in lists[key]]
         # Whisper starts each piece of text with a space, and joins them with nothing.
@@ -125,26 +105,25 @@ def _in_json(source: JsonTranscript, key: str, cues: list[Cue], laughs: list[Int
 
 
 def _in_phrases(
-    source: JsonTranscript,
+    make: Callable[..., Any],
     items: list[Any],
-    entries: Sequence[Entry],
     cues: Sequence[Cue],
     inside: dict[int, list[Interval]],
     apart: list[Interval],
 ) -> None:
-    """Edit `items`, which were read as `entries` and `cues`, in place."""
+    """Edit `items`, which were read as `cues`, in place."""
     sample = items[0] if items else {}
     word = next((word for item in items for word in item.get("words") or []), None)
-    for index, laughs, in_word in _by_cue(inside, entries, cues):
-        item, cue, words = items[index], cues[index], entries[index].words
+    for index, laughs, in_word in _by_cue(inside, cues, cues):
+        item, cue, words = items[index], cues[index], cues[index].words
         offsets = [len(cue.text)] if in_word else _by_words(cue.text, words, laughs)
         item["text"] = _marked(cue.text, offsets or _in_proportion(cue, laughs))
         within = [(max(start, cue.start), min(end, cue.end)) for start, end in laughs]
-        _add_words(source, item.get("words") or [], words, within)
+        _add_words(make, item.get("words") or [], words, within)
     timed = [(cue.start, item) for cue, item in zip(cues, items, strict=True)]
     for laugh in apart:
-        listed = {"words": [source.item_like(word, MARK, *laugh)]} if word else {}
-        timed.append((laugh[0], source.item_like(sample, MARK, *laugh) | listed))
+        listed = {"words": [make(word, MARK, *laugh)]} if word else {}
+        timed.append((laugh[0], make(sample, MARK, *laugh) | listed))
     items[:] = [item for _, item in sorted(timed, key=lambda pair: pair[0])]
     if ids := [item["id"] for item in items if isinstance(item.get("id"), int)]:
         for number, item in enumerate(items, min(ids)):
@@ -154,7 +133,7 @@ def _in_phrases(
 def _place(
     cues: Sequence[Cue], laughs: list[Interval]
 ) -> tuple[dict[int, list[Interval]], list[Interval]]:
-    """The laughs inside each cue, and those that get their own. Those marked already are left."""
+    """Sort the laughs not yet marked into those inside each cue, and those that get their own."""
     order = sorted(range(len(cues)), key=lambda index: cues[index].start)
     starts = [cues[index].start for index in order]
     reach = list(accumulate((cues[index].end for index in order), max))
@@ -173,9 +152,9 @@ def _place(
 
 
 def _by_cue(
-    inside: dict[int, list[Interval]], entries: Sequence[Entry], cues: Sequence[Cue]
+    inside: dict[int, list[Interval]], entries: Sequence[Cue], cues: Sequence[Cue]
 ) -> Iterator[tuple[int, list[Interval], bool]]:
-    """Each cue's laughs, and whether they fell in a piece of a word and so go after its last."""
+    """Yield each cue's laughs, and whether they fell inside a word and so go after its end."""
     goes_on = [*continuations(entries), False]
     moved: dict[int, list[Interval]] = defaultdict(list)
     piece = [len(entry.text.split()) == 1 for entry in entries]
@@ -188,7 +167,7 @@ def _by_cue(
 
 
 def _in_proportion(cue: Cue, laughs: list[Interval]) -> list[int]:
-    """For each laugh an offset in the text, whose words are spread over the time not laughed."""
+    """Place each laugh in the text, taking its words to be spread over the time not laughed."""
     words = list(_TOKEN.finditer(cue.text))
     if not words:
         return [len(cue.text)] if laughs else []
@@ -204,8 +183,8 @@ def _in_proportion(cue: Cue, laughs: list[Interval]) -> list[int]:
     return offsets
 
 
-def _by_parts(said: Entry, laughs: list[Interval]) -> list[int]:
-    """For each laugh an offset in a cue: after the last timed part to start before it."""
+def _by_parts(said: Cue, laughs: list[Interval]) -> list[int]:
+    """Place each laugh in the text: after the last timed part to start before it."""
     ends = accumulate(len(part.text) for part in said.words)
     first = _TOKEN.search(said.text)
     places = [len(said.text[:end].rstrip()) for end in ends]
@@ -213,8 +192,8 @@ def _by_parts(said: Entry, laughs: list[Interval]) -> list[int]:
     return [places[position] for position in _positions(said.words, laughs)]
 
 
-def _by_words(text: str, words: Sequence[Entry], laughs: list[Interval]) -> list[int]:
-    """For each laugh an offset in the text; none if it has no words, or they are not the text's."""
+def _by_words(text: str, words: Sequence[Cue], laughs: list[Interval]) -> list[int]:
+    """Place each laugh in `text` by the times of `words`. Return none if they are not its own."""
     places = [len(text) - len(text.lstrip())]
     for word in words:
         if (found := text.find(word.text.strip(), places[-1])) < 0:
@@ -223,20 +202,21 @@ def _by_words(text: str, words: Sequence[Entry], laughs: list[Interval]) -> list
     return [places[position] for position in _positions(words, laughs) if words]
 
 
-def _positions(words: Sequence[Entry], laughs: list[Interval]) -> list[int]:
-    """How many words come before each laugh. Later pieces and untimed words stay with the last."""
+def _positions(words: Sequence[Cue], laughs: list[Interval]) -> list[int]:
+    """Count the words before each laugh. Later pieces and untimed words stay with the last."""
     pairs = zip(words, continuations(words), strict=True)
-    starts = list(accumulate((0.0 if piece else word.start or 0.0 for word, piece in pairs), max))
+    own = (0.0 if piece or math.isnan(word.start) else word.start for word, piece in pairs)
+    starts = list(accumulate(own, max))
     return [bisect_left(starts, start) for start, _ in laughs]
 
 
 def _add_words(
-    source: JsonTranscript, items: list[Any], words: Sequence[Entry], laughs: list[Interval]
+    make: Callable[..., Any], items: list[Any], words: Sequence[Cue], laughs: list[Interval]
 ) -> None:
     if items:
         sample = items[0]
         for position, laugh in reversed(list(zip(_positions(words, laughs), laughs, strict=True))):
-            items.insert(position, source.item_like(sample, MARK, *laugh))
+            items.insert(position, make(sample, MARK, *laugh))
 
 
 def _marked(text: str, offsets: list[int]) -> str:

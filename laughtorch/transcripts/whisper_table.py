@@ -5,33 +5,37 @@ from pathlib import Path
 
 from laughtorch.errors import InputError
 from laughtorch.formats.numbers import optional_time
-from laughtorch.formats.tables import read_text
-from laughtorch.transcripts.entries import UNSPACED, Entry
+from laughtorch.formats.subtitles import Cue
+from laughtorch.formats.tables import HEADER_WITHIN, find_layout, rows_below
+from laughtorch.transcripts.cues import UNSPACED
 
-_HEADER = re.compile(r"start([\t,])end\1(speaker\1)?text[\t,]*")
+_HEADERS = (["start", "end", "text"], ["start", "end", "speaker", "text"])
 _QUOTED = re.compile(r'"((?:[^"\\]|""|\\.)*)"')
 _OPENING = re.compile(f'"[ {UNSPACED}]')
 
 
-def read_whisper_table(path: str | Path, encoding: str | None = None) -> list[Entry] | None:
-    """The rows at `path`, in `encoding`, or None if neither tool could have written them.
+def read_whisper_table(path: str | Path, lines: list[str]) -> list[Cue] | None:
+    """Read the `lines` of the file `path`, or return None if neither tool could have written them.
 
     Whisper quotes nothing, so a quotation mark in its text opens no cell. whisper.cpp quotes
     every text, with the space before it. Both write whole numbers; other times are seconds.
     """
-    header, rows = None, {}
-    for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
-        if found := _HEADER.fullmatch(re.sub('[" ]', "", line).lower()):
-            header = found
-        elif header and line.strip('\t," ') and not line.startswith("#"):
-            width = 4 if header[2] else 3
-            cells = line.split(header[1], width - 1)
-            rows[number] = [cell.strip() for cell in cells] + [""] * (width - len(cells))
-    if not header:
+    table = find_layout(
+        path, lines[: HEADER_WITHIN + 1], dict.fromkeys(_HEADERS[0], ()), _HEADERS[0]
+    )
+    header = [heading.lower() for heading in table.headings if heading] if table else []
+    if not table or header not in _HEADERS or (mark := table.separator) not in "\t,":
         return None
+
+    def split(line: str) -> list[str]:
+        cells = line.split(mark, len(header) - 1) if line.strip('\t," ') else []
+        return cells + [""] * (len(header) - len(cells))
+
+    found = rows_below(table, lines, split)
+    rows = {row.line: row.cells for row in found if row.text("start").strip('"').lower() != "start"}
     times = " ".join(cell for row in rows.values() for cell in row[:2])
     unit = 1 if re.search(r"\d[.,:]\d|\d ?[hms]", times) else 1000
-    if header[1] == ",":
+    if mark == ",":
         texts = [row[-1] for row in rows.values()]
         quoted = all(text[:1] == '"' for text in texts) and any(map(_OPENING.match, texts))
         if unit == 1 or not quoted:
@@ -41,14 +45,14 @@ def read_whisper_table(path: str | Path, encoding: str | None = None) -> list[En
     if grouped and others and all(map(str.isdecimal, others)):
         advice = "drop the thousands separators, or give every time decimals"
         raise InputError(f"{path}: {grouped[0]} may be seconds or milliseconds; {advice}")
-    entries = []
+    cues = []
     for number, (*cells, text) in rows.items():
         try:
-            start, end = (t and t / unit for t in (optional_time(c.strip('"')) for c in cells[:2]))
+            start, end = (optional_time(cell.strip('"')) / unit for cell in cells[:2])
         except ValueError as error:
             raise InputError(f"{path}: line {number}: {error}") from error
         # Doubled quotation marks in a TSV show that a spreadsheet has saved it again.
-        if (inner := _QUOTED.fullmatch(text)) and (header[1] == "," or '""' in text):
+        if (inner := _QUOTED.fullmatch(text)) and (mark == "," or '""' in text):
             text = re.sub(r'["\\]"', '"', inner[1])
-        entries.append(Entry(text, start, end, "".join(cells[2:]), is_phrase=True))
-    return entries
+        cues.append(Cue(text, start, end, "".join(cells[2:]), is_phrase=True))
+    return cues

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from laughtorch.formats.subtitles import Cue, Subtitles
+from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import json_text
 from laughtorch.timeline import Seconds
 from laughtorch.transcripts import Transcript, ends_sentence
-from laughtorch.transcripts.entries import UNSPACED
+from laughtorch.transcripts.cues import UNSPACED
 
 LINE = 42  # columns in a line of subtitles; a cue has two
 LONGEST_CUE: Seconds = 7.0
@@ -19,7 +19,7 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def as_whisper_json(words: Transcript) -> str:
-    """`words` as Whisper writes them when it is asked for word times."""
+    """Encode `words` as Whisper does when it is asked for word times."""
     segments = []
     for number, phrase in enumerate(_phrases(words)):
         timed = zip(phrase.text, phrase.start.tolist(), phrase.end.tolist(), strict=True)
@@ -34,7 +34,7 @@ def as_whisper_json(words: Transcript) -> str:
 
 
 def as_subtitles(words: Transcript, vtt: bool) -> str:
-    """`words` as SRT, or as WebVTT if `vtt`, in cues of one or two lines."""
+    """Encode `words` as SRT, or as WebVTT if `vtt`, in cues of one or two lines."""
     cues = []
     for phrase in _phrases(words):
         lines = [phrase]
@@ -42,8 +42,8 @@ def as_subtitles(words: Transcript, vtt: bool) -> str:
             halves = ([phrase[:cut], phrase[cut:]] for cut in range(1, len(phrase)))
             lines = min(halves, key=lambda pair: max(map(_columns, pair)))
         text = "\n".join(line.joined() for line in lines)
-        cues.append(Cue(phrase.start[0], phrase.end[-1], html.escape(text, False) if vtt else text))
-    return Subtitles(cues, vtt).text()
+        cues.append(Cue(html.escape(text, False) if vtt else text, phrase.start[0], phrase.end[-1]))
+    return subtitles_text(cues, "" if vtt else None)
 
 
 TRANSCRIPT_FORMATS: dict[str, Callable[[Transcript], str]] = {
@@ -54,7 +54,7 @@ TRANSCRIPT_FORMATS: dict[str, Callable[[Transcript], str]] = {
 
 
 def _phrases(words: Transcript) -> Iterator[Transcript]:
-    """Runs of `words` that fit a cue, and that end with a sentence or at a pause if they can."""
+    """Yield runs of `words` that fit a cue, ending with a sentence or at a pause if they can."""
     first, pauses = 0, words.silence_after
     for stop in range(1, len(words) + 1):
         longer, text = words[first : stop + 1], words.text[stop - 1]
@@ -67,6 +67,6 @@ def _phrases(words: Transcript) -> Iterator[Transcript]:
 
 
 def _columns(words: Transcript) -> int:
-    """The width of `words` as text, in which Han and kana characters are twice as wide."""
+    """Return the width of `words` as text, in which Han and kana are twice as wide."""
     text = words.joined()
     return len(text) + len(_UNSPACED.findall(text))

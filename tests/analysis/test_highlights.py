@@ -3,14 +3,15 @@ import math
 import numpy as np
 import pytest
 
-from laughtorch.analysis.highlights import Highlights
+from laughtorch.analysis.highlights import Show
 from laughtorch.analysis.lead_in import Sentences, lead_in_start
 from laughtorch.analysis.level import Meter, frame_powers
 from laughtorch.analysis.reactions import overview_of
-from laughtorch.io.audio import read_audio
+from laughtorch.formats.subtitles import Cue
+from laughtorch.io.media import Media
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import Segment
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 from laughtorch.transcripts.reading import read_transcript
 
 FRAMES = 25  # a second
@@ -29,13 +30,13 @@ def show(laughs, seconds=300, top=10, before=15.0, after=1.0, others=(), gain=1.
     segments = [Segment(start, end, "laughter") for start, end, _ in laughs]
     segments = [Segment(0, seconds, "speech"), *segments, *others]
     found = Detection(Recording("a.wav", duration=seconds), segments)
-    return Highlights.of(found, gain * powers(seconds, *laughs)[None], top, before, after)
+    return Show.of(found, gain * powers(seconds, *laughs)[None], top, before, after)
 
 
 def spoken(*sentences, pace=0.4):
     """Words that each take `pace`, from (start, text) or (start, text, speaker)."""
     return Transcript.of(
-        Word(word, start + n * pace, start + (n + 1) * pace, *speaker)
+        Cue(word, start + n * pace, start + (n + 1) * pace, *speaker)
         for start, text, *speaker in sentences
         for n, word in enumerate(text.split())
     )
@@ -69,7 +70,7 @@ def test_a_laugh_goes_on_through_sounds_that_may_be_laughter_but_not_through_mus
 def test_without_speech_laughs_still_rank_by_level_and_a_silent_one_comes_last():
     laughs = [(10, 12, 0), (40, 42, 10), (70, 79, -math.inf)]
     found = Detection(Recording("", duration=90), [Segment(a, b, "laughter") for a, b, _ in laughs])
-    best = Highlights.of(found, powers(90, (0, 90, -math.inf), *laughs)[None], 10, 5, 1)
+    best = Show.of(found, powers(90, (0, 90, -math.inf), *laughs)[None], 10, 5, 1)
     quiet, loud, silent = (reaction.size for reaction in best.reactions)
     assert loud == pytest.approx(2 * quiet) and 0 < silent < quiet
 
@@ -138,7 +139,7 @@ def test_a_sentences_start_beats_a_longer_pause_and_goes_where_the_sound_has_it(
 def test_no_lead_in_starts_inside_a_word_of_real_speech(data):
     talk = data / "formats/aligned/acoustic_corpus"
     words = read_transcript(talk.with_suffix(".TextGrid"))
-    power = frame_powers(read_audio(talk.with_suffix(".wav")))[0]
+    power = frame_powers(Media(talk.with_suffix(".wav")).read())[0]
     starts = np.array([[lead_in_start(time + 9, 9, power, [])] for time in np.arange(1, 20, 0.5)])
     assert not ((words.start < starts) & (starts < words.end)).any()
 

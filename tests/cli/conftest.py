@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from laughtorch.cli import main
-from laughtorch.io.ledger import LEDGER
+from laughtorch.tasks.ledger import LEDGER
 from tests.toy import toy_detector
 
 

@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from laughtorch.io.audio import probe, read_audio
+from laughtorch.io.media import Media
 from tests.io.media import load_wav, noise, remux, save, save_wav
 from tests.toy import scene
 
@@ -43,7 +43,7 @@ def test_removing_from_a_video(cut):
     save(Path("talk.mp4"), "aac", scene(15, LAUGHS, rate=48_000), video=15)
     ran = cut("talk.mp4", "--remove", "-o", "new/talk.mp3")
     assert ran.status == 0 and "no longer lines up with the picture" in ran.err
-    assert probe("new/talk.mp3").duration == pytest.approx(12.5, abs=0.1)
+    assert Media("new/talk.mp3").duration == pytest.approx(12.5, abs=0.1)
     assert "0 laughs" in cut("new/talk.mp3").err
 
 
@@ -53,7 +53,7 @@ def test_an_mp3_of_a_low_rate_keeps_its_times(cut, channels, seconds):
     save_wav(Path("n.wav"), sound)
     Path("none.csv").touch()
     assert cut("n.wav", "--mute", "--labels", "none.csv", "-o", "n.mp3").status == 0
-    assert (written := read_audio("n.mp3")).shape == sound.shape
+    assert (written := Media("n.mp3").read()).shape == sound.shape
     assert np.correlate(written[0, :9000], sound[0, 2000:6000]).argmax() == 2000
 
 

@@ -11,7 +11,7 @@ import torch
 
 from laughtorch import Detector
 from laughtorch.inference import engine
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from tests.io import media
 from tests.toy import FAINT, HOP, RATE, save, scene, spans, toy_detector
 
@@ -102,7 +102,7 @@ def test_blocks_give_the_result_of_the_whole(detect, monkeypatch):
     monkeypatch.setattr(engine, "BLOCK", [27_200])
     rows = detect("a.wav", "--channels", "each", "--all-segments").rows
     whole = [
-        s for row in toy_detector().segment(torch.from_numpy(read_audio("a.wav"))) for s in row
+        s for row in toy_detector().segment(torch.from_numpy(Media("a.wav").read())) for s in row
     ]
     assert spans(rows) == pytest.approx(spans(whole))
     assert [float(row["llr"]) for row in rows] == pytest.approx([s.llr for s in whole], abs=1e-4)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import laughtorch
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from laughtorch.metrics.evaluation import evaluate
 from laughtorch.timeline import Segment
 from tests.toy import RATE, save
@@ -27,7 +27,7 @@ def sounds(data):
         ]
         for row in long[:: len(long) // count][:count]:
             start, end = (round(float(row[edge]) * RATE) for edge in ("start", "end"))
-            clip = read_audio(data / "sounds" / row["path"])[0, start:end]
+            clip = Media(data / "sounds" / row["path"]).read()[0, start:end]
             yield clip * (0.05 / clip.std())
 
     return load

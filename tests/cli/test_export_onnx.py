@@ -9,7 +9,7 @@ import torch
 import laughtorch
 from laughtorch import PLP, Detector, Options, Viterbi, detect_files
 from laughtorch.cli import main
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from laughtorch.links import Chain, FrameLink
 from tests.signals import babble, fitted_normaliser, random_gmm
 
@@ -40,7 +40,7 @@ def assert_agrees(graph, model, samples):
 
 def test_any_length_and_batch_with_digital_silence(tcn):
     graph, detector = onnxruntime.InferenceSession(tcn), Detector.load("tcn")
-    meeting = read_audio(STORED / "meeting.wav")[0]
+    meeting = Media(STORED / "meeting.wav").read()[0]
     audio = np.concatenate([meeting * gain for gain in [0, 1, 0.1, 0, 0.5] * 8])
     for batch, length in [(1, 1), (2, 1599), (1, 1600), (3, 5121), (40, 16000)]:
         assert_agrees(graph, detector, audio[len(meeting) :][: batch * length].reshape(batch, -1))
@@ -55,7 +55,7 @@ def test_any_length_and_batch_with_digital_silence(tcn):
 def test_real_meetings_as_the_command_prints_them(tcn, data, command):
     path = data / "field" / "meetings" / "ES2004a_600-660.opus"
     printed = [float(row["probability"]) for row in command("detect", path, "--probabilities").rows]
-    (found,) = onnxruntime.InferenceSession(tcn).run(None, {"samples": read_audio(path)})
+    (found,) = onnxruntime.InferenceSession(tcn).run(None, {"samples": Media(path).read()})
     np.testing.assert_allclose(found[0], printed, atol=1e-3)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import opentimelineio as otio
 import pytest
 
-from laughtorch.io.audio import probe
+from laughtorch.io.media import Media
 from tests.cli.conftest import tree
 from tests.cli.test_processes import imported
 from tests.io import media
@@ -169,7 +169,7 @@ def test_a_video_with_four_channels_gives_clips_that_hold_them(highlights):
     media.save(Path("a.mov"), "pcm_s16le", noise(20, 8000, channels=4), rate=8000, video=20)
     assert highlights("--top", 1, "-o", "best", source="a.mov").status == 0
     (clip,) = Path("best").glob("a_*")
-    assert clip.suffix == ".mov" and probe(clip).channels == 4
+    assert clip.suffix == ".mov" and Media(clip).channels == 4
 
 
 def test_without_laughs_a_list_and_a_page_say_so_and_no_reel_is_written(highlights):

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from laughtorch.cli.batch.journal import Journal
 from laughtorch.formats import manifest
 from laughtorch.inference import engine
-from laughtorch.io.audio import excerpts
+from laughtorch.tasks.batch.journal import Journal
 from tests.cli.conftest import tree
 from tests.toy import HOP, save, scene, spans
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from laughtorch import detect_files
-from laughtorch.cli.batch.journal import Journal
 from laughtorch.errors import InputError
 from laughtorch.inference import engine
 from laughtorch.io.paths import find_files
+from laughtorch.tasks.batch.journal import Journal
 from tests.cli.conftest import tree
 from tests.toy import FAINT, save, scene, toy_detector
 

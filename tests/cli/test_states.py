@@ -13,7 +13,7 @@ from pympi.Elan import Eaf
 
 from laughtorch import Detector
 from laughtorch.formats.labels import read_labels
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from tests.toy import HOP, save, scene, spans
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -52,7 +52,7 @@ def best_path(model, samples):
 
 @pytest.mark.parametrize("name", ["hmm_subunit", "tcn"])
 def test_states_are_a_tier_of_their_own(command, name):
-    model, sound = STORED / f"{name}.safetensors", read_audio(STORED / "meeting.wav")[0]
+    model, sound = STORED / f"{name}.safetensors", Media(STORED / "meeting.wav").read()[0]
     line = "detect", save(Path("a.wav"), sound), "--model", model
     expected = best_path(model, sound)
     assert len({label for *_, label in expected}) > (3 if name == "hmm_subunit" else 0)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-
 from laughtorch.editing.cuts import faded_excerpts, muted, removed
+
 from laughtorch.errors import InputError
-from laughtorch.io.audio import probe, read_blocks
-from laughtorch.io.audio.encode import CODINGS, check_writable, write_audio
+from laughtorch.io.media import Media
+from laughtorch.io.muxing import CODINGS, check_writable, write_audio
 from tests.io.media import noise, tone
 
 RATE = 8_000
@@ -50,7 +50,7 @@ def test_a_join_does_not_dip():
 def test_every_coding_can_be_written(tmp_path, suffix, rate, channels):
     path = tmp_path / f"a{suffix}"
     write_audio(path, np.array_split(np.stack([tone(0.5, rate)] * channels), 3, axis=1), rate)
-    (audio,) = read_blocks(path)
+    (audio,) = Media(path).blocks()
     assert len(audio) == channels
     assert np.abs(np.fft.rfft(audio[0, 2000:6000]))[110] == pytest.approx(1000, rel=0.1)  # 440 Hz
 
@@ -62,8 +62,8 @@ def test_every_coding_can_be_written(tmp_path, suffix, rate, channels):
 def test_lossless_codings_lose_nothing(tmp_path, suffix, depth, channels):
     audio = np.round(noise(0.2, 48_000, channels) * 2 ** (depth - 1)) / 2 ** (depth - 1)
     write_audio(path := tmp_path / f"a{suffix}", [audio], 48_000, depth)
-    assert probe(path).depth == depth
-    np.testing.assert_array_equal(next(read_blocks(path, rate=48_000)), audio)
+    assert Media(path).depth == depth
+    np.testing.assert_array_equal(next(Media(path).blocks(rate=48_000)), audio)
 
 
 def test_a_failure_midway_leaves_the_earlier_file(tmp_path):

@@ -4,10 +4,10 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-
 from laughtorch.editing.reels import check_reel, clip_suffix, write_clips, write_reel
+
 from laughtorch.errors import InputError
-from laughtorch.io.audio import ffmpeg, read_blocks
+from laughtorch.io.media import Media
 from laughtorch.io.video import encode, reader
 from tests.io import films
 from tests.io.films import FRAME, assert_in_step, click_times, clicks, film, seen, steady, varying
@@ -273,7 +273,7 @@ def test_a_reel_of_sound_is_its_samples_without_clicks():
 @pytest.mark.parametrize("name", ["r.mp4", "r.webm", "r.mkv", "r.MP3"])
 def test_any_name_takes_a_recording_without_a_picture(name):
     write_reel(save_wav(Path("a.wav"), tone(3)), [(0.5, 1.0), (2.0, 2.5)], Path(name), False)
-    assert next(read_blocks(name)).shape[1] == pytest.approx(16_000, abs=2100)
+    assert next(Media(name).blocks()).shape[1] == pytest.approx(16_000, abs=2100)
     assert (clip_suffix("a.wav"), clip_suffix(name)) == (".wav", ".wav")
 
 
@@ -281,7 +281,7 @@ def test_any_name_takes_a_recording_without_a_picture(name):
 def test_too_many_channels_for_a_format_are_mixed_at_their_level(gains):
     four = np.outer(gains, tone(1))
     write_reel(save_wav(Path("four.wav"), four), [(0.0, 1.0)], Path("r.mp3"), False)
-    (mixed,) = next(read_blocks("r.mp3"))
+    (mixed,) = next(Media("r.mp3").blocks())
     assert mixed[2000:14000].std() == pytest.approx(tone(1).std(), rel=0.1)
 
 

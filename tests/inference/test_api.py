@@ -6,11 +6,11 @@ import torch
 
 import laughtorch
 from laughtorch import InputError, Stream
-from laughtorch.cli.batch.ranks import Ranks
 from laughtorch.inference import engine
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from laughtorch.models.scorer import RatioScorer, segment_audio
 from laughtorch.recording import Recording
+from laughtorch.tasks.batch.ranks import Ranks
 from tests.toy import HOP, RATE, save, scene, spans, toy_detector
 
 
@@ -70,7 +70,7 @@ def test_a_scorer_hears_each_segments_own_audio(tmp_path, monkeypatch, how):
     detector.scorer = PeakScorer()
     channels = [scene(8, [(1, 2, 0.3), (5, 7, 0.5)]), scene(8, [(3, 4, 0.7)], seed=1)]
     path = save(tmp_path / "a.wav", np.stack(channels))
-    audio = read_audio(path)
+    audio = Media(path).read()
     if how == "stream":
         stream = Stream(RATE, 2, model=detector, threshold=0.55)
         segments = stream.push(audio) + stream.finish()

@@ -12,7 +12,8 @@ from laughtorch.errors import InputError
 from laughtorch.inference.transcription import Transcriber, decoding
 from laughtorch.inference.transcription.timing import split_words, token_edges
 from laughtorch.inference.transcription.windows import HOP, STEP, speech_windows
-from laughtorch.io.audio import open_recording, read_audio
+from laughtorch.io.audio import open_recording
+from laughtorch.io.media import Media
 from laughtorch.recording import Recording
 from laughtorch.transcripts import term_of
 from laughtorch.transcripts.reading import read_transcript
@@ -29,7 +30,7 @@ def talk(data):
     """Six seconds of real speech, and its aligned words."""
     path = data / "formats/aligned/acoustic_corpus.wav"
     words = read_transcript(path.with_suffix(".TextGrid"))
-    return read_audio(path)[0, 16_000:121_600], words[words.end < 7.6]
+    return Media(path).read()[0, 16_000:121_600], words[words.end < 7.6]
 
 
 def hush(seconds):
@@ -143,7 +144,7 @@ def test_the_language_is_detected(transcriber, data):
 def test_nothing_is_invented_in_silence_music_or_laughter(transcriber, data):
     paths = [*sorted(data.glob("sounds/music/openclonk_Offshore*")), data / "sounds/emogator"]
     paths[-1] /= "000001-02-1.mp3"
-    for samples in hush(0), hush(1)[:5], hush(40), *(read_audio(path)[0] for path in paths):
+    for samples in hush(0), hush(1)[:5], hush(40), *(Media(path).read()[0] for path in paths):
         assert not len(transcriber(Recording.from_samples("", samples)))
 
 

@@ -9,14 +9,9 @@ import pytest
 
 from laughtorch.blocks import excerpts
 from laughtorch.errors import InputError
-from laughtorch.io.audio import (
-    downmix,
-    probe,
-    read_audio,
-    read_blocks,
-    resample,
-)
-from laughtorch.io.audio.ffmpeg import Resampler
+from laughtorch.io.audio import downmix, resample
+from laughtorch.io.audio.resampling import Resampler
+from laughtorch.io.media import Media
 from laughtorch.io.paths import find_files
 from tests.io.media import noise, programmes, remux, save, save_wav, tone, understate
 
@@ -58,7 +53,7 @@ def onset(samples):
 @pytest.mark.parametrize(("suffix", "codec", "rate"), CODINGS)
 def test_every_coding_keeps_time_and_level(tmp_path, suffix, codec, rate):
     path = save(tmp_path / f"é, [a]: b.{suffix}", codec, [burst(rate)] * 2, rate=rate)
-    audio, info = read_audio(path), probe(path)
+    audio, info = Media(path).read(), Media(path)
     assert audio.dtype == np.float32
     assert (len(audio), info.channels, info.rate) == (2, 2, rate)
     assert audio.shape[1] / 16_000 == pytest.approx(4.03, abs=0.05)  # an encoder may pad the end
@@ -67,7 +62,7 @@ def test_every_coding_keeps_time_and_level(tmp_path, suffix, codec, rate):
     late = 529 / rate if suffix == "mp3" and int(av.__version__.split(".")[0]) >= 19 else 0
     assert 1.995 < onset(audio[0]) < 2.005 + late
     assert audio[1, 33_600:38_400].std() == pytest.approx(0.5 / 2**0.5, rel=0.1)
-    blocks = list(read_blocks(path, 0.37))
+    blocks = list(Media(path).blocks(0.37))
     assert {block.shape[1] for block in blocks[:-1]} == {5920}
     np.testing.assert_array_equal(np.concatenate(blocks, axis=1), audio)
 
@@ -78,10 +73,10 @@ def test_a_file_cut_short_is_never_taken_for_whole(tmp_path, suffix, codec, rate
     whole = path.read_bytes()
     path.write_bytes(whole[: len(whole) * 3 // 5])
     with pytest.raises(InputError, match=path.name):
-        read_audio(path)
+        Media(path).read()
     if suffix != "m4a":  # whose index is at the end
         messages = []
-        assert 2.5 < read_audio(path, messages.append).shape[1] / 16_000 < 4.5
+        assert 2.5 < Media(path).read(messages.append).shape[1] / 16_000 < 4.5
         assert len(messages) == 1
 
 
@@ -89,36 +84,36 @@ def test_a_file_cut_short_is_never_taken_for_whole(tmp_path, suffix, codec, rate
 @pytest.mark.parametrize("channels", [3, 6, 8, 9, 16])
 def test_each_channel_stays_itself(tmp_path, rate, channels):
     levels = np.arange(1, channels + 1)[:, None] / channels
-    audio = read_audio(save_wav(tmp_path / "a.wav", levels * tone(5, rate), rate))
+    audio = Media(save_wav(tmp_path / "a.wav", levels * tone(5, rate), rate)).read()
     np.testing.assert_allclose(audio[:, 99:-99], (levels * tone(5))[:, 99:-99], atol=2e-3)
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("mp4", "aac"), ("mkv", "flac"), ("ts", "mp2")])
 def test_audio_that_starts_late_in_a_video(tmp_path, suffix, codec):
     path = save(tmp_path / f"a.{suffix}", codec, burst(48_000), delay=1.5, video=8)
-    assert onset(read_audio(path)[0]) == pytest.approx(3.5, abs=0.016)
-    assert probe(path).duration == pytest.approx(5.5, abs=0.05)
+    assert onset(Media(path).read()[0]) == pytest.approx(3.5, abs=0.016)
+    assert Media(path).duration == pytest.approx(5.5, abs=0.05)
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("mp4", "aac"), ("mkv", "aac"), ("webm", "libopus")])
 def test_a_gap_in_the_timestamps_is_silence(tmp_path, suffix, codec):
     path = save(tmp_path / f"a.{suffix}", codec, burst(48_000), lost=(0.5, 1.5))
-    assert onset(read_audio(path)[0]) == pytest.approx(2, abs=0.016)
+    assert onset(Media(path).read()[0]) == pytest.approx(2, abs=0.016)
 
 
 def test_every_track_of_a_video_is_heard(tmp_path):
     tracks = [burst(48_000, 1, 2)] * 2, burst(48_000, 3)
     path = save(tmp_path / "a.mkv", "flac", *tracks, video=4)
-    audio = np.concatenate(list(read_blocks(path, 1.0)), axis=1)
+    audio = np.concatenate(list(Media(path).blocks(1.0)), axis=1)
     assert [round(onset(row), 2) for row in audio] == [1, 1, 3]
-    assert (audio.shape, probe(path).channels) == ((3, 64_000), 3)
+    assert (audio.shape, Media(path).channels) == ((3, 64_000), 3)
 
 
 def test_rate_and_channels_may_change_midway(tmp_path):
     first = save(tmp_path / "1.mp2", "mp2", [tone(2.304, 48_000) * 0] * 2)
     second = save(tmp_path / "2.mp2", "mp2", burst(32_000), rate=32_000)
     (tmp_path / "a.mp2").write_bytes(first.read_bytes() + second.read_bytes())
-    audio = read_audio(tmp_path / "a.mp2")
+    audio = Media(tmp_path / "a.mp2").read()
     assert [onset(row) for row in audio] == pytest.approx([4.32] * 2, abs=0.03)
 
 
@@ -127,9 +122,9 @@ def test_nan_is_reported_and_silenced(tmp_path):
     samples[[96_000, 96_500]] = np.nan, np.inf
     path = save(tmp_path / "a.wav", "pcm_f32le", samples)
     with pytest.raises(InputError, match="NaN or infinite samples, first at 2.0 s"):
-        read_audio(path)
+        Media(path).read()
     messages = []
-    assert np.isfinite(read_audio(path, messages.append)).all()
+    assert np.isfinite(Media(path).read(messages.append)).all()
     assert len(messages) == 1
 
 
@@ -138,8 +133,8 @@ def test_a_wav_written_to_a_pipe_is_whole(tmp_path, size):
     content = bytearray(save_wav(tmp_path / "a.wav", tone(1)).read_bytes())
     content[4:8] = content[40:44] = size.to_bytes(4, "little")
     (tmp_path / "a.wav").write_bytes(content)
-    assert read_audio(tmp_path / "a.wav").shape == (1, 16_000)
-    assert probe(tmp_path / "a.wav").duration == 1
+    assert Media(tmp_path / "a.wav").read().shape == (1, 16_000)
+    assert Media(tmp_path / "a.wav").duration == 1
 
 
 @pytest.mark.parametrize("rate", [8_000, 44_100])
@@ -150,21 +145,21 @@ def test_an_mp3_may_be_joined_tagged_or_padded(tmp_path, rate):
         bare = b"".join(map(bytes, container.demux()))  # with no stated length
     for content in (whole * 2, whole + b"TAG" + b" " * 125, whole + bytes(999), bare):
         path.write_bytes(content)
-        assert read_audio(path).shape[1] >= 32_000
-        assert probe(path).duration == pytest.approx(read_audio(path).shape[1] / 16_000, abs=0.1)
+        assert Media(path).read().shape[1] >= 32_000
+        assert Media(path).duration == pytest.approx(Media(path).read().shape[1] / 16_000, abs=0.1)
 
 
 def test_a_title_that_is_not_utf8(tmp_path):
     path = save(tmp_path / "a.flac", "flac", tone(1, 48_000))
     path.write_bytes(path.read_bytes().replace(b"=Lavf", b"=L\xe4vf"))
-    assert read_audio(path).shape == (1, 16_000)
+    assert Media(path).read().shape == (1, 16_000)
 
 
 @pytest.mark.parametrize("rate", [16_000, 44_100])
 @pytest.mark.parametrize("seconds", [0, 0.01])
 def test_next_to_no_audio(tmp_path, rate, seconds):
     path = save_wav(tmp_path / "a.wav", tone(seconds, rate), rate)
-    assert read_audio(path).shape == (1, seconds * 16_000)
+    assert Media(path).read().shape == (1, seconds * 16_000)
 
 
 def test_what_is_not_audio_is_named_with_its_cause(tmp_path):
@@ -187,8 +182,8 @@ def test_random_damage_raises_nothing_but_input_errors(tmp_path, suffix, codec, 
         damaged[rng.integers(min(len(damaged), 200), size=2)] = rng.integers(256, size=2)
         damaged.tofile(path)
         try:
-            probe(path)
-            assert np.isfinite(read_audio(path)).all()
+            Media(path)
+            assert np.isfinite(Media(path).read()).all()
         except InputError:
             refused += 1
     assert refused
@@ -196,24 +191,27 @@ def test_random_damage_raises_nothing_but_input_errors(tmp_path, suffix, codec, 
 
 def test_sphere_with_and_without_shorten(data):
     folder = data / "formats" / "sphere"
-    little, big = (read_audio(folder / f"123_1pc{order}_shn.sph") for order in ("le", "be"))
+    little, big = (Media(folder / f"123_1pc{order}_shn.sph").read() for order in ("le", "be"))
     np.testing.assert_array_equal(little, big)
-    shortened, alaw = read_audio(folder / "123_2pcle_shn.sph"), read_audio(folder / "123_2alaw.sph")
+    shortened, alaw = (
+        Media(folder / "123_2pcle_shn.sph").read(),
+        Media(folder / "123_2alaw.sph").read(),
+    )
     np.testing.assert_allclose(shortened, alaw, atol=0.004)
     with pytest.raises(InputError, match="sph2pipe"):
-        read_audio(folder / "123_1ulaw_shn.sph")
+        Media(folder / "123_1ulaw_shn.sph").read()
 
 
 @pytest.mark.parametrize("name", ["123_1pcle_shn.sph", "123_2alaw.sph"])
 def test_sphere_cut_short(data, tmp_path, name):
     (tmp_path / name).write_bytes((data / "formats" / "sphere" / name).read_bytes()[:15_000])
     with pytest.raises(InputError, match="ends early|cut short"):
-        read_audio(tmp_path / name)
+        Media(tmp_path / name).read()
 
 
 def test_an_array_gives_what_its_file_gives(tmp_path):
     pcm = np.round(noise(2, 44_100, 2) * 32768).astype(np.int16)
-    from_file = read_audio(save_wav(tmp_path / "a.wav", pcm / 32768, 44_100))
+    from_file = Media(save_wav(tmp_path / "a.wav", pcm / 32768, 44_100)).read()
     np.testing.assert_allclose(resample(pcm, 44_100), from_file, atol=1e-4)
     assert resample(np.array([0, 128, 192], np.uint8), 16_000).tolist() == [[-1, 0, 0.5]]
     with pytest.raises(InputError, match="NaN"):
@@ -269,7 +267,7 @@ def test_a_chained_ogg_lasts_as_long_as_all_its_parts(tmp_path, names):
     }
     (tmp_path / "c.ogg").write_bytes(b"".join(parts[name].read_bytes() for name in names))
     expected = sum(seconds[name] for name in names)
-    assert probe(tmp_path / "c.ogg").duration == pytest.approx(expected, abs=0.016)
+    assert Media(tmp_path / "c.ogg").duration == pytest.approx(expected, abs=0.016)
 
 
 def test_python_integers_are_not_taken_for_64_bit_pcm():
@@ -287,19 +285,19 @@ def onsets(samples):
 )
 def test_a_long_dropout_is_silence(tmp_path, suffix, codec, video):
     path = save(tmp_path / f"a.{suffix}", codec, burst(48_000, 20, 25), lost=(2, 17), video=video)
-    assert onsets(read_audio(path)[0]) == pytest.approx([20], abs=0.03)
+    assert onsets(Media(path).read()[0]) == pytest.approx([20], abs=0.03)
 
 
 @pytest.mark.parametrize("starts", [(1, 1), (900, 1), (1, 50_000)])
 def test_joined_broadcasts_follow_each_other(tmp_path, starts):
     path = programmes(tmp_path / "a.ts", *[("mp2", burst(48_000), start) for start in starts])
-    assert onsets(read_audio(path)[0]) == pytest.approx([2, 6], abs=0.06)
+    assert onsets(Media(path).read()[0]) == pytest.approx([2, 6], abs=0.06)
 
 
 def test_a_leap_of_the_clock_that_does_not_last_is_closed_and_reported(tmp_path):
     parts = [("mp2", burst(48_000, 2, seconds), at) for seconds, at in ((4, 1), (4, 900), (20, 9))]
     messages = []
-    audio = read_audio(programmes(tmp_path / "a.ts", *parts), messages.append)
+    audio = Media(programmes(tmp_path / "a.ts", *parts)).read(messages.append)
     assert onsets(audio[0]) == pytest.approx([2, 6, 10], abs=0.06)
     assert "clock leaps" in messages[0]
 
@@ -310,9 +308,9 @@ def test_a_leap_of_the_clock_that_does_not_last_is_closed_and_reported(tmp_path)
 def test_a_broadcast_may_change_its_audio_stream(tmp_path, codecs, restart, seconds):
     sound = burst(48_000, 2, seconds)
     parts = [(codec, sound, 1 if restart else 1 + n * seconds) for n, codec in enumerate(codecs)]
-    (audio,) = read_audio(path := programmes(tmp_path / "a.ts", *parts))
+    (audio,) = Media(path := programmes(tmp_path / "a.ts", *parts)).read()
     assert onsets(audio) == pytest.approx([2 + n * seconds for n in range(len(codecs))], abs=0.08)
-    assert probe(path).duration == pytest.approx(len(codecs) * seconds, abs=0.1)
+    assert Media(path).duration == pytest.approx(len(codecs) * seconds, abs=0.1)
 
 
 @pytest.mark.parametrize("codecs", list(permutations(["mp2", "aac", "ac3"], 2)))
@@ -320,51 +318,51 @@ def test_a_stream_of_a_broadcast_may_change_its_codec(tmp_path, codecs):
     path = tmp_path / "a.ts"
     path.write_bytes(b"".join(save(path, c, burst(48_000, 2, 9)).read_bytes() for c in codecs))
     messages = []
-    found = onsets(read_audio(path, messages.append)[0])
+    found = onsets(Media(path).read(messages.append)[0])
     assert found == pytest.approx([2, 11], abs=0.1)
 
 
 def test_the_languages_of_a_broadcast_stay_apart(tmp_path):
     path = save(tmp_path / "a.ts", "mp2", burst(48_000, 1, 9), burst(48_000, 3, 9), video=9)
-    assert [onset(row) for row in read_audio(path)] == pytest.approx([1, 3], abs=0.03)
+    assert [onset(row) for row in Media(path).read()] == pytest.approx([1, 3], abs=0.03)
 
 
 @pytest.mark.parametrize(("codec", "rate", "width"), [("s16", 16_000, 2), ("s24", 48_000, 3)])
 def test_a_wav_that_states_too_little_is_read_to_its_end(tmp_path, codec, rate, width):
     path = save(tmp_path / "a.wav", f"pcm_{codec}le", burst(rate, 20, 35), rate=rate)
     understate(path, 5 * rate * width)
-    assert onsets(read_audio(path)[0]) == pytest.approx([20], abs=0.002)
-    assert probe(path).duration == 35
+    assert onsets(Media(path).read()[0]) == pytest.approx([20], abs=0.002)
+    assert Media(path).duration == 35
 
 
 def test_an_aiff_that_states_too_little_is_reported(tmp_path):
     path = save(tmp_path / "a.aiff", "pcm_s16be", tone(1, 48_000))
     whole = path.read_bytes()
     path.write_bytes(whole + b"APPL" + (2000).to_bytes(4) + bytes(2000))
-    assert read_audio(path).shape == (1, 16_000)
+    assert Media(path).read().shape == (1, 16_000)
     path.write_bytes(whole + whole[-90_000:])
     with pytest.raises(InputError, match="more than the 1.0 s"):
-        read_audio(path)
+        Media(path).read()
 
 
 @pytest.mark.parametrize(("start", "end"), [(0, 3), (2, 9), (2, 5)])
 def test_a_flac_trimmed_by_stream_copy_is_whole(tmp_path, start, end):
     whole = save(tmp_path / "whole.flac", "flac", noise(9, 48_000))
     path = remux(whole, tmp_path / "a.flac", lambda time: time if start <= time < end else None)
-    seconds = read_audio(path).shape[1] / 16_000
+    seconds = Media(path).read().shape[1] / 16_000
     assert seconds == pytest.approx(end - start, abs=0.1)
-    assert probe(path).duration == pytest.approx(seconds, abs=0.001)
+    assert Media(path).duration == pytest.approx(seconds, abs=0.001)
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("flv", "aac"), ("mkv", "aac"), ("avi", "mp2")])
 def test_a_picture_may_outlast_its_sound_but_a_video_cut_short_is_reported(tmp_path, suffix, codec):
     path = save(tmp_path / f"a.{suffix}", codec, noise(6, 48_000), video=12)
-    assert read_audio(path).shape[1] / 16_000 == pytest.approx(6, abs=0.1)
+    assert Media(path).read().shape[1] / 16_000 == pytest.approx(6, abs=0.1)
     whole = path.read_bytes()
     for size in range(len(whole) // 2, len(whole) // 2 + 400, 9):
         path.write_bytes(whole[:size])
         with pytest.raises(InputError, match="ends early"):
-            read_audio(path)
+            Media(path).read()
 
 
 @pytest.mark.parametrize("name", ["list.m3u8", "list.mp3"])
@@ -386,7 +384,7 @@ def test_playlists_are_refused(tmp_path, name, text):
 
 @pytest.mark.parametrize("rate", [16_000, 48_000])
 def test_the_limit_on_channels(tmp_path, rate):
-    assert len(read_audio(save_wav(tmp_path / "a.wav", noise(0.1, rate, 64), rate))) == 64
+    assert len(Media(save_wav(tmp_path / "a.wav", noise(0.1, rate, 64), rate)).read()) == 64
     for read in (read_audio, probe):
         with pytest.raises(InputError, match="70 channels.*64"):
             read(save_wav(tmp_path / "a.wav", noise(0.1, rate, 70), rate))
@@ -424,18 +422,20 @@ def test_a_wav_of_any_layout_and_length_is_read_as_ffmpeg_reads_it(tmp_path, see
         expected = pcm[:, : (size - start) // (2 * len(pcm))] / 32768
         for dtype in (np.float32, np.float64):  # only the second goes through FFmpeg
             messages = []
-            (audio,) = read_blocks(path, on_damage=messages.append, dtype=dtype)
+            (audio,) = Media(path).blocks(on_damage=messages.append, dtype=dtype)
             np.testing.assert_array_equal(audio, expected)
             assert ["ends early" in message for message in messages] == [True] * int(size < end)
-        assert probe(path).duration == expected.shape[1] / 16_000
+        assert Media(path).duration == expected.shape[1] / 16_000
     path.write_bytes(content[: rng.integers(start - 4)])
     with pytest.raises(InputError):
-        read_audio(path)
+        Media(path).read()
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_wav_is_whole_wherever_its_header_stops_counting(tmp_path, seed):
     rng = np.random.default_rng(seed)
     path = save_wav(tmp_path / "a.wav", noise(0.2, channels=1 + seed % 3, seed=seed))
-    whole = read_audio(path)
-    np.testing.assert_array_equal(read_audio(understate(path, 2 * int(rng.integers(2000)))), whole)
+    whole = Media(path).read()
+    np.testing.assert_array_equal(
+        Media(understate(path, 2 * int(rng.integers(2000)))).read(), whole
+    )

@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 import pytest
+from laughtorch.io.audio.excerpts import Excerpts
 
 from laughtorch.errors import InputError
-from laughtorch.io.audio import excerpts, ffmpeg, read_audio
-from laughtorch.io.audio.excerpts import Excerpts
+from laughtorch.io.media import Media
 from tests.io.media import noise, save, save_wav, tone
 
 RATE = 16_000
@@ -45,7 +45,7 @@ def decoded(monkeypatch):
 def test_any_excerpts_in_any_order(long, monkeypatch):
     monkeypatch.setattr(excerpts, "NEAR", 2)
     monkeypatch.setattr(excerpts, "HELD", 3 * RATE)
-    whole, opener, rng = read_audio(long[0])[0], Excerpts(), random.Random(0)
+    whole, opener, rng = Media(long[0]).read()[0], Excerpts(), random.Random(0)
     for _ in range(12):
         start, length = rng.randrange(19 * RATE), rng.choice([100, RATE, 7 * RATE])
         recording = opener.open(long[0], (start / RATE, (start + length) / RATE))
@@ -74,7 +74,7 @@ def test_joined_ogg_files_and_late_sound_keep_their_times(tmp_path):
     (tmp_path / "joined.opus").write_bytes(b"".join(part.read_bytes() for part in parts))
     late = save(tmp_path / "late.mp4", "alac", noise(4), rate=RATE, delay=5, video=9)
     for path in (str(tmp_path / "joined.opus"), str(late)):
-        whole = read_audio(path)[0]
+        whole = Media(path).read()[0]
         for start in (3, 7):
             part = Excerpts().open(path, (start, start + 3)).read()
             np.testing.assert_allclose(part, whole[start * RATE :][: 3 * RATE], atol=1e-3)

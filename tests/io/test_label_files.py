@@ -5,7 +5,7 @@ import pytest
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
-from laughtorch.formats.labels.files import find_labels, label_files
+from laughtorch.formats.labels.finding import find_labels, label_files
 from laughtorch.formats.matching import match_names
 from laughtorch.recording import Recording
 

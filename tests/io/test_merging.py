@@ -5,6 +5,7 @@ from pathlib import Path
 
 import parselmouth
 import pytest
+from laughtorch.formats.writer import writer
 from parselmouth.praat import call
 from pympi.Elan import Eaf
 
@@ -12,9 +13,8 @@ from laughtorch.errors import InputError
 from laughtorch.formats.detections import FORMATS, format_of
 from laughtorch.formats.labels import LabelReader, read_labels
 from laughtorch.formats.merging.textgrid import TextGridFile
-from laughtorch.formats.writer import writer
-from laughtorch.io.ledger import LEDGER, recipe_of
 from laughtorch.recording import Detection, Recording
+from laughtorch.tasks.ledger import LEDGER, key_of
 from laughtorch.timeline import Segment, laughter_in
 from tests.io.test_labels import STORED
 
@@ -106,7 +106,7 @@ def test_a_textgrid_keeps_its_tiers_and_its_form(tmp_path, form):
         call(grid, "Remove tier", 3)
         call(grid, f"Save as {form} file", str(back))
         assert back.read_bytes() == before
-    assert recipe_of(path) is None  # the file as a whole is still not ours to replace
+    assert key_of(path) is None  # the file as a whole is still not ours to replace
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "latin-1", "gb18030"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from opentimelineio import opentime
 
-from laughtorch.io.video import picture_of
+from laughtorch.io.media import Media
 from laughtorch.io.video.timecode import Timebase
 from tests.io.footage import FILM, NTSC, NTSC_60, camera, halve_timecode
 
@@ -55,26 +55,26 @@ def test_opentimelineio_agrees_through_the_day_and_past_midnight(rate, drop):
 @pytest.mark.parametrize("suffix", [".mov", ".mkv", ".ts"])
 @pytest.mark.parametrize("rate", [Fraction(25, 2), 15, FILM, 25, NTSC, 30, 50, NTSC_60, 60, 120])
 def test_a_constant_rate_is_exact(tmp_path, suffix, rate):
-    assert picture_of(camera(tmp_path / f"a{suffix}", rate)).rate == rate
+    assert Media(camera(tmp_path / f"a{suffix}", rate)).picture.rate == rate
 
 
 @pytest.mark.parametrize("suffix", [".mov", ".mkv"])
 def test_a_rate_that_varies_is_the_one_that_was_set(tmp_path, suffix):
     wavering = np.arange(120) / 30 + np.random.default_rng(0).uniform(0, 0.003, 120)
     in_the_dark = [t for n, t in enumerate(wavering.tolist()) if n < 60 or n % 3 == 0]
-    assert picture_of(camera(tmp_path / f"a{suffix}", 30, times=in_the_dark)).rate == 30
+    assert Media(camera(tmp_path / f"a{suffix}", 30, times=in_the_dark)).picture.rate == 30
 
 
 @pytest.mark.parametrize("suffix", [".mov", ".mp4", ".mkv", ".mxf"])
 @pytest.mark.parametrize(("rate", "timecode"), [(25, "10:00:00:20"), (NTSC, "01:01:00;02")])
 def test_the_start_timecode_of_each_container(tmp_path, suffix, rate, timecode):
-    assert picture_of(camera(tmp_path / f"a{suffix}", rate, 1, timecode)).timecode == timecode
+    assert Media(camera(tmp_path / f"a{suffix}", rate, 1, timecode)).picture.timecode == timecode
 
 
 @pytest.mark.parametrize(("rate", "timecode"), [(50, "10:00:00:40"), (NTSC_60, "10:01:00;44")])
 def test_a_timecode_at_half_the_rate_is_given_at_the_pictures(tmp_path, rate, timecode):
     path = halve_timecode(camera(tmp_path / "a.mov", rate, 1, timecode))
-    assert picture_of(path).timecode == timecode
+    assert Media(path).picture.timecode == timecode
 
 
 @pytest.mark.parametrize(
@@ -82,13 +82,13 @@ def test_a_timecode_at_half_the_rate_is_given_at_the_pictures(tmp_path, rate, ti
     [("noon", ""), ("01:75:00:00", ""), ("1:00:00;05", "01:00:00:05")],  # 25 has no drop-frame
 )
 def test_odd_timecode_tags(tmp_path, tag, timecode):
-    assert picture_of(camera(tmp_path / "a.mkv", 25, 1, tag)).timecode == timecode
+    assert Media(camera(tmp_path / "a.mkv", 25, 1, tag)).picture.timecode == timecode
 
 
 @pytest.mark.parametrize("suffix", [".mov", ".mkv", ".ts"])
 @pytest.mark.parametrize("late", [0, 1, 9])
 def test_a_picture_that_starts_after_the_sound(tmp_path, suffix, late):
     times = [late + n / 25 for n in range(25)]
-    picture = picture_of(camera(tmp_path / f"a{suffix}", 25, late + 1, times=times))
+    picture = Media(camera(tmp_path / f"a{suffix}", 25, late + 1, times=times)).picture
     assert picture.start == pytest.approx(late, abs=0.015)  # MPEG audio has a lead-in of 10 ms
     assert (picture.width, picture.height, picture.rate) == (32, 16, 25)

@@ -3,8 +3,9 @@ import json
 import pysubs2
 import pytest
 
+from laughtorch.formats.subtitles import Cue
 from laughtorch.timeline import LAUGHTER, Segment
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 from laughtorch.transcripts.marking import read_markable
 from laughtorch.transcripts.reading import read_transcript
 from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
@@ -17,7 +18,7 @@ def saved(folder, suffix, texts):
     """Words of 0.3 s, with a pause of 2 s after the fifth."""
     starts = [round(0.3 * n + 2 * (n > 4), 3) for n in range(len(texts))]
     words = Transcript.of(
-        Word(t, at, round(at + 0.3, 3)) for t, at in zip(texts, starts, strict=True)
+        Cue(t, at, round(at + 0.3, 3)) for t, at in zip(texts, starts, strict=True)
     )
     (path := folder / f"talk{suffix}").write_text(TRANSCRIPT_FORMATS[suffix](words), "utf-8")
     return path, words

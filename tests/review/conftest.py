@@ -62,8 +62,8 @@ class Served:
         return response
 
     def takes(self):
-        sittings = json.loads(self.request("changes/0/0").body)["sittings"].values()
-        return [take for sitting in sittings for take in sitting["takes"]]
+        groups = json.loads(self.request("changes/0/0").body)["groups"].values()
+        return [take for group in groups for take in group["takes"]]
 
     def put(self, rows, version="", take="0/0"):
         return self.request(f"labels/{take}", "PUT", {"version": version, "rows": rows})
@@ -85,8 +85,8 @@ def serve(toy_model, tmp_path, monkeypatch):  # noqa: F811
         line, status = ["review", "--no-browser", "--model", str(toy_model), *map(str, words)], []
         (thread := Thread(target=lambda: status.append(main(line)))).start()
         running.append(served := Served(servers.get(timeout=60), thread, status))
-        sittings = served.server.session.sittings
-        wait(lambda: not ready or all(s.audible and s.detected for s in sittings))
+        groups = served.server.session.groups
+        wait(lambda: not ready or all(s.audible and s.detected for s in groups))
         return served
 
     yield start
@@ -176,7 +176,7 @@ class Page:
         return self.run(
             """const [time, canvas, height] = arguments;
             const box = element(canvas).getBoundingClientRect();
-            const shown = canvas === "detail" ? view : { start: 0, span: sitting.duration };
+            const shown = canvas === "detail" ? view : { start: 0, span: group.duration };
             const share = (time - shown.start) / shown.span;
             return [box.left + share * box.width, box.top + height * box.height].map(Math.round)""",
             *(time, canvas, height),

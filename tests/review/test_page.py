@@ -207,7 +207,7 @@ def test_everything_can_be_done_by_keyboard(open_page):
     assert page.spans()[:6] == pytest.approx([2, 3, 4, 4.5, 5.5, 7], abs=0.06)
     page.press(Keys.DELETE, "uuuu")
     assert page.laughs() == ["2 accepted", "6", "10", "14"]
-    assert page.run("return sitting.percentChecked") == 5
+    assert page.run("return group.percentChecked") == 5
 
 
 def test_bars_cross_the_threshold_line_just_where_laughs_are_listed(open_page):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from laughtorch.corpora.folder import read_folder
-from laughtorch.formats.labels.files import label_files
+from laughtorch.formats.labels.finding import label_files
 from laughtorch.inference import engine
 from laughtorch.review.media import video_piece
 from tests.cli.conftest import tree

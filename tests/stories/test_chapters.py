@@ -7,8 +7,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from laughtorch.errors import InputError
-from laughtorch.stories.chapters import FORMATS, Story, format_of, youtube_accepts
-from laughtorch.stories.corpora.marks import read_marks
+from laughtorch.stories.chapters import CHAPTER_FORMATS, Story, format_of, youtube_accepts
+from laughtorch.stories.corpora.marks import read_annotations
 from tests.io.test_tools import CASES
 from tests.properties import SEEDED
 
@@ -20,7 +20,7 @@ STORIES = [
 
 
 def test_csv_keeps_text_as_text():
-    rows = list(csv.reader(FORMATS["csv"].render(STORIES).splitlines()))
+    rows = list(csv.reader(CHAPTER_FORMATS["csv"].render(STORIES).splitlines()))
     assert rows[:2] == [
         ["start", "end", "score", "text"],
         ["2.5", "75.9", "1.0", "'=SUM(A1), she said"],
@@ -28,7 +28,7 @@ def test_csv_keeps_text_as_text():
 
 
 def test_youtube_lines_start_at_zero_and_hold_one_time_each():
-    assert FORMATS["youtube"].render(STORIES).splitlines() == [
+    assert CHAPTER_FORMATS["youtube"].render(STORIES).splitlines() == [
         "0:00 =SUM(A1), she said",
         "1:15 a=b; #1 at 10.30 c\\d",
         "1:02:05 美国之音\\",
@@ -37,14 +37,14 @@ def test_youtube_lines_start_at_zero_and_hold_one_time_each():
 
 
 def test_podcast_chapters():
-    document = json.loads(FORMATS["podcast"].render(STORIES))
+    document = json.loads(CHAPTER_FORMATS["podcast"].render(STORIES))
     assert document["version"] == "1.2.0"
     assert [chapter["startTime"] for chapter in document["chapters"]] == [0, 75.9, 3725.25]
 
 
 @pytest.mark.parametrize("stories", [STORIES, []])
 def test_ffmpeg_reads_its_metadata_back(tmp_path, stories):
-    (path := tmp_path / "a.ffmeta").write_text(FORMATS["ffmpeg"].render(stories), "utf-8")
+    (path := tmp_path / "a.ffmeta").write_text(CHAPTER_FORMATS["ffmpeg"].render(stories), "utf-8")
     with av.open(str(path), format="ffmetadata") as container:
         chapters = container.chapters()
     found = [(float(c["end"] * c["time_base"]), c["metadata"]["title"]) for c in chapters]
@@ -61,8 +61,8 @@ def test_ffmpeg_reads_its_metadata_back(tmp_path, stories):
     ],
 )
 def test_what_is_written_can_be_trained_on(tmp_path, name, times):
-    (path := tmp_path / name).write_text(FORMATS[format_of(path)].render(STORIES), "utf-8")
-    assert read_marks(path) == times
+    (path := tmp_path / name).write_text(CHAPTER_FORMATS[format_of(path)].render(STORIES), "utf-8")
+    assert read_annotations(path) == times
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_what_is_written_can_be_trained_on(tmp_path, name, times):
 )
 def test_marks_as_people_type_them(tmp_path, text):
     (path := tmp_path / "a.txt").write_bytes(text.encode())
-    assert read_marks(path) == [12, 90.5]
+    assert read_annotations(path) == [12, 90.5]
 
 
 @pytest.mark.parametrize(
@@ -97,20 +97,20 @@ def test_marks_as_people_type_them(tmp_path, text):
 def test_marks_without_times_are_refused(tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=name):
-        read_marks(path)
+        read_annotations(path)
 
 
 def test_a_story_without_a_start_is_not_dropped(tmp_path):
     (tmp_path / "a.csv").write_text("start,title\n0,Intro\n,News\n90,Sport\n")
     with pytest.raises(InputError, match="a.csv: line 3: the story has no start"):
-        read_marks(tmp_path / "a.csv")
+        read_annotations(tmp_path / "a.csv")
 
 
 @pytest.mark.parametrize(
     ("name", "times"), [("silent.chapters.json", [0, 60]), ("dashes.stories.txt", [0, 90, 240])]
 )
 def test_known_chapter_files(name, times):
-    assert read_marks(CASES / name) == times
+    assert read_annotations(CASES / name) == times
 
 
 @SEEDED
@@ -131,7 +131,7 @@ def test_chapter_lists_in_any_style(tmp_path_factory, line, s, top, titles):
         for n, title in enumerate(titles)
     )
     (path := tmp_path_factory.getbasetemp() / "a.txt").write_text(top + "\n".join(rows), "utf-8")
-    assert read_marks(path) == [n * 47 for n in range(len(titles))]
+    assert read_annotations(path) == [n * 47 for n in range(len(titles))]
 
 
 @pytest.mark.parametrize(
@@ -148,4 +148,4 @@ def test_chapter_lists_in_any_style(tmp_path_factory, line, s, top, titles):
 )
 def test_the_format_or_the_heading_gives_the_unit(tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
-    assert read_marks(path) == [0, 90]
+    assert read_annotations(path) == [0, 90]

@@ -3,14 +3,15 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.decoder import Decoder, candidates
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 
 DECODER = Decoder(np.log(100), 1.0, shortest=10, radius=5, threshold=0.4, weight=0.3)
 
 
 def steady(count, pace=0.5):
-    return Transcript.of(Word("word", pace * i, pace * (i + 1)) for i in range(count))
+    return Transcript.of(Cue("word", pace * i, pace * (i + 1)) for i in range(count))
 
 
 def peaks(count, **heights):

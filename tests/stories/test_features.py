@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 from laughtorch.features.prosody import Contour
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.features.context import context_features, unfolded_pauses
 from laughtorch.stories.features.cues import WINDOWS, Cues, Vocabulary
@@ -13,11 +14,11 @@ from laughtorch.stories.features.levow import PaperFeatures
 from laughtorch.stories.features.similarity import Comparison
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.features.windows import window_max, window_mean, window_sum
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 
 
 def spoken(texts):
-    return Transcript.of(Word(text, 0.5 * i, 0.5 * i + 0.3) for i, text in enumerate(texts))
+    return Transcript.of(Cue(text, 0.5 * i, 0.5 * i + 0.3) for i, text in enumerate(texts))
 
 
 def bulletins(filler, opening, closing, count=6):
@@ -58,10 +59,10 @@ def test_similarity_equals_comparing_each_pair_of_windows(count, width):
 def test_prosody_of_a_worked_case():
     words = Transcript.of(
         [
-            Word("Yes,", 0.0, 0.2, "A"),
-            Word("yes", 0.5, 1.1, "A"),
-            Word("no", 1.1, 1.4, "B"),
-            Word("sh", 2.4, 2.5, "B"),
+            Cue("Yes,", 0.0, 0.2, "A"),
+            Cue("yes", 0.5, 1.1, "A"),
+            Cue("no", 1.1, 1.4, "B"),
+            Cue("sh", 2.4, 2.5, "B"),
         ]
     )
     times = np.array([0.1, 0.8, 1.2, 2.45])
@@ -85,7 +86,7 @@ def test_prosody_of_a_worked_case():
 
 def test_there_is_no_silence_while_another_speaker_goes_on():
     words = Transcript.of(
-        [Word("so", 0, 3, "A"), Word("yeah", 1, 1.5, "B"), Word("then", 3.5, 4, "A")]
+        [Cue("so", 0, 3, "A"), Cue("yeah", 1, 1.5, "B"), Cue("then", 3.5, 4, "A")]
     )
     assert words.silence_after.tolist() == [0, 0.5, 0]
 
@@ -120,7 +121,7 @@ def test_cue_weights_count_words_at_their_offsets():
 
 
 def test_a_pause_folded_into_a_word_is_found():
-    apart = Transcript.of([Word("it", 0, 0.3), Word("next", 2, 2.3)])
+    apart = Transcript.of([Cue("it", 0, 0.3), Cue("next", 2, 2.3)])
     folded = replace(apart, end=np.array([2, 2.3]))
     assert unfolded_pauses(folded) == pytest.approx([1.7, 0]) == unfolded_pauses(apart)
 

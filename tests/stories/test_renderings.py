@@ -1,17 +1,18 @@
 import numpy as np
 import pytest
 
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled, excerpt
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 
 WORDS = [
-    Word("Go", 0.0, 0.3, "A"),
-    Word("yeah", 0.09, 0.3, "B"),
-    Word("go.", 0.3, 3.0, "A"),
-    Word("Um,", 3.0, 3.3, "B"),
-    Word("next", 3.3, 3.6, "B"),
-    Word("go", 3.9, 4.2, "B"),
+    Cue("Go", 0.0, 0.3, "A"),
+    Cue("yeah", 0.09, 0.3, "B"),
+    Cue("go.", 0.3, 3.0, "A"),
+    Cue("Um,", 3.0, 3.3, "B"),
+    Cue("next", 3.3, 3.6, "B"),
+    Cue("go", 3.9, 4.2, "B"),
 ]
 TALK = Programme("talk", Transcript.of(WORDS), np.array([3]), "talk")
 

@@ -5,13 +5,14 @@ import pytest
 
 from laughtorch.errors import InputError
 from laughtorch.formats.model_file import read_model, write_model
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.api import find_stories
 from laughtorch.stories.chapters import as_csv
 from laughtorch.stories.features.levow import PaperFeatures
 from laughtorch.stories.segmenter import Segmenter
 from laughtorch.stories.trees.tree import LEAF, Tree
 from laughtorch.stories.trees.voting import COMBINED, VOTERS, TreeScorer
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 
 STORED = Path(__file__).parent / "stored"
 MODELS = ["story", STORED / "network.safetensors", STORED / "trees.safetensors"]
@@ -51,7 +52,7 @@ def test_a_damaged_model_is_refused_in_one_line(tmp_path, kind, damage):
 @pytest.mark.parametrize("source", MODELS, ids=["shipped", "network", "trees"])
 @pytest.mark.parametrize(("count", "pace"), [(0, 1), (1, 1), (2, 1), (15, 0.4), (300, 0)])
 def test_a_few_words_are_one_story(source, count, pace):
-    words = Transcript.of(Word("okay", pace * i, pace * (i + 1), str(i)) for i in range(count))
+    words = Transcript.of(Cue("okay", pace * i, pace * (i + 1), str(i)) for i in range(count))
     assert len(Segmenter.load(source)(words)) == min(count, 1)
 
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.titles import titles_of
-from laughtorch.transcripts import Transcript, Word, term_of
-from laughtorch.transcripts.entries import Entry
+from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.reading import read_transcript
 from laughtorch.transcripts.timing import timed_words
 from tests.properties import SEEDED
@@ -42,9 +42,9 @@ TALKS = {
 
 
 def titles(texts, spell=lambda text: text):
-    stories = [list(timed_words([Entry(text, 0.0, 1.0, is_phrase=True)])) for text in texts]
+    stories = [list(timed_words([Cue(text, 0.0, 1.0, is_phrase=True)])) for text in texts]
     said = [spell(word.text) for story in stories for word in story]
-    words = Transcript.of(Word(text, 0.3 * n, 0.3 * n + 0.3) for n, text in enumerate(said))
+    words = Transcript.of(Cue(text, 0.3 * n, 0.3 * n + 0.3) for n, text in enumerate(said))
     return titles_of(words, np.cumsum(list(map(len, stories)))[:-1].tolist())
 
 

@@ -4,7 +4,7 @@ import pytest
 from parselmouth.praat import call
 from scipy.signal import medfilt
 
-from laughtorch.io.audio import read_audio
+from laughtorch.io.media import Media
 from laughtorch.stories.features.tones import first_tone
 from laughtorch.stories.features.voice import Contours, median_filter, span_means
 from laughtorch.transcripts.reading import read_transcript
@@ -25,7 +25,7 @@ def test_median_filter_is_scipys_and_keeps_gaps():
 def test_word_means_agree_with_praats_own(data, grid, audio):
     folder = data / "formats" / "aligned"
     words, path = read_transcript(folder / f"{grid}.TextGrid"), folder / f"{audio}.wav"
-    voice, sound = Contours.of(read_audio(path)), parselmouth.Sound(str(path))
+    voice, sound = Contours.of(Media(path).read()), parselmouth.Sound(str(path))
     pitch, intensity = sound.to_pitch(0.01, 75, 600), sound.to_intensity(100, 0.01)
     spans = list(zip(words.start, words.end, strict=True))
     hertz = np.array([call(pitch, "Get mean", *span, "Hertz") for span in spans])

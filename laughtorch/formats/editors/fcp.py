@@ -12,9 +12,10 @@ from xml.etree.ElementTree import Element, SubElement
 
 from opentimelineio.adapters import write_to_string
 
-from laughtorch.formats.editors import Marks, Shot
-from laughtorch.formats.editors.footage import Footage
+from laughtorch.editing import Markers, Shot
+from laughtorch.formats.editors.frames import FrameGrid
 from laughtorch.formats.editors.otio import markers_of, timeline_of
+from laughtorch.io.video.picture import upright_size
 from laughtorch.io.video.timecode import Timebase
 
 ANY_RATE = 30.0  # the adapter fails at rates such as 15 and 120, so the true one is put in after
@@ -22,16 +23,16 @@ ANY_RATE = 30.0  # the adapter fails at rates such as 15 and 120, so the true on
 CONTENTS = ("start", "end", "in", "out", "media", "track", "file", "sourcetrack", "link", "marker")
 
 
-def xml_text(footage: Footage, shots: Sequence[Shot], title: str, marks: Marks = ()) -> str:
-    """A sequence of `shots`. It has `marks` of its own too, in the times of `footage`."""
+def xml_text(grid: FrameGrid, shots: Sequence[Shot], title: str, marks: Markers = ()) -> str:
+    """Write a sequence of `shots`. It has `marks` of its own too, in the recording's times."""
     # This format counts from a file's first frame, and has a track for each channel.
-    counted = replace(footage, first=0, tracks=(1,) * sum(footage.tracks))
+    counted = replace(grid, first=0, tracks=(1,) * sum(grid.tracks))
     timeline = timeline_of(counted, shots, title, ANY_RATE)
-    timeline.tracks.markers.extend(markers_of(counted, marks, range(footage.length), ANY_RATE))
+    timeline.tracks.markers.extend(markers_of(counted, marks, range(grid.length), ANY_RATE))
     (sequence,) = ElementTree.fromstring(write_to_string(timeline, "fcp_xml")).iter("sequence")
-    _describe(sequence, footage)
-    _assign_channels(sequence, footage)
-    _link(sequence, footage)
+    _describe(sequence, grid)
+    _assign_channels(sequence, grid)
+    _link(sequence, grid)
     root = Element("xmeml", version="4")
     root.append(sequence)
     ElementTree.indent(root)
@@ -39,31 +40,34 @@ def xml_text(footage: Footage, shots: Sequence[Shot], title: str, marks: Marks =
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE xmeml>\n{body}\n'
 
 
-def _describe(sequence: Element, footage: Footage) -> None:
+def _describe(sequence: Element, grid: FrameGrid) -> None:
     """Give the sequence and its one file their picture, sound and timecode."""
-    timebase, (width, height, pixel) = footage.timebase, footage.shown_size()
+    timebase, own = grid.timebase, grid.media.picture
+    width, height, pixel = upright_size(grid.media.source, own) if own else (1920, 1080, 1)
     picture = {"rate": _rate(timebase), "width": width, "height": height}
     square = picture | {"width": 2 * round(width * pixel / 2), "pixelaspectratio": "square"}
-    sound = {"samplecharacteristics": {"depth": 16, "samplerate": footage.sample_rate}}
+    sound = {
+        "samplecharacteristics": {"depth": 16, "samplerate": grid.media.header().tracks[0].rate}
+    }
     mix = {"samplecharacteristics": {"depth": 16, "samplerate": 48_000}}
     _put(sequence, {"rate": _rate(timebase), "timecode": _timecode(timebase, 0)})
     for video, audio in sequence.findall("media"):
         _put(video, {"format": {"samplecharacteristics": square}})
         _put(audio, {"numOutputChannels": 2, "format": mix})
     media = {
-        "video": [{"samplecharacteristics": picture}] if footage.picture else [],
-        "audio": [sound | {"channelcount": count} for count in footage.tracks],
+        "video": [{"samplecharacteristics": picture}] if grid.media.picture else [],
+        "audio": [sound | {"channelcount": count} for count in grid.tracks],
     }
     for file in sequence.findall(".//file[pathurl]"):  # the others refer to this one
-        address = footage.path.as_uri().replace("file:///", "file://localhost/", 1)
-        timing = {"rate": _rate(timebase), "timecode": _timecode(timebase, footage.first)}
+        address = grid.path.as_uri().replace("file:///", "file://localhost/", 1)
+        timing = {"rate": _rate(timebase), "timecode": _timecode(timebase, grid.first)}
         _put(file, {"pathurl": address, **timing, "media": media})
 
 
-def _assign_channels(sequence: Element, footage: Footage) -> None:
+def _assign_channels(sequence: Element, grid: FrameGrid) -> None:
     """Say which channel each audio track plays, and which two Premiere is to show as stereo."""
     sequence.set("explodedTracks", "true")
-    sides = [(n, 2) if count == 2 else (0, 1) for count in footage.tracks for n in range(count)]
+    sides = [(n, 2) if count == 2 else (0, 1) for count in grid.tracks for n in range(count)]
     tracks = zip(sequence.findall("media/audio/track"), sides, strict=True)
     for channel, (track, (side, count)) in enumerate(tracks, 1):
         track.set("currentExplodedTrackIndex", str(side))
@@ -76,7 +80,7 @@ def _assign_channels(sequence: Element, footage: Footage) -> None:
             _put(clip, {"sourcetrack": {"mediatype": "audio", "trackindex": channel}})
 
 
-def _link(sequence: Element, footage: Footage) -> None:
+def _link(sequence: Element, grid: FrameGrid) -> None:
     """Make each shot's clips move together, and let them be trimmed out to the whole file."""
     tracks = [
         (kind, number, track.findall("clipitem"))
@@ -90,7 +94,7 @@ def _link(sequence: Element, footage: Footage) -> None:
             for clip, (kind, n, _) in zip(shot, tracks, strict=True)
         ]
         for clip in shot:
-            whole = {"duration": footage.length, "rate": _rate(footage.timebase)}
+            whole = {"duration": grid.length, "rate": _rate(grid.timebase)}
             _put(clip, {"masterclipid": "masterclip-1", "enabled": "TRUE", **whole, "link": links})
 
 

@@ -1,29 +1,33 @@
-"""The `marks` of a recording `source` that lasts `duration`, as each program imports markers."""
+"""The `marks` of a recording `media` that lasts `duration`, as each program imports markers."""
 
 import math
 from itertools import groupby
 
+from laughtorch.editing import Markers, Shot
 from laughtorch.errors import InputError
-from laughtorch.formats.editors import FIRST_HOUR, Marks, Shot, one_line
+from laughtorch.formats.editors import FIRST_HOUR, one_line
 from laughtorch.formats.editors.edl import edl_head
-from laughtorch.formats.editors.footage import footage_of
+from laughtorch.formats.editors.frames import grid_of
 from laughtorch.formats.tables import csv_text
+from laughtorch.io.media import Media
 from laughtorch.timeline import Seconds, clock
 
 
-def resolve(source: str, duration: Seconds, marks: Marks) -> str:
-    """A marker EDL of `marks`, in order of start, for a timeline that begins with `source`.
+def resolve(media: Media, duration: Seconds, marks: Markers) -> str:
+    """Write a marker EDL of `marks`, in order of start, for a timeline that begins with `media`.
 
     Resolve places them by the timeline's timecode, so the clip's own plays no part.
     """
-    footage = footage_of(source, duration, standard=True)
-    timebase, text = footage.timebase, [edl_head(footage, "laughs")]
+    grid = grid_of(media, duration, standard=True)
+    timebase, text = grid.timebase, [edl_head(grid, "laughs")]
     origin, midnight = timebase.frame(FIRST_HOUR), timebase.frame("24:00:00:00")
-    placed = ((footage.frames(interval), note) for interval, note in marks)
+    placed = ((grid.frames(interval), note) for interval, note in marks)
     # A frame can hold only one marker.
     for number, (start, group) in enumerate(groupby(placed, lambda mark: mark[0].start), 1):
         if origin + start + 1 >= midnight:
-            raise InputError(f"{source}: has a marker after 23 hours, where an EDL's timecode ends")
+            raise InputError(
+                f"{media.name}: has a marker after 23 hours, where an EDL's timecode ends"
+            )
         spans, notes = zip(*group, strict=True)
         name = one_line("; ".join(dict.fromkeys(notes))).replace("|", "\N{BROKEN BAR}")
         times = f"{timebase.timecode(origin + start)} {timebase.timecode(origin + start + 1)}"
@@ -32,16 +36,16 @@ def resolve(source: str, duration: Seconds, marks: Marks) -> str:
     return "".join(text)
 
 
-def premiere(source: str, duration: Seconds, marks: Marks) -> str:
-    """FCP7 XML of a sequence that holds all of `source`, with `marks` on both."""
+def premiere(media: Media, duration: Seconds, marks: Markers) -> str:
+    """Write FCP7 XML of a sequence that holds all of `media`, with `marks` on both."""
     from laughtorch.formats.editors.fcp import xml_text
 
-    footage = footage_of(source, duration)
-    return xml_text(footage, [Shot(footage.name, (0.0, math.inf), marks)], "laughs", marks)
+    grid = grid_of(media, duration)
+    return xml_text(grid, [Shot(0.0, math.inf, grid.name, marks)], "laughs", marks)
 
 
-def reaper(source: str, duration: Seconds, marks: Marks) -> str:
-    """A region for each of `marks`, as Reaper's Region/Marker Manager lists them."""
+def reaper(media: Media, duration: Seconds, marks: Markers) -> str:
+    """Write a region for each of `marks`, as Reaper's Region/Marker Manager lists them."""
     rows: list[tuple[str, ...]] = [("#", "Name", "Start", "End", "Length")]
     for number, (interval, note) in enumerate(marks, 1):
         start, end = (round(1000 * time) for time in interval)

@@ -1,8 +1,10 @@
 """Label files in: CSV and other tables, Audacity, HTK, TextGrid, ELAN, RTTM and JSON.
 
 A label that names a class is given that class; any other keeps its text, and is never laughter.
+What a file means depends on its bytes alone, not on where it lies.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +12,9 @@ from typing import Any
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels.classes import Classes, ClassNames
-from laughtorch.formats.labels.formats import Mark, read_marks
-from laughtorch.formats.matching import match_names, stem_of
-from laughtorch.io.ledger import tier_digest
+from laughtorch.formats.labels.readers import Annotation, read_annotations
+from laughtorch.formats.matching import LABEL_SUFFIXES, match_names, stem_of
+from laughtorch.io.media import Media
 from laughtorch.recording import Recording
 from laughtorch.timeline import LAUGHTER, OTHER, SPEECH, UNSURE, Seconds, Segment
 
@@ -37,17 +39,20 @@ class LabelReader:
         self.column = None if column is None else str(column)  # YAML may have made it a number
         self.tally: dict[str, Counter[str]] = defaultdict(Counter)
         self.saw_laughter = False
-        self.took_users_laughs = False  # any that were not on an unchanged tier of ours
+        self.took_guesses = False  # some laugh that was taken is said to be a model's
+        self.unread_tiers: list[str] = []  # a model's, beside a person's of the same name
         self.passed_over: list[Path] = []  # label files of recordings that are yet to be reviewed
 
     def read(self, path: str | Path, recording: Recording | None = None) -> list[Segment]:
-        """The labels at `path` of `recording`, which a file that names several needs."""
+        """Read the labels at `path`. If it names several recordings, `recording` chooses."""
         return self.take(self.select(path, recording), recording)
 
-    def select(self, path: str | Path, recording: Recording | None = None) -> list[Mark]:
+    def select(self, path: str | Path, recording: Recording | None = None) -> list[Annotation]:
         """As `read`, but the labels are neither checked against a duration nor accounted for."""
         by_file = self.by_file(path, recording)
-        if set(by_file) <= {""} or (len(by_file) == 1 and recording is None):
+        # A recording that is known only by its label file's name could be any.
+        unknown = not recording or Path(recording.name).suffix.lower() in LABEL_SUFFIXES
+        if set(by_file) <= {""} or (len(by_file) == 1 and unknown):
             return next(iter(by_file.values()), [])
         recording = recording or Recording(stem_of(path).name)
         if (name := match_names([recording], by_file, path)[0]) is None:
@@ -56,44 +61,50 @@ class LabelReader:
             raise InputError(f"{path}: {cause}; a recording's path must end with its rows' `file`")
         return by_file[name]
 
-    def by_file(self, path: str | Path, medium: Recording | None = None) -> dict[str, list[Mark]]:
-        """The labels of each recording that `path` names, or under "" if it names none."""
+    def by_file(
+        self, path: str | Path, medium: Recording | None = None
+    ) -> dict[str, list[Annotation]]:
+        """Read the labels of each recording that `path` names, or under "" if it names none."""
         name = str(medium.path or medium.name) if medium else str(path)
-        by_file = read_marks(path, name, self.names, self.encoding, self.column)
+        by_file = read_annotations(path, name, self)
         if "" in by_file and len(by_file) > 1:
             raise InputError(f"{by_file[''][0].place}: names no recording, though other rows do")
-        # Our own tier says where the laughs are, even if it has none.
-        self.saw_laughter |= tier_digest(Path(path), LAUGHTER) is not None
         tiers = defaultdict(list)
-        for mark in (mark for marks in by_file.values() for mark in marks):
-            tiers[mark.tier].append(mark)
-        for tier, marks in tiers.items():
-            kinds = self.names.on_tier(tier, [mark.label for mark in marks])
-            for mark in marks:
-                self._classify(mark, kinds[mark.label])
+        for annotation in (annotation for annotations in by_file.values() for annotation in annotations):
+            tiers[annotation.tier].append(annotation)
+        for tier, annotations in tiers.items():
+            kinds = self.names.on_tier(tier, [annotation.label for annotation in annotations])
+            for annotation in annotations:
+                self._classify(annotation, kinds[annotation.label])
         return by_file
 
-    def take(self, marks: list[Mark], recording: Recording | None = None) -> list[Segment]:
-        """Account for `marks`, and give them in order of time if they fit in `recording`."""
+    def take(
+        self, annotations: list[Annotation], recording: Recording | None = None
+    ) -> list[Segment]:
+        """Account for `annotations`, and sort them by time. Refuse any outside `recording`."""
         limit, bound = LONGEST, f"no recording is taken to last over {LONGEST / 3600:g} hours"
         if recording and recording.duration >= 0:
             limit, bound = recording.duration, f"{recording.name} lasts {recording.duration:.1f} s"
-        for m in marks:
-            if m.clock and recording and not match_names([recording], [m.clock], m.path)[0]:
-                advice = "give detect all its microphones, that one first, and -o a folder"
-                raise InputError(f"{m.path}: a meeting's, with the times of {m.clock}; {advice}")
+        for m in annotations:
+            if m.clock and recording and not match_names([recording], m.clock[:1], m.path)[0]:
+                advice = (
+                    "give detect all its microphones, that one first, and a folder as `output=`"
+                )
+                raise InputError(f"{m.path}: a meeting's, with the times of {m.clock[0]}; {advice}")
             if m.start > limit + OVERHANG or m.end > limit + OVERRUN:
                 edge = f"starts at {m.start:.10g}" if m.start > limit else f"ends at {m.end:.10g}"
                 late = f"a {'laugh' if m.label == LAUGHTER else 'label'} {edge} s, but {bound}"
                 advice = "times are seconds unless a heading gives a unit, as in start_ms"
                 raise InputError(f"{m.path}: {late}; {advice}")
             self.tally[m.taken_as][m.shown] += 1
-            self.took_users_laughs |= m.label == LAUGHTER and not m.ours
-        found = (Segment(max(m.start, 0.0), m.end, m.label, *m.scores, m.channel) for m in marks)
+            self.took_guesses |= m.label == LAUGHTER and (m.guessed or not math.isnan(m.scores[1]))
+        found = (
+            Segment(max(m.start, 0.0), m.end, m.label, *m.scores, m.channel) for m in annotations
+        )
         return sorted((s for s in found if s.duration), key=lambda s: (s.start, s.channel, s.end))
 
     def account(self, source: object) -> str:
-        """A line on all that was taken from `source`; refuses unknown names without laughter."""
+        """Say in a line what was taken from `source`. Refuse unknown names with no laughter."""
         listed = {}
         for way in (LAUGHTER, UNSURE, _REST, _UNKNOWN):
             names = sorted(self.tally[way].most_common(), key=lambda n: "laugh" not in n[0].lower())
@@ -101,16 +112,19 @@ class LabelReader:
             listed[way] = ", ".join(f"{name} ({count:,})" for name, count in names[:8]) + more
         if listed[_UNKNOWN] and not self.saw_laughter:
             cause = f"no label is laughter, and some are unknown: {listed[_UNKNOWN]}"
-            advice = "--laugh NAME (data.classes.laughter to train) adds a name for laughter"
+            advice = "`laugh=NAME` adds a name for laughter"
             raise InputError(f"{source}: {cause}; {advice}")
         took = f"took as laughter {listed.pop(LAUGHTER) or 'nothing'}"
         if self.passed_over:
             first, *others = dict.fromkeys(self.passed_over)
             more = f" and {len(others):,} more" * bool(others)
             listed["passed over until reviewed"] = f"{first.name}{more}"
+        listed["passed over for yours"] = ", ".join(
+            f"tier {n!r}" for n in sorted(set(self.unread_tiers))
+        )
         return "; ".join([f"{source}: {took}", *(f"{w}: {n}" for w, n in listed.items() if n)])
 
-    def _classify(self, m: Mark, kind: str | None) -> None:
+    def _classify(self, m: Annotation, kind: str | None) -> None:
         if m.end < max(m.start, 0):
             before = f"it starts at {m.start:g} s" if m.end < m.start else "the recording starts"
             raise InputError(f"{m.place}: the label ends at {m.end:g} s, before {before}")
@@ -138,8 +152,8 @@ def check_channels(path: Path, labels: Sequence[Segment], recording: Recording) 
 
 
 def read_labels(path: str | Path, recording: str | None = None, **settings: Any) -> list[Segment]:
-    """The labels at `path` of the audio file `recording`, by a `LabelReader` with `settings`."""
+    """Read the labels of the audio file `recording` at `path`, with a `LabelReader`'s `settings`."""
     reader = LabelReader(**settings)
-    segments = reader.read(path, Recording(recording, path=Path(recording)) if recording else None)
+    segments = reader.read(path, Media(recording).recording() if recording else None)
     reader.account(path)
     return segments

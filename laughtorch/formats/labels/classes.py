@@ -54,7 +54,7 @@ class Classes:
         self.known = ours | self.given
 
     def find(self, name: str, longest: int = 2) -> str | None:
-        """The class of a `name` such as `<Laugh 2>`, `laugh?` or `not a laugh`, if it has one.
+        """Return the class of a `name` such as `<Laugh 2>`, `laugh?` or `not a laugh`, if it has one.
 
         Laughter may be qualified, as in `voiced laugh`, up to a length of `longest` words.
         """
@@ -69,13 +69,13 @@ class Classes:
         return self._exact(name) or (LAUGHTER if qualified else None)
 
     def mentioned(self, name: str) -> set[str]:
-        """The classes that single words of `name` stand for."""
+        """Return the classes that single words of `name` stand for."""
         return {
             kind for word in words_of(name) if word[0].isalpha() and (kind := self._exact(word))
         }
 
     def on_tier(self, tier: str, texts: Collection[str]) -> dict[str, str | None]:
-        """The class of each of a `tier`'s `texts`. What a label says beats the tier's name."""
+        """Classify each of a `tier`'s `texts`. What a label says beats the tier's name."""
         own = {text: self.find(text) for text in set(texts)}
         if not tier:
             return own
@@ -108,7 +108,7 @@ class Classes:
 
 
 def disjoint(segments: Iterable[Segment]) -> list[Segment]:
-    """`segments` as sorted, non-overlapping labels of our classes, channels taken together.
+    """Make `segments` sorted, non-overlapping labels of our classes, channels taken together.
 
     An unknown name is `other`. Overlapping labels of one class join; those that only touch do not.
     """
@@ -121,7 +121,7 @@ def disjoint(segments: Iterable[Segment]) -> list[Segment]:
 
 @lru_cache(maxsize=4096)
 def bare(name: str) -> str:
-    """`name` without case or punctuation, unless it is a number or nothing but punctuation."""
+    """Drop the case and punctuation of `name`, unless it is a number or only punctuation."""
     name = unicodedata.normalize("NFKC", name).casefold().strip()
     return (
         re.sub(r"[\W_]+", "", name) if re.search(r"[^\W\d_]", name) else re.sub("@@+", "@@", name)
@@ -129,5 +129,5 @@ def bare(name: str) -> str:
 
 
 def words_of(name: str) -> set[str]:
-    """The words of `name` in lower case, with any question mark."""
+    """Return the words of `name` in lower case, with any question mark."""
     return set(re.findall(r"[^\W_]+|\?", name.casefold()))

@@ -14,37 +14,55 @@ from xml.etree import ElementTree
 from laughtorch.errors import InputError
 from laughtorch.formats.labels.classes import bare
 from laughtorch.formats.tables import check_size, read_text
-from laughtorch.io.ledger import make_recipe
+from laughtorch.io.atomic import digest_of
 from laughtorch.timeline import Seconds
 
-Annotation = tuple[Seconds, Seconds, str]
+TierEntry = tuple[Seconds, Seconds, str]
+
+# A model's tier is signed with this and its digest: in ELAN as its annotator, and in a TextGrid
+# in a remark, which Praat drops when it saves the file.
+SIGNED = "laughtorch "
+_REMARK = re.compile(rf"item \[(\d+)\]: ! {SIGNED}(\w+)".encode())
 
 
 @dataclass(frozen=True)
 class Tier:
     name: str
-    entries: list[Annotation]  # in order of time; a point ends where it starts
-    untimed: list[Annotation] = field(default_factory=list)  # each lies somewhere in its times
+    entries: list[TierEntry]  # in order of time; a point ends where it starts
+    untimed: list[TierEntry] = field(default_factory=list)  # each lies somewhere in its times
+    signature: str | None = field(default=None, compare=False)  # None if it may have been dropped
+
+    @staticmethod
+    def of(name: str, entries: list[TierEntry], signed: bool) -> "Tier":
+        """Make a tier to be written. A model's is `signed`."""
+        return Tier(name, entries, signature=Tier(name, entries).digest if signed else None)
+
+    @property
+    def guessed(self) -> bool:
+        """Whether a model wrote it, and nothing shows that anyone has changed it."""
+        return (
+            self.signature == self.digest if self.signature else usual_name(self.name) != self.name
+        )
 
     @property
     def digest(self) -> str:
         """A checksum of its labels, which saving it again in Praat or ELAN does not change."""
         in_ms = [(round(a * 1000), round(b * 1000), text) for a, b, text in self.entries]
-        return make_recipe(in_ms, self.untimed)
+        return digest_of(in_ms, self.untimed)
 
 
 def spare_name(name: str, attempt: int) -> str:
-    """What our tier `name` is called when the user has taken the names of earlier `attempt`s."""
+    """Name our tier `name` anew, when the user has taken the names of the earlier `attempt`s."""
     return f"{name} (laughtorch{f' {attempt}' * (attempt > 1)})" if attempt else name
 
 
 def usual_name(name: str) -> str:
-    """The inverse of `spare_name`."""
+    """Undo `spare_name`."""
     return re.sub(r" \(laughtorch( \d+)?\)$", "", name)
 
 
 def read_textgrid(path: str | Path, encoding: str | None = None) -> list[Tier]:
-    """The tiers of the TextGrid at `path`, in any form that Praat saves, less empty intervals.
+    """Read the TextGrid at `path`, in any form that Praat saves. Empty intervals are left out.
 
     Runs of white space in a label become one space. Praat tells the `encoding` unless it is given.
     """
@@ -52,9 +70,10 @@ def read_textgrid(path: str | Path, encoding: str | None = None) -> list[Tier]:
     from parselmouth.praat import call
 
     check_size(path)
-    with Path(path).open("rb") as file:
-        if file.read(8).startswith((b"\xfe\xff", b"\xff\xfe", b"ooBinary")):
-            encoding = None  # it states its own, and the option was meant for other files
+    content = Path(path).read_bytes()
+    if content.startswith((b"\xfe\xff", b"\xff\xfe", b"ooBinary")):
+        encoding = None  # it states its own, and the option was meant for other files
+    signatures = {int(n): text.decode() for n, text in _REMARK.findall(content.replace(b"\0", b""))}
     try:
         with TemporaryDirectory() if encoding else nullcontext() as folder:
             if folder:
@@ -71,7 +90,8 @@ def read_textgrid(path: str | Path, encoding: str | None = None) -> list[Tier]:
             rows = re.findall(r"^([-\d.e+]+)\ttier\t(.*?)\t([-\d.e+]+)$", listing, re.M | re.S)
             entries = [(float(a), float(b), " ".join(text.split())) for a, text, b in rows]
             name = call(grid, "Get tier name", number)
-            tiers.append(Tier(name, sorted(entry for entry in entries if entry[2])))
+            labelled = sorted(entry for entry in entries if entry[2])
+            tiers.append(Tier(name, labelled, signature=signatures.get(number)))
     except parselmouth.PraatError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path}: not a TextGrid that Praat can read: {cause}") from error
@@ -79,7 +99,7 @@ def read_textgrid(path: str | Path, encoding: str | None = None) -> list[Tier]:
 
 
 def read_eaf(path: str | Path, medium: str) -> list[Tier]:
-    """The tiers of the ELAN file at `path`, timed from the start of the linked file `medium`."""
+    """Read the ELAN file at `path`, timed from the start of the linked file `medium`."""
     check_size(path)
     try:
         document = ElementTree.parse(path).getroot()
@@ -87,14 +107,15 @@ def read_eaf(path: str | Path, medium: str) -> list[Tier]:
             raise InputError(f"{path}: its TIME_UNITS are not milliseconds")
         origin, spans, tiers = time_origin(path, document, Path(medium)), _spans(document), []
         for tier in document.iter("TIER"):
-            timed: list[Annotation] = []
-            untimed: list[Annotation] = []
+            timed: list[TierEntry] = []
+            untimed: list[TierEntry] = []
             for node in tier.iterfind("ANNOTATION/*"):
                 start, end, exact = spans[node.attrib["ANNOTATION_ID"]]
                 text = " ".join(node.findtext("ANNOTATION_VALUE", "").split())
                 times = (start + origin) / 1000, (end + origin) / 1000
                 (timed if exact else untimed).append((*times, text))
-            tiers.append(Tier(tier.attrib["TIER_ID"], sorted(timed), untimed))
+            signature = tier.get("ANNOTATOR", "").partition(SIGNED)[2]
+            tiers.append(Tier(tier.attrib["TIER_ID"], sorted(timed), untimed, signature))
     except InputError:
         raise
     except (ElementTree.ParseError, LookupError, RecursionError, ValueError) as error:
@@ -103,7 +124,7 @@ def read_eaf(path: str | Path, medium: str) -> list[Tier]:
 
 
 def time_origin(path: str | Path, document: ElementTree.Element, medium: Path) -> int:
-    """The millisecond of `medium` from which annotations count. Each linked file has its own."""
+    """Return the millisecond of `medium` from which annotations count. Each file has its own."""
     media = [
         (PureWindowsPath(unquote(node.get("MEDIA_URL", ""))), int(node.get("TIME_ORIGIN") or 0))
         for node in document.iter("MEDIA_DESCRIPTOR")
@@ -121,7 +142,7 @@ def time_origin(path: str | Path, document: ElementTree.Element, medium: Path) -
 
 
 def _spans(document: ElementTree.Element) -> dict[str, tuple[int, int, bool]]:
-    """Each annotation's milliseconds, and whether they are its own or only those around it."""
+    """Return each annotation's milliseconds, and whether they are its own or those around it."""
     slots = {n.attrib["TIME_SLOT_ID"]: n.get("TIME_VALUE") for n in document.iter("TIME_SLOT")}
     last = max(map(int, filter(None, slots.values())), default=0)
     spans, parents = {}, {}
@@ -146,5 +167,5 @@ def _spans(document: ElementTree.Element) -> dict[str, tuple[int, int, bool]]:
 
 
 def _filled(times: Iterable[str | None], first: int) -> list[int]:
-    """`times`, with each that is unaligned replaced by the one before."""
+    """Replace each of `times` that is unaligned by the one before."""
     return list(accumulate(times, lambda known, time: int(time or known), initial=first))[1:]

@@ -5,13 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from laughtorch.errors import InputError
-from laughtorch.formats.detections import STATES
 from laughtorch.formats.labels.classes import NAMES, Classes
 from laughtorch.formats.labels.tiers import Tier, usual_name
 from laughtorch.formats.matching import match_names, stem_of
-from laughtorch.io.ledger import tier_digest
-from laughtorch.recording import Recording
+from laughtorch.io.media import Media
 from laughtorch.timeline import LAUGHTER
+
+STATES = "states"  # the name of the tier or field that holds the decoder's path
 
 
 def without_channel(name: str) -> tuple[str, int]:
@@ -21,7 +21,7 @@ def without_channel(name: str) -> tuple[str, int]:
 
 
 def tiers_to_read(path: str | Path, tiers: list[Tier], names: Classes) -> list[Tier]:
-    """The `tiers` at `path`, less those of ours that would bring back laughs that a user deleted.
+    """Drop those of the `tiers` at `path` that would bring back laughs which a user deleted.
 
     Those are the decoded states, and a tier that we had to put beside the user's of the same name.
     """
@@ -37,12 +37,12 @@ def tiers_to_read(path: str | Path, tiers: list[Tier], names: Classes) -> list[T
     for name, same in versions.items():
         if all(tier.name == name for tier in same):
             continue
-        written = {id(tier): tier_digest(Path(path), tier.name) for tier in same}
-        # An empty tier is a template's, unless it was ours and the user has rejected every laugh.
-        rivals = [t for t in same if _lists_laughs(t, names) and (t.entries or written[id(t)])]
-        theirs = [tier for tier in rivals if tier.digest != written[id(tier)]] or rivals
-        if len({tier.digest for tier in theirs}) > 1:
-            both = " and ".join(repr(tier.name) for tier in theirs)
+        # An empty tier is a template's, unless the user may have rejected all of a model's laughs.
+        rivals = [t for t in same if _lists_laughs(t, names) and (t.entries or t.signature != "")]
+        theirs = [tier for tier in rivals if not tier.guessed] or rivals
+        unclear = any(not t.entries and t.signature is None for t in theirs)
+        if len({tier.digest for tier in (rivals if unclear else theirs)}) > 1:
+            both = " and ".join(repr(tier.name) for tier in (rivals if unclear else theirs))
             raise InputError(f"{path}: the tiers {both} differ; keep just the right one")
         versions[name] = [tier for tier in same if tier not in rivals or tier in theirs]
     kept = {id(tier) for same in versions.values() for tier in same}
@@ -50,23 +50,23 @@ def tiers_to_read(path: str | Path, tiers: list[Tier], names: Classes) -> list[T
 
 
 def microphones(path: str | Path, tiers: list[Tier], medium: str, names: Classes) -> list[Tier]:
-    """If the file at `path` is a meeting's, and has a tier for `medium`: its tiers of laughs."""
+    """Return the tiers of laughs, if `path` is a meeting's file with a tier for `medium`."""
     if stem_of(path).name == stem_of(medium).name:
         return []
     lists = [(without_channel(usual_name(t.name))[0], t) for t in tiers if _lists_laughs(t, names)]
     owners = {name for name, _ in lists} - {LAUGHTER}
-    (own,) = match_names([Recording(medium, path=Path(medium))], owners, path)
+    (own,) = match_names([Media(medium).recording()], owners, path)
     if len(owners) < 2 or not own:
         return []
     # Beside a tier named for laughs, an empty one named for a speaker is a template's.
-    used = any(t.entries or tier_digest(Path(path), t.name) for name, t in lists if name == own)
+    used = any(t.entries or t.signature for name, t in lists if name == own)
     if not used and any(t.entries and names.find(name) == LAUGHTER for name, t in lists):
         return []
     return [tier for name, tier in lists if name in owners]
 
 
 def _lists_laughs(tier: Tier, names: Classes) -> bool:
-    """Whether `tier` may be one that we wrote, or the user's like it, rather than a transcript."""
+    """Tell whether `tier` is like those that we write, rather than a transcript."""
     if names.find(without_channel(usual_name(tier.name))[0]) == LAUGHTER:
         return True
     classes = [text in NAMES or names.find(text) == LAUGHTER for *_, text in tier.entries]

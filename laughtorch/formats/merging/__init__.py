@@ -1,98 +1,80 @@
-"""Saving our tiers in a TextGrid or ELAN file that may hold the user's.
+"""Putting our tiers into a TextGrid or ELAN file that holds the user's, and keeping all else."""
 
-A tier is *ours* if the ledger has its name with its present intervals, and nothing of the user's
-hangs on it. Its name alone proves nothing: once they correct it, it is theirs. Ours are replaced or
-removed. All else keeps its bytes, since the file is edited as text and never written out anew.
-"""
-
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from laughtorch.errors import InputError
-from laughtorch.formats.detections import Intervals
 from laughtorch.formats.labels.tiers import Tier, spare_name
-from laughtorch.formats.merging.eaf import EafFile
-from laughtorch.formats.merging.textgrid import TextGridFile
-from laughtorch.io.atomic import atomic_write
-from laughtorch.io.ledger import Fingerprint, fingerprint, recipe_of, record_tiers, tier_digest
 
-EDITORS: dict[str, type[TextGridFile | EafFile]] = {".TextGrid": TextGridFile, ".eaf": EafFile}
+if TYPE_CHECKING:
+    from laughtorch.formats.merging.eaf import EafFile
+    from laughtorch.formats.merging.textgrid import TextGridFile
 
-
-def holds_users_work(path: Path) -> bool:
-    """Whether there is a file at `path` that is neither empty nor wholly as we wrote it."""
-    return path.is_file() and path.stat().st_size > 0 and recipe_of(path) is None
+TIERED_SUFFIXES = (".textgrid", ".eaf")
 
 
-def save_tiers(
-    path: Path,
-    suffix: str,
-    medium: str,
-    tiers: Mapping[str, Intervals],
-    text: Iterable[str],
-    overwrite: bool | Fingerprint,
-    recipe: str | None,
-    report: Callable[[str], object],
-) -> None:
-    """Save `tiers`, timed by the recording `medium`, at `path` in the format of `suffix`.
+class Merge:
+    """A plan to put `tiers`, timed by the recording `medium`, in the file at `path`.
 
-    `text` is the content for a new file. `overwrite` and `recipe` are as for `atomic_write`, but a
-    file that is shared with the user gets no recipe. `report` is told of what may surprise them.
+    The tiers there that `we_wrote` are replaced or removed, unless something of the user's hangs on
+    them. `placed` are the new tiers under their final names, and `notes` says what may surprise.
     """
-    if overwrite is True:  # but not whatever is saved while we edit
-        overwrite = fingerprint(path)
-    if overwrite and holds_users_work(path):
-        _merge(path, suffix, medium, tiers, overwrite, report)
-        return
-    with atomic_write(path, overwrite, recipe) as draft:
-        draft.write_bytes("".join(text).encode(errors="surrogateescape"))
-    if recipe is not None:
-        record_tiers(path, {name: _tier(name, spans).digest for name, spans in tiers.items()})
+
+    def __init__(
+        self,
+        path: Path,
+        suffix: str,
+        medium: str,
+        tiers: Sequence[Tier],
+        we_wrote: Callable[[Tier], bool],
+    ) -> None:
+        self.path, self.suffix, self.medium = path, suffix, medium
+        try:
+            self.file = file = self._open(path)
+        except InputError as error:
+            raise InputError(f"{error}; it was left alone") from None
+        self.ours: dict[str, int] = {}
+        for number, tier in enumerate(file.tiers):
+            if number not in file.built_on and we_wrote(tier):
+                self.ours.setdefault(tier.name, number)  # a copy of it is theirs
+        self.theirs = [t for number, t in enumerate(file.tiers) if number not in self.ours.values()]
+        taken, origin = {tier.name: tier.digest for tier in self.theirs}, file.origin / 1000
+        self.placed, self.notes = list[Tier](), list[str]()
+        for tier in tiers:
+            entries = [(max(a, origin), b, label) for a, b, label in tier.entries if b > origin]
+            if entries != tier.entries:
+                self.notes.append(f"begins {origin:g} s into {medium}; what is before is left out")
+            digest = Tier(tier.name, entries).digest
+            names = (spare_name(tier.name, attempt) for attempt in count())
+            name = next(name for name in names if taken.get(name, digest) == digest)
+            if name not in taken:  # or else they have these very intervals already
+                self.placed.append(Tier.of(name, entries, bool(tier.signature)))
+                if name != tier.name:
+                    self.notes.append(
+                        f"the tier {tier.name!r} is yours and was kept; ours is {name!r}"
+                    )
+
+    @property
+    def changes(self) -> bool:
+        """Whether the file would be any different."""
+        return _digests(self.placed) != _digests([self.file.tiers[n] for n in self.ours.values()])
+
+    def save(self, draft: Path) -> None:
+        """Write the merged file at `draft`, and read it back to be sure that nothing was harmed."""
+        self.file.save(draft, self.ours, {tier.name: tier for tier in self.placed})
+        saved, wanted = self._open(draft).tiers, _digests(self.placed)
+        added = _digests([tier for tier in saved if tier.name in wanted])
+        if added != wanted or [tier for tier in saved if tier.name not in wanted] != self.theirs:
+            raise InputError(f"{self.path}: cannot take our tiers unharmed; it was left alone")
+
+    def _open(self, path: Path) -> "TextGridFile | EafFile":
+        from laughtorch.formats.merging.eaf import EafFile
+        from laughtorch.formats.merging.textgrid import TextGridFile
+
+        return EafFile(path, self.medium) if self.suffix == ".eaf" else TextGridFile(path)
 
 
-def _merge(
-    path: Path,
-    suffix: str,
-    medium: str,
-    tiers: Mapping[str, Intervals],
-    version: Fingerprint,
-    report: Callable[[str], object],
-) -> None:
-    try:
-        file = EDITORS[suffix](path, medium)
-    except InputError as error:
-        raise InputError(f"{error}; it was left alone") from None
-    ours: dict[str, int] = {}
-    for number, tier in enumerate(file.tiers):
-        if number not in file.built_on and tier_digest(path, tier.name) == tier.digest:
-            ours.setdefault(tier.name, number)  # a copy of it is theirs
-    theirs = [tier for number, tier in enumerate(file.tiers) if number not in ours.values()]
-    taken, placed, notes = {tier.name: tier.digest for tier in theirs}, {}, []
-    for name, spans in tiers.items():
-        if spans and spans[0][0] < file.origin:
-            notes.append(
-                f"begins {file.origin / 1000:g} s into {medium}; what is before is left out"
-            )
-            spans = [(max(a, file.origin), b, label) for a, b, label in spans if b > file.origin]
-        digest = _tier(name, spans).digest
-        spare = next(n for k in count() if taken.get(n := spare_name(name, k), digest) == digest)
-        if spare not in taken:  # or else they have these very intervals already
-            placed[spare] = spans
-            if spare != name:
-                notes.append(f"the tier {name!r} is yours and was kept; ours is {spare!r}")
-    digests = {name: _tier(name, spans).digest for name, spans in placed.items()}
-    if digests != {name: file.tiers[number].digest for name, number in ours.items()}:
-        with atomic_write(path, version) as draft:
-            file.save(draft, ours, placed)
-            saved = EDITORS[suffix](draft, medium).tiers
-            added = {tier.name: tier.digest for tier in saved if tier.name in placed}
-            if added != digests or [t for t in saved if t.name not in placed] != theirs:
-                raise InputError(f"{path}: cannot take our tiers unharmed; it was left alone")
-        record_tiers(path, digests)
-    for note in dict.fromkeys(notes):
-        report(f"{path}: {note}")
-
-
-def _tier(name: str, spans: Intervals) -> Tier:
-    return Tier(name, [(start / 1000, end / 1000, label) for start, end, label in spans])
+def _digests(tiers: Sequence[Tier]) -> dict[str, str]:
+    return {tier.name: tier.digest for tier in tiers}

@@ -1,16 +1,17 @@
-"""Replacing, removing and adding tiers in the text of a Praat TextGrid."""
+"""Writing a Praat TextGrid, and changing tiers in the text of one, whose rest keeps its bytes."""
 
+import codecs
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from laughtorch.errors import InputError
-from laughtorch.formats.detections import Intervals
-from laughtorch.formats.labels.tiers import read_textgrid
-from laughtorch.formats.merging.splicing import Edit, spliced, utf16_of
+from laughtorch.formats.labels.tiers import SIGNED, Tier, read_textgrid
+
+Edit = tuple[int, int, str]  # what takes the place of text[start:end]
 
 # To Praat a file is its quoted texts and its numbers. Other words are remarks, as is all after "!".
 _WORD = re.compile(r'("[^"]*(?:""[^"]*)*"|[-+\d]\S*)|![^\r\n]*|\S+')
@@ -22,12 +23,20 @@ _OTHER_FORMS = {
 }
 
 
+def textgrid_text(tiers: Sequence[Tier], duration: float) -> str:
+    """Encode `tiers` as a new TextGrid in Praat's long form, of at least this `duration`."""
+    last = max(0.001, duration, *(tier.entries[-1][1] for tier in tiers if tier.entries))
+    head = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0 \n'
+    head += f"xmax = {_number(last)} \ntiers? <exists> \nsize = {len(tiers)} \nitem []: "
+    return head + "".join(_tier_text(n, t, 0, last, True) for n, t in enumerate(tiers, 1)) + "\n"
+
+
 class TextGridFile:
     """The `tiers` of the file at `path`. The user has added boundaries to those `built_on`."""
 
     origin = 0  # milliseconds of the recording that the file cannot hold
 
-    def __init__(self, path: Path, medium: str) -> None:
+    def __init__(self, path: Path) -> None:
         self.path, self.tiers, content = path, read_textgrid(path), path.read_bytes()
         head = content[:80].replace(b"\0", b"")
         self.command = next((_OTHER_FORMS[mark] for mark in _OTHER_FORMS if mark in head), None)
@@ -36,7 +45,9 @@ class TextGridFile:
                 _convert(path, "Save as text file", copy := Path(folder, "grid"))
                 content = copy.read_bytes()
         is_utf8 = content.decode(errors="ignore").encode() == content
-        self.codec = utf16_of(content) or ("utf-8" if is_utf8 else "latin-1")  # as Praat takes it
+        # As Praat takes it. These codecs keep a byte-order mark in the text.
+        utf16 = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF16_LE: "utf-16-le"}
+        self.codec = utf16.get(content[:2], "utf-8" if is_utf8 else "latin-1")
         self.built_on: set[int] = set()
         try:
             self.text = content.decode(self.codec)
@@ -58,13 +69,13 @@ class TextGridFile:
         opening = self.item.start() if self.item else self.edges[0]
         self.edges[0] = max(self._line_end(self.edges[0]), len(self.text[:opening].rstrip()))
 
-    def save(self, path: Path, old: Mapping[str, int], new: Mapping[str, Intervals]) -> None:
+    def save(self, path: Path, old: Mapping[str, int], new: Mapping[str, Tier]) -> None:
         """Save at `path` with the `new` tiers, and without those whose numbers are in `old`."""
         first, last = self.extent
-        times = [time for spans in new.values() for span in spans for time in span[:2]]
+        times = [time for tier in new.values() for entry in tier.entries for time in entry[:2]]
         # The grid grows to hold our intervals. The other tiers keep their own extents.
-        first = min([first, *(time / 1000 for time in times if time < round(first * 1000))])
-        last = max([last, *(time / 1000 for time in times if time > round(last * 1000))])
+        first = min([first, *(time for time in times if time < round(first, 3))])
+        last = max([last, *(time for time in times if time > round(last, 3))])
         edits: list[Edit] = []
         count = 0
         for number, (start, end) in enumerate(pairwise(self.edges)):
@@ -74,18 +85,20 @@ class TextGridFile:
                 continue
             count += 1
             if old.get(name) == number:
-                edits.append((start, end, self._tier(count, name, new[name], first, last)))
+                edits.append(
+                    (start, end, _tier_text(count, new[name], first, last, bool(self.item)))
+                )
             elif self.item and (item := _ITEM.search(self.text, start, end)):
                 edits.append((*item.span(1), str(count)))
         for name in (name for name in new if name not in old):
             count += 1
-            added = self._tier(count, name, new[name], first, last)
+            added = _tier_text(count, new[name], first, last, bool(self.item))
             edits.append((self.edges[-1], self.edges[-1], added))
         for word, value in ((self.start, first), (self.end, last), (self.size, count)):
             if float(word[1]) != value:
                 edits.append((*word.span(), _number(value)))
         try:
-            path.write_bytes(spliced(self.text, edits).encode(self.codec))
+            path.write_bytes(_spliced(self.text, edits).encode(self.codec))
         except UnicodeError as error:
             cause = "its encoding cannot hold the tiers' names; save it as UTF-8"
             raise InputError(f"{self.path}: {cause}") from error
@@ -93,34 +106,45 @@ class TextGridFile:
             _convert(path, self.command, path)
 
     def _line_end(self, at: int) -> int:
-        """The place after the spaces and any remark that follow the place `at`."""
+        """Return the place after the spaces and any remark that follow the place `at`."""
         rest = re.compile(r"[ \t]*(![^\r\n]*)?").match(self.text, at)
         return rest.end() if rest else at
 
-    def _tier(self, number: int, name: str, spans: Intervals, first: float, last: float) -> str:
-        """The text of a tier from `first` to `last` seconds, in the file's long or short form."""
-        intervals = list(_with_gaps(spans, first, last))
-        lines = [(1, f"item [{number}]:", ""), (2, "class = ", '"IntervalTier"')]
-        lines += [(2, "name = ", _quoted(name))]
-        lines += [(2, "xmin = ", _number(first)), (2, "xmax = ", _number(last))]
-        lines += [(2, "intervals: size = ", str(len(intervals)))]
-        for index, (start, end, label) in enumerate(intervals, 1):
-            lines += [(2, f"intervals [{index}]:", ""), (3, "xmin = ", _number(start))]
-            lines += [(3, "xmax = ", _number(end)), (3, "text = ", _quoted(label))]
-        if not self.item:
-            return "".join(f"\n{value}" for *_, value in lines if value)
-        return "".join(f"\n{'    ' * n}{key}{value}{' ' * bool(value)}" for n, key, value in lines)
+
+def _tier_text(number: int, tier: Tier, first: float, last: float, long: bool) -> str:
+    """Encode a `tier` from `first` to `last` seconds, in Praat's `long` or short form."""
+    intervals = list(_with_gaps(tier, first, last))
+    remark = f" ! {SIGNED}{tier.signature}" if tier.signature else ""
+    lines = [(1, f"item [{number}]:{remark}", ""), (2, "class = ", '"IntervalTier"')]
+    lines += [(2, "name = ", _quoted(tier.name))]
+    lines += [(2, "xmin = ", _number(first)), (2, "xmax = ", _number(last))]
+    lines += [(2, "intervals: size = ", str(len(intervals)))]
+    for index, (start, end, label) in enumerate(intervals, 1):
+        lines += [(2, f"intervals [{index}]:", ""), (3, "xmin = ", _number(start))]
+        lines += [(3, "xmax = ", _number(end)), (3, "text = ", _quoted(label))]
+    if not long:
+        return "".join(f"\n{value}" for *_, value in lines if value)
+    return "".join(f"\n{'    ' * n}{key}{value}{' ' * bool(value)}" for n, key, value in lines)
 
 
-def _with_gaps(spans: Intervals, first: float, last: float) -> Iterator[tuple[float, float, str]]:
-    """Intervals in seconds that fill `first` to `last`, to which `spans` fit but for rounding."""
+def _with_gaps(tier: Tier, first: float, last: float) -> Iterator[tuple[float, float, str]]:
+    """Yield intervals that fill `first` to `last`, to which those of `tier` fit but for rounding."""
     at = first
-    for start, end, label in spans:
-        if start / 1000 > at:
-            yield at, (at := start / 1000), ""
-        yield at, (at := min(end / 1000, last)), label
+    for start, end, label in tier.entries:
+        if start > at:
+            yield at, (at := start), ""
+        yield at, (at := min(end, last)), label
     if at < last:
         yield at, last, ""
+
+
+def _spliced(text: str, edits: list[Edit]) -> str:
+    """Make `edits`, which may not overlap, in `text`. They get its kind of line break."""
+    newline, parts, at = "\r\n" if "\r\n" in text else "\n", [], 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [text[at:start], new.replace("\n", newline)]
+        at = end
+    return "".join(parts) + text[at:]
 
 
 def _number(value: float) -> str:

@@ -14,18 +14,17 @@ import numpy as np
 import torch
 
 from laughtorch.errors import InputError
+from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.devices import cuda_works, open_detector
 from laughtorch.inference.transcription.decoding import GreedyDecoder, Hypothesis, quickest_dtype
 from laughtorch.inference.transcription.timing import runs, split_words, word_frames
 from laughtorch.inference.transcription.windows import LONGEST, STEP, best_pause, speech_windows
-from laughtorch.io.audio import probe
-from laughtorch.io.audio.info import MAX_HOURS
+from laughtorch.io.source import MAX_HOURS
 from laughtorch.models.whisper import from_hub, load_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
 from laughtorch.timeline import Interval, Seconds
 from laughtorch.transcripts import Transcript
-from laughtorch.transcripts.entries import Entry
 from laughtorch.transcripts.timing import timed_words
 
 DEFAULT_WHISPER = "small"
@@ -85,8 +84,8 @@ class Transcriber:
         """
         duration = recording.duration
         if intervals is None:
-            if math.isnan(duration) and recording.path and progress:
-                duration = probe(recording.path).duration
+            if math.isnan(duration) and recording.media and progress:
+                duration = recording.media.duration
             intervals = [(0.0, MAX_HOURS * 3600.0)]
 
         def seconds_before(time: Seconds) -> Seconds:
@@ -96,7 +95,7 @@ class Transcriber:
         windows = speech_windows(recording, intervals, self.detector)
         at_once = WINDOWS_AT_ONCE.get(self.detector.device.type, 1)
         heard = torch.zeros(len(self.decoder.languages), device=self.detector.device)
-        entries, done = list[Entry](), 0.0
+        entries, done = list[Cue](), 0.0
         with progress_bar("Transcribing", total, shown=progress) as advance:
             while batch := list(islice(windows, at_once)):
                 entries += self._entries(batch, heard, RETRIES)
@@ -108,14 +107,14 @@ class Transcriber:
             w._replace(start=round(w.start, 3), end=round(w.end, 3)) for w in words
         )
 
-    def _entries(self, windows: list[np.ndarray], heard: torch.Tensor, retries: int) -> list[Entry]:
+    def _entries(self, windows: list[np.ndarray], heard: torch.Tensor, retries: int) -> list[Cue]:
         """The words of `windows`. Where Whisper skips speech or loops, it hears the rest again."""
         entries, skipped = [], []
         hypotheses = self.decoder([window["samples"].ravel() for window in windows], heard)
         for window, hypothesis in zip(windows, hypotheses, strict=True):
             unsaid, times = np.ones(len(window), bool), window["time"].tolist()
             for text, (start, end) in self._words(window, hypothesis):
-                entries.append(Entry(text, times[start], times[end - 1] + STEP))
+                entries.append(Cue(text, times[start], times[end - 1] + STEP))
                 unsaid[start:end] = False
             for start, end in runs(unsaid) if retries else ():
                 if (window["speech"][start:end] > SURE).sum() * STEP < SKIPPED:

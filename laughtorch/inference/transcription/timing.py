@@ -8,7 +8,7 @@ import numpy as np
 from laughtorch.corpora.vad import energy_vad
 from laughtorch.inference.transcription.windows import STEP, moving_mean
 from laughtorch.transcripts import longest_sound, term_of
-from laughtorch.transcripts.entries import UNSPACED
+from laughtorch.transcripts.cues import UNSPACED
 
 SMOOTHING = 3  # frames
 BETWEEN = 0.1  # a frame with less of a token's peak attention may lie between words

@@ -13,7 +13,10 @@ import numpy as np
 from av.container import InputContainer
 
 from laughtorch.errors import InputError
-from laughtorch.io.audio.container import (
+from laughtorch.io.audio.decoding import TrackReader
+from laughtorch.io.audio.reader import Decoding
+from laughtorch.io.audio.wav import STRAY, Wav, is_more_audio, read_header
+from laughtorch.io.container import (
     ANY_TAGS,
     BROADCAST,
     SELF_CONTAINED,
@@ -21,9 +24,7 @@ from laughtorch.io.audio.container import (
     refuse_playlist,
     streams_of,
 )
-from laughtorch.io.audio.ffmpeg import TrackReader
-from laughtorch.io.audio.info import Decoding, check_track, reading
-from laughtorch.io.audio.wav import STRAY, WavHeader, is_more_audio, read_header
+from laughtorch.io.source import check_track, reading
 from laughtorch.timeline import Seconds
 
 NAME = "stdin"
@@ -47,7 +48,7 @@ class PipedAudio(NamedTuple):
 
 
 def open_pipe(source: BufferedIOBase, rate: int, channels: int, sample: str) -> PipedAudio:
-    """The audio in `source`, which is of this `rate`, `channels` and `sample` type if it is raw."""
+    """Open the audio in `source`. If it is raw, it has this `rate`, `channels` and `sample` type."""
     head = source.read(HEAD)
     refuse_playlist(NAME, head)
     rest = iter(lambda: source.read1(CHUNK), b"")
@@ -91,7 +92,7 @@ def _open(file: Any, name: str | None = None, **options: str) -> InputContainer:
 
 
 def _guess(head: bytes, certain: bool) -> tuple[str | None, bool]:
-    """FFmpeg's best guess at the format of `head`, and whether half of it decodes as audio."""
+    """Return FFmpeg's best guess at the format of `head`, and whether half of it decodes."""
     guess, decoded = None, []
     with suppress(av.FFmpegError), _open(_Pipe(iter([head]))) as container:
         guess = container.format.name
@@ -106,7 +107,7 @@ def _guess(head: bytes, certain: bool) -> tuple[str | None, bool]:
 
 
 def _is_certain(head: bytes) -> bool:
-    """Whether FFmpeg knows the format from `head` alone. At a file's end a guess would do."""
+    """Tell whether FFmpeg is sure of the format from `head` alone, without reading on."""
     pipe = _Pipe(iter([head.ljust(HEAD, b"\0")]))
     try:
         _open(pipe, format_whitelist="none")
@@ -116,7 +117,7 @@ def _is_certain(head: bytes) -> bool:
 
 
 def _decoded(chunks: Iterator[bytes], name: str | None, **options: str) -> PipedAudio:
-    """`chunks` through FFmpeg, in the format `name` or whichever it finds."""
+    """Decode `chunks` with FFmpeg, in the format `name` or whichever it finds."""
     pipe = _Pipe(chunks)
     with reading(NAME):
         try:
@@ -147,8 +148,8 @@ def _decoded(chunks: Iterator[bytes], name: str | None, **options: str) -> Piped
     return PipedAudio(decoding.rate, reader.channels, pieces())
 
 
-def _wav_data(chunks: Iterator[bytes], header: WavHeader) -> Iterator[bytes]:
-    """The samples among the `chunks` that follow a `header`, whether or not it counts them all."""
+def _wav_data(chunks: Iterator[bytes], header: Wav) -> Iterator[bytes]:
+    """Yield the samples among the `chunks` after a `header`, even those that it does not count."""
     left, following = header.size, b""
     for chunk in chunks:
         count = int(min(left, len(chunk)))
@@ -164,7 +165,7 @@ def _wav_data(chunks: Iterator[bytes], header: WavHeader) -> Iterator[bytes]:
 
 
 def _samples(chunks: Iterator[bytes], channels: int, sample: str) -> Iterator[np.ndarray]:
-    """`chunks` of interleaved samples of the NumPy type `sample`, as (channels, samples)."""
+    """Yield `chunks` of interleaved samples of the NumPy type `sample`, as (channels, samples)."""
     pending, width = b"", np.dtype(sample).itemsize
     for chunk in chunks:
         pending += chunk
@@ -172,4 +173,6 @@ def _samples(chunks: Iterator[bytes], channels: int, sample: str) -> Iterator[np
         yield np.frombuffer(pending, sample, count).reshape(-1, channels).T
         pending = pending[count * width :]
     if pending:
-        raise InputError(f"{NAME}: ends in the middle of a sample; check --samples and --channels")
+        raise InputError(
+            f"{NAME}: ends in the middle of a sample; check `samples=` and `channels=`"
+        )

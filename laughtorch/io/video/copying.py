@@ -1,22 +1,24 @@
-"""What an edited video takes over without decoding: picture, subtitles, chapters and cover."""
+"""What an edit takes over without decoding: tags, picture, subtitles, chapters and cover."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import av
+import numpy as np
 from av.container import OutputContainer
 from av.stream import Disposition, Stream
 
 from laughtorch.errors import InputError
-from laughtorch.io.audio.container import open_file, origin_of, packets_of
-from laughtorch.io.audio.info import cause_of, reading
-from laughtorch.io.video import picture_of
-from laughtorch.io.video.encode import FORMATS, Packets, stream_tags
+from laughtorch.io.container import open_file, origin_of, packets_of
+from laughtorch.io.media import Media
+from laughtorch.io.muxing import VIDEO_ENCODINGS, Encoding, Muxer, Packets
+from laughtorch.io.source import cause_of, reading
+from laughtorch.io.tags import harmless_tags, withheld_tags
 from laughtorch.io.video.reader import DECODING_ORDER
-from laughtorch.timeline import Seconds
+from laughtorch.timeline import Interval, Seconds
 
 if TYPE_CHECKING:
     from av.container.core import Chapter
@@ -24,37 +26,44 @@ if TYPE_CHECKING:
 Move = Callable[[Seconds], Seconds]  # from a time in the source to that in the edit
 
 MATROSKA = ("matroska", "webm")
+WITHOUT_CHAPTERS, WITH_COVER = ("wav", "flac"), ("mp3", "ipod", "flac")  # among audio formats
 MILLISECOND = Fraction(1, 1000)
 JUMP: Seconds = 1.0  # timestamps that go back by less than this are only unsteady
 
 
 class Copier:
-    """Copies from the video `source` to the video `target`.
+    """Copies from `media` to a file in this `encoding`. `notes` says what will be left out.
 
-    When `removing` intervals, the caller encodes the picture, and subtitles and chapters are
-    retimed. A picture that `target` cannot hold is refused, and `notes` has a line for any other
-    stream that is left out.
+    When `removing` intervals, the caller encodes the picture, and subtitles and chapters move.
     """
 
-    def __init__(self, source: str, target: Path, removing: bool) -> None:
-        self.source, self.muxer = source, FORMATS[target.suffix.lower()].muxer
-        self.picture, self.removing = picture_of(source), removing
-        self.notes: list[str] = []
-        self.problems: list[str] = []  # damage in what has been copied
+    def __init__(self, media: Media, encoding: Encoding, removing: bool) -> None:
+        self.source, self.muxer, self.tags = media.source, encoding.muxer, media.header().tags
+        self.video, self.removing = bool(encoding.picture), removing
+        self.picture = media.picture if self.video else None
         self.streams: list[Stream] = []  # to copy, besides the picture
         self.copies: dict[int, Stream] = {}  # by the original's index
-        with reading(source):
-            self.container = open_file(source, search=False)
+        with reading(self.source):
+            self.container = open_file(self.source, search=False)
+        causes = {}
         for stream in self.container.streams:
-            if self.picture and stream.index == self.picture.index:
-                if not removing:
-                    self._check_picture(stream, target)
-            elif stream.type in ("video", "subtitle", "attachment"):
+            extra = self.video and stream.type in ("video", "subtitle", "attachment")
+            if stream.type == "audio" and not stream.codec_context:
+                causes["one audio track"] = "it cannot be decoded"
+            elif (extra or _is_cover(stream)) and stream.index != getattr(
+                self.picture, "index", -1
+            ):
                 if cause := self._obstacle(stream):
-                    self.notes.append(f"{source}: {_name(stream)} will be left out, since {cause}")
+                    causes[_name(stream)] = cause
                 else:
                     self.streams.append(stream)
-        self.notes = list(dict.fromkeys(self.notes))
+        if self.muxer in WITHOUT_CHAPTERS and self.container.chapters():
+            causes["its chapters"] = "they need another kind of file, such as .mp3 or .m4a"
+        if withheld := withheld_tags(self.tags):
+            causes[f"the tags {', '.join(withheld)}"] = "they may be private"
+        self.notes = [
+            f"{self.source}: {what} will be left out, since {causes[what]}" for what in causes
+        ]
 
     def __enter__(self) -> Self:
         return self
@@ -62,18 +71,37 @@ class Copier:
     def __exit__(self, *_: object) -> None:
         self.container.close()
 
-    def add_picture(self, container: OutputContainer) -> None:
-        """Give `container` the picture's stream, unless the caller encodes it."""
+    def check_picture(self, target: Path) -> None:
+        """Refuse a picture that is to be copied if the file `target` cannot hold it."""
+        if not self.picture or self.removing:
+            return
+        stream = self.container.streams[self.picture.index]
+        unordered = self.container.format.name in DECODING_ORDER
+        reordered = isinstance(stream, av.VideoStream) and stream.codec_context.has_b_frames
+        if unordered and reordered and _coding(stream) in ("h264", "hevc"):
+            cause = "does not say when each frame is shown, so its picture cannot be copied"
+            raise InputError(f"{self.source}: {cause}; write audio, or convert it first")
+        if not self._fits(stream):
+            cause = f"cannot hold the {_coding(stream)} picture of {self.source} as it is"
+            other = self._other_kind(stream) or "audio, or convert it first"
+            raise InputError(f"{target}: {cause}; write {other}")
+
+    def add_picture(self, muxer: Muxer) -> None:
+        """Give `muxer` the picture's stream, unless the caller encodes it."""
         if self.picture and not self.removing:
             stream = self.container.streams[self.picture.index]
-            copy = self.copies[stream.index] = self._add(container, stream)
+            copy = self.copies[stream.index] = self._add(muxer.container, stream)
             assert isinstance(copy, av.VideoStream)
             copy.codec_context.framerate = self.picture.rate  # a timecode counts in frames
             if self.picture.timecode:
                 copy.metadata["timecode"] = self.picture.timecode
 
-    def add_rest(self, container: OutputContainer, move: Move | None) -> Packets:
-        """Give `container` the other streams and the chapters; returns all the copied packets."""
+    def add_rest(
+        self, muxer: Muxer, kept: Sequence[Interval], on_damage: Callable[[str], object]
+    ) -> None:
+        """Give `muxer` all but the picture, for an edit that puts the intervals `kept` end to end."""
+        container, move = muxer.container, _time_map(kept) if self.removing else None
+        container.metadata.update(harmless_tags(self.tags))
         for stream in self.streams:
             if _is_cover(stream) and self.muxer == "matroska":
                 kind = _coding(stream).removeprefix("m")  # a JPEG is called mjpeg
@@ -84,7 +112,7 @@ class Copier:
             else:
                 self.copies[stream.index] = self._add(container, stream)
         container.set_chapters(list(self._chapters(move)))
-        return self._packets(move)
+        muxer.streams.insert(0, self._packets(move, on_damage))
 
     def _chapters(self, move: Move | None) -> Iterator["Chapter"]:
         origin = origin_of(self.container)
@@ -100,7 +128,7 @@ class Copier:
                 chapter["start"], chapter["end"], chapter["time_base"] = start, end, MILLISECOND
                 yield chapter
 
-    def _packets(self, move: Move | None) -> Packets:
+    def _packets(self, move: Move | None, on_damage: Callable[[str], object]) -> Packets:
         streams = [self.container.streams[index] for index in self.copies]
         origin, latest = origin_of(self.container), dict[int, int]()
         try:
@@ -123,7 +151,7 @@ class Copier:
                 packet.stream = self.copies[index]
                 yield packet
         except av.FFmpegError as error:
-            self.problems.append(f"{self.source}: cannot be read to its end: {cause_of(error)}")
+            on_damage(f"{self.source}: cannot be read to its end: {cause_of(error)}")
 
     def _put_after(self, packet: av.Packet, latest: int) -> int:
         """Give `packet` a decoding time after the `latest`, as MP4 demands, and return that."""
@@ -139,19 +167,9 @@ class Copier:
         with reading(self.source), open_file(self.source, search=False) as again:
             return next(again.demux(again.streams[index]))
 
-    def _check_picture(self, stream: Stream, target: Path) -> None:
-        if not self._fits(stream):
-            cause = f"cannot hold the {_coding(stream)} picture of {self.source} as it is"
-            raise InputError(f"{target}: {cause}; write {self._other_kind(stream)}")
-        unordered = self.container.format.name in DECODING_ORDER
-        reordered = isinstance(stream, av.VideoStream) and stream.codec_context.has_b_frames
-        if unordered and reordered and _coding(stream) in ("h264", "hevc"):
-            cause = "does not say when each frame is shown, so its picture cannot be copied"
-            raise InputError(f"{self.source}: {cause}; write audio, or convert it first")
-
     def _add(self, container: OutputContainer, stream: Stream) -> Stream:
         copy = container.add_stream_from_template(stream, opaque=True)
-        copy.metadata.update(stream_tags(stream.metadata))
+        copy.metadata.update(harmless_tags(stream.metadata))
         copy.disposition = stream.disposition
         if isinstance(stream, av.VideoStream) and isinstance(copy, av.VideoStream):
             if pixel := stream.sample_aspect_ratio:
@@ -161,18 +179,21 @@ class Copier:
         return copy
 
     def _tag(self, stream: av.VideoStream) -> str | None:
-        """Apple's players go by these four letters, where FFmpeg's choice is not the right one."""
+        """Return the four letters that Apple's players go by, where FFmpeg would choose others."""
         name = self.container.format.name
         if "mov" in name and _coding(stream) in ("hevc", "prores", "dnxhd"):
             return stream.codec_context.codec_tag
         return "hvc1" if "matroska" in name and _coding(stream) == "hevc" else None
 
     def _obstacle(self, stream: Stream) -> str:
-        """Why `stream`, which is not the picture, cannot be copied; empty if it can."""
+        """Say why `stream`, which is not the picture, cannot be copied; empty if it can."""
+        if not self.video:
+            fits = self.muxer in WITH_COVER and _coding(stream) in ("mjpeg", "png")
+            return "" if fits else "it needs a .mp3, .m4a or .flac file"
         if _is_cover(stream) and self.muxer == "matroska":
             return ""
         if not self._fits(stream) or (stream.type == "attachment" and self.muxer != "matroska"):
-            return f"it needs {self._other_kind(stream)}"
+            return f"it needs {self._other_kind(stream) or 'a kind of file that is not written'}"
         text = (
             stream.type == "subtitle" and (codec := stream.codec_context) and codec.codec.text_sub
         )
@@ -195,10 +216,19 @@ class Copier:
         return True
 
     def _other_kind(self, stream: Stream) -> str:
-        """The kinds of file that do hold `stream`, for a message."""
+        """Name the kinds of file that do hold `stream`, for a message; empty if none does."""
         suffixes = [".mkv"] if stream.type == "attachment" else [".mp4", ".mov", ".mkv"]
-        fitting = [suffix for suffix in suffixes if self._fits(stream, FORMATS[suffix].muxer)]
-        return f"a {' or '.join(fitting)} file" if fitting else "another kind of file"
+        fitting = [
+            suffix for suffix in suffixes if self._fits(stream, VIDEO_ENCODINGS[suffix].muxer)
+        ]
+        return f"a {' or '.join(fitting)} file" if fitting else ""
+
+
+def _time_map(kept: Sequence[Interval]) -> Move:
+    """Return where each time lies once the sorted, disjoint intervals `kept` are end to end."""
+    edges = np.minimum(kept, 1e9)  # the last may have no end
+    elapsed = np.cumsum([(0.0, end - start) for start, end in edges])
+    return lambda time: float(np.interp(time, edges.ravel(), elapsed))
 
 
 def _is_cover(stream: Stream) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
-from pathlib import Path
 from typing import Self
 
 import av
@@ -13,9 +12,10 @@ import numpy as np
 from av.codec.context import ThreadType
 
 from laughtorch.errors import InputError
-from laughtorch.io.audio.container import open_file, origin_of, packets_of
-from laughtorch.io.audio.info import cause_of, reading
-from laughtorch.io.video import measured_rate, picture_of
+from laughtorch.io.container import open_file, origin_of, packets_of
+from laughtorch.io.media import Media
+from laughtorch.io.source import cause_of, reading
+from laughtorch.io.video.picture import measured_rate
 from laughtorch.io.video.shaping import Shape, shape_of, shaped
 from laughtorch.io.video.timecode import SMPTE_RATES
 from laughtorch.timeline import Interval, Seconds
@@ -30,20 +30,18 @@ LOWEST_VARYING_RATE = 20
 
 
 class FrameReader:
-    """The picture of the file at `path`. It is in one place at a time, so read one thing at a time.
+    """Reads the picture of `media`. It is in one place at a time, so read one thing at a time.
 
     Like a player, it carries on after damage, of which `problems` has the first.
     """
 
-    def __init__(self, path: str | Path) -> None:
-        if (picture := picture_of(path)) is None:
-            raise InputError(f"{path}: has no picture")
-        self.path, self.picture = path, picture
+    def __init__(self, media: Media) -> None:
+        assert media.picture
+        self.path, self.picture = media.source, media.picture
         self.problems: list[str] = []
-        with reading(path):
+        with reading(self.path):
             self._open()
             self.origin, self.tick = origin_of(self.container), float(self.stream.time_base or 1)
-            self.stated_duration: Seconds = (self.container.duration or math.inf) / av.time_base
 
     def __enter__(self) -> Self:
         return self
@@ -52,14 +50,14 @@ class FrameReader:
         self.container.close()
 
     def shape(self, at: Seconds, lines: float = math.inf, hdr: bool = True) -> Shape:
-        """The size and colour format to encode, from the frame `at` a time; see `shape_of`."""
+        """Choose the size and colour format to encode from the frame `at` a time; see `shape_of`."""
         with reading(self.path):
             if (frame := next(self._frames(self._key_time(at)), None)) is None:
                 raise InputError(f"{self.path}: its picture cannot be decoded")
             return shape_of(frame, self.picture.pixel, lines, hdr)
 
     def steady_rate(self, moments: Sequence[Interval]) -> Fraction:
-        """A constant frame rate that shows sorted `moments` as smoothly as they were recorded.
+        """Choose a constant frame rate that shows sorted `moments` as smoothly as they were shot.
 
         It is the file's own, unless that is not what its frames have: browsers state 1,000, and a
         screen recording that begins with nothing moving seems to have less than 1.
@@ -84,7 +82,7 @@ class FrameReader:
         return found if found in SMPTE_RATES else USUAL_RATE * (1 if found < 33 else 2)
 
     def shown(self, shape: Shape, moments: Sequence[Interval]) -> Iterator[Timed]:
-        """The frames of sorted, disjoint `moments`, in order, with their times and in this `shape`.
+        """Yield the frames of sorted, disjoint `moments`, with their times and in this `shape`.
 
         They include the last before each moment, which may be long before, and the first after it.
         """
@@ -107,7 +105,7 @@ class FrameReader:
             yield held
 
     def _seek_groups(self, moments: Sequence[Interval]) -> list[list[Interval]]:
-        """`moments` in groups, within which a seek would save nothing."""
+        """Group the `moments` between which a seek would save nothing."""
         runs: list[list[Interval]] = []
         for start, end in moments:
             reached = runs[-1][-1][1] + NEAR if runs else -math.inf
@@ -117,12 +115,12 @@ class FrameReader:
         return runs
 
     def _key_time(self, time: Seconds) -> Seconds:
-        """From where the frame at `time` is decoded."""
+        """Return the time of the key frame from which the frame at `time` is decoded."""
         key = next(next(self._seek_attempts(time)), None)
         return self._packet_time(key) if key else 0.0
 
     def _frames(self, start: Seconds) -> Iterator[av.VideoFrame]:
-        """The frames from the one that shows at `start`, or from some before it."""
+        """Return the frames from the one that shows at `start`, or from some before it."""
         for packets in self._seek_attempts(start):
             frames = _in_order(self._decoded(packets))
             if (first := next(frames, None)) and self._seconds(first.pts or 0) <= start:
@@ -130,7 +128,7 @@ class FrameReader:
         return chain([first] if first else [], frames)
 
     def _seek_attempts(self, time: Seconds) -> Iterator[Iterator[av.Packet]]:
-        """The packets from a key frame at or before `time`; then from further and further back.
+        """Yield the packets from a key frame at or before `time`; then from further and further back.
 
         A seek may land too late: MPEG streams have no index, and others index by decoding time.
         """
@@ -160,7 +158,7 @@ class FrameReader:
             self._report(f"cannot be read to its end: {cause_of(error)}")
 
     def _decoded(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
-        """The frames of `packets`, each with a timestamp, which is a guess if the file has none."""
+        """Decode `packets`, giving each frame a timestamp, which is a guess if the file has none."""
         decoder, latest = self.stream.codec_context, None
         step = round(1 / self.picture.rate / self.tick)
         unordered = self.container.format.name in DECODING_ORDER
@@ -197,7 +195,7 @@ class FrameReader:
 
 
 def _in_order(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
-    """`frames` less any whose timestamp is out of line, as in a broadcast with bad reception."""
+    """Drop the `frames` whose timestamps are out of line, as in a badly received broadcast."""
     held, latest = None, -math.inf
     for frame in frames:
         if held and (held.pts or 0) < (frame.pts or 0):

@@ -35,9 +35,9 @@ class Shape:
 
 
 def shape_of(frame: av.VideoFrame, pixel: Fraction, lines: float, hdr: bool) -> Shape:
-    """The shape to encode `frame` in, at most `lines` high. `pixel` is a pixel's aspect ratio.
+    """Choose the shape to encode `frame` in, at most `lines` high.
 
-    With `hdr=False`, an HDR frame gets 8 bits.
+    `pixel` is a pixel's aspect ratio. With `hdr=False`, an HDR frame gets 8 bits.
     """
     width, height = _shown_size(frame, pixel)
     scale = min(lines / height, 1)
@@ -54,7 +54,7 @@ def shape_of(frame: av.VideoFrame, pixel: Fraction, lines: float, hdr: bool) -> 
 def shaped(
     frames: Iterable[av.VideoFrame], pixel: Fraction, shape: Shape
 ) -> Iterator[av.VideoFrame]:
-    """`frames` brought to `shape`, each with its time. Other proportions get black bars."""
+    """Bring `frames` to `shape`, keeping their times. Other proportions get black bars."""
 
     def kind(frame: av.VideoFrame) -> tuple:
         return frame.width, frame.height, frame.format.name, frame.interlaced_frame
@@ -98,7 +98,7 @@ def _filters(frame: av.VideoFrame, pixel: Fraction, shape: Shape) -> Iterator[Fi
 
 
 def _turns(frame: av.VideoFrame) -> list[Filter]:
-    """The filters that do what a phone's rotation flag asks for, which may include mirroring."""
+    """Return the filters that do what a phone's rotation flag asks for, mirroring included."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return []
     a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))  # (x, y) goes to (ax + cy, bx + dy)

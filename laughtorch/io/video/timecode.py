@@ -41,7 +41,7 @@ class Timebase:
         return self.nominal // 15 * self.drop
 
     def frame(self, timecode: str, counted_at: int | None = None) -> int:
-        """The frames from midnight to `timecode`, whose own second has `counted_at` frames."""
+        """Count the frames from midnight to `timecode`, whose own second has `counted_at` frames."""
         hours, minutes, seconds, frames = map(int, re.findall(r"\d+", timecode))
         minutes += 60 * hours
         frames = min(frames * self.nominal // (counted_at or self.nominal), self.nominal - 1)
@@ -49,7 +49,7 @@ class Timebase:
         return labels - self.skipped * (minutes - minutes // 10)
 
     def timecode(self, frame: int) -> str:
-        """The label of `frame`, counted from midnight. It starts again after 24 hours."""
+        """Return the label of `frame`, counted from midnight. It starts again after 24 hours."""
         minute = 60 * self.nominal - self.skipped
         tens, rest = divmod(frame, 10 * minute + self.skipped)
         labels = frame + self.skipped * (9 * tens + max(rest - self.skipped, 0) // minute)
@@ -59,5 +59,5 @@ class Timebase:
 
 
 def rate_text(rate: Fraction) -> str:
-    """`rate` as editors write it, such as 25, 23.976 or 29.97."""
+    """Write `rate` as editors do, such as 25, 23.976 or 29.97."""
     return f"{float(rate):.5g}"

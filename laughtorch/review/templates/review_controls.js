@@ -2,19 +2,19 @@
 
 const SHORTEST = 0.05, NEW_LAUGH = 1; // seconds
 const undoable = [], drawn = new Set(); // changes to undo; the keys of the laughs that were added in this tab
-let landed = false; // whether this sitting's first laugh has been chosen, or the reviewer has begun without
+let landed = false; // whether this group's first laugh has been chosen, or the reviewer has begun without
 
 const editOf = ({ start, end, lane }, action) => [start, end, action, lane.channel];
 const autoplay = () => element("autoplay").checked;
 
-// Make `changes`, each a lane with its edits on the sitting's clock, as one step to undo.
+// Make `changes`, each a lane with its edits on the group's clock, as one step to undo.
 function commit(changes) {
   const undoing = changes.filter(([, edits]) => edits.length).map(([{ take }, shown]) => {
     const edits = shifted(shown, -take.shift), back = inverse(take.rows, edits);
     take.change(edits);
     return [take, back];
   });
-  if (undoing.length) undoable.push({ undoing, sitting, laugh: current, start: view.start });
+  if (undoing.length) undoable.push({ undoing, group, laugh: current, start: view.start });
   landed = true;
   update();
 }
@@ -23,35 +23,35 @@ function undo() {
   const step = undoable.pop();
   if (!step) return;
   for (const [take, edits] of step.undoing) take.change(edits);
-  enter(step.sitting);
+  enter(step.group);
   view.moveTo(step.start);
   select(step.laugh, false);
 }
 
 function enter(next) {
-  if (next === sitting) return;
+  if (next === group) return;
   pause();
-  [sitting, lane, current, landed] = [next, next.lanes[0] ?? null, null, false];
+  [group, lane, current, landed] = [next, next.lanes[0] ?? null, null, false];
   playing.resting = 0;
   view.moveTo(0);
   history.replaceState(null, "", `#${next.number + 1}`); // reloading comes back to it
   poll();
 }
 
-// Show whatever is ready of the sitting, and choose its first undecided laugh once there are any.
+// Show whatever is ready of the group, and choose its first undecided laugh once there are any.
 async function arrive(sounding = false) {
-  const mine = sitting;
-  lane ??= sitting.lanes[0] ?? null;
+  const mine = group;
+  lane ??= group.lanes[0] ?? null;
   update();
-  if (!sitting.audible) return;
-  await sitting.loadWaveforms();
+  if (!group.audible) return;
+  await group.loadWaveforms();
   draw();
-  if (mine !== sitting || landed || !sitting.detected) return;
-  const laughs = listed.filter((laugh) => laugh.lane.sitting === sitting);
+  if (mine !== group || landed || !group.detected) return;
+  const laughs = listed.filter((laugh) => laugh.lane.group === group);
   select(withVerdict(laughs, "")[0] ?? laughs[0], sounding && withVerdict(laughs, "").length > 0);
 }
 
-function openSitting(next) {
+function openGroup(next) {
   if (!next) return;
   enter(next);
   document.body.classList.remove("choosing");
@@ -62,14 +62,14 @@ function openSitting(next) {
 }
 
 async function select(laugh, sounding = autoplay()) {
-  if (laugh) enter(laugh.lane.sitting);
+  if (laugh) enter(laugh.lane.group);
   landed = true;
   choose(laugh);
   if (!laugh) return;
   pause();
   Object.assign(playing, { roaming: false, resting: laugh.start });
   view.reveal(laugh.start, laugh.end);
-  if (!lane.waveform && sitting.audible) await sitting.loadWaveforms();
+  if (!lane.waveform && group.audible) await group.loadWaveforms();
   if (sounding && current?.key === laugh.key) playCurrent();
   draw();
 }
@@ -135,7 +135,7 @@ function setEdge(edge) {
 
 // Undecided laughs stay unsure, since checking a stretch says nothing about them.
 function check(start, end, action = "checked") {
-  commit(sitting.lanes.map((each) => {
+  commit(group.lanes.map((each) => {
     const undecided = withVerdict(each.contents.laughs, "").map((laugh) => [laugh.start, laugh.end]);
     const inside = [start, end].map((time) => rounded(clamp(time, ...each.take.extent)));
     const spans = difference([inside], action === "checked" ? undecided : []);
@@ -143,14 +143,14 @@ function check(start, end, action = "checked") {
   }));
 }
 
-const undecidedIn = (start, end) => withVerdict(sitting.laughs, "").filter((laugh) => shared([laugh.start, laugh.end], [start, end]) > 0);
+const undecidedIn = (start, end) => withVerdict(group.laughs, "").filter((laugh) => shared([laugh.start, laugh.end], [start, end]) > 0);
 
 function checkView() {
-  if (!sitting.detected) return say("Wait for the model's laughs first.");
+  if (!group.detected) return say("Wait for the model's laughs first.");
   const { start, end } = view, left = undecidedIn(start, end).length;
   check(start, end);
   if (left) say(`${counted(left, "undecided laugh")} there will stay unsure.`);
-  if (end >= sitting.duration - TOUCHING) return;
+  if (end >= group.duration - TOUCHING) return;
   view.moveTo(end);
   choose(null);
   seek(end);
@@ -158,20 +158,20 @@ function checkView() {
 }
 
 function checkAll() {
-  if (!sitting.detected) return say("Wait for the model's laughs first.");
-  const left = undecidedIn(0, sitting.duration).length;
-  check(0, sitting.duration);
-  say(left ? `${counted(left, "undecided laugh")} will stay unsure.` : `${sitting.name} is done.`);
-  if (!left) openSitting(sittings[sitting.number + 1]);
+  if (!group.detected) return say("Wait for the model's laughs first.");
+  const left = undecidedIn(0, group.duration).length;
+  check(0, group.duration);
+  say(left ? `${counted(left, "undecided laugh")} will stay unsure.` : `${group.name} is done.`);
+  if (!left) openGroup(groups[group.number + 1]);
 }
 
 function acceptRest() {
-  commit(sitting.lanes.map((each) => [each, withVerdict(each.contents.laughs, "").map((laugh) => editOf(laugh, "laughter"))]));
+  commit(group.lanes.map((each) => [each, withVerdict(each.contents.laughs, "").map((laugh) => editOf(laugh, "laughter"))]));
 }
 
 function save() {
   if (served) return say("Each decision is saved as you make it.");
-  const [take] = sitting.takes, anchor = document.createElement("a");
+  const [take] = group.takes, anchor = document.createElement("a");
   anchor.href = URL.createObjectURL(new Blob([csvOf(take.rows, take.lanes.length > 1)], { type: "text/csv" }));
   anchor.download = take.file;
   anchor.click();
@@ -190,7 +190,7 @@ function step(share) {
 }
 
 function nextLane() {
-  const lanes = sitting.lanes;
+  const lanes = group.lanes;
   if (lanes.length < 2) return;
   lane = lanes[(lanes.indexOf(lane) + 1) % lanes.length];
   seek(playhead());
@@ -211,7 +211,7 @@ const ACTIONS = {
   "check-view": checkView,
   "check-all": checkAll,
   uncheck: () => check(view.start, view.end, "unsure"),
-  next: () => openSitting(sittings[sitting.number + 1]),
+  next: () => openGroup(groups[group.number + 1]),
   "zoom-in": () => view.zoom(0.5),
   "zoom-out": () => view.zoom(2),
   menu: () => document.body.classList.toggle("choosing"),
@@ -226,7 +226,7 @@ const MOVES = {
   arrowleft: (event) => step(event.shiftKey ? -0.5 : -0.005),
   arrowright: (event) => step(event.shiftKey ? 0.5 : 0.005),
   "]": ACTIONS.next,
-  "[": () => openSitting(sittings[sitting.number - 1]),
+  "[": () => openGroup(groups[group.number - 1]),
   "+": ACTIONS["zoom-in"],
   "=": ACTIONS["zoom-in"],
   "-": ACTIONS["zoom-out"],
@@ -270,11 +270,11 @@ document.onclick = ({ target, detail: clicks }) => {
   if (clicks > 1 && (row || ["check-view", "check-all", "next", "add", "export"].includes(action))) return;
   if (row && action !== "replay" && button) select(row.laugh, false);
   else if (row) return select(row.laugh, true);
-  if (button?.parentElement === element("recordings")) openSitting(sittings[[...button.parentElement.children].indexOf(button)]);
+  if (button?.parentElement === element("recordings")) openGroup(groups[[...button.parentElement.children].indexOf(button)]);
   else ACTIONS[action]?.();
 };
 
-const sliderKey = () => `laughtorch-threshold ${sittings[0].takes[0].id} ${settings.usual}`;
+const sliderKey = () => `laughtorch-threshold ${groups[0].takes[0].id} ${settings.usual}`;
 element("threshold").oninput = ({ target }) => {
   settings.threshold = Number(target.value);
   if (!served) withStorage((storage) => storage.setItem(sliderKey(), target.value));
@@ -288,12 +288,12 @@ element("order").onchange = ({ target }) => {
 };
 element("order").onpointerdown = element("order").onblur = ({ target, type }) => (target.clicked = type !== "blur");
 list.onscroll = fillList;
-new ResizeObserver(() => sitting.takes.length && (fillList(), draw())).observe(list);
+new ResizeObserver(() => group.takes.length && (fillList(), draw())).observe(list);
 
 // Without an icon the browser would ask the server for one, and be refused.
 document.head.append(Object.assign(document.createElement("link"), { rel: "icon", href: "data:," }));
 if (served) {
-  sitting = sittings[location.hash.slice(1) - 1] ?? sitting;
+  group = groups[location.hash.slice(1) - 1] ?? group;
   poll();
 } else {
   receive(data.state);

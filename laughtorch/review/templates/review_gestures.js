@@ -6,10 +6,10 @@ let gesture = null, draft = null; // `draft` is the laugh that a drag would make
 
 const gripOf = (event) => GRIP[event.pointerType] ?? GRIP.mouse;
 const shareOf = (canvas, x) => (x - canvas.getBoundingClientRect().left) / canvas.clientWidth;
-const timeAt = (x) => clamp(view.start + shareOf(detail, x) * view.span, 0, sitting.duration);
+const timeAt = (x) => clamp(view.start + shareOf(detail, x) * view.span, 0, group.duration);
 
 function laneAt(event) {
-  const lanes = sitting.lanes, share = (event.clientY - detail.getBoundingClientRect().top) / (detail.clientHeight - AXIS_HEIGHT);
+  const lanes = group.lanes, share = (event.clientY - detail.getBoundingClientRect().top) / (detail.clientHeight - AXIS_HEIGHT);
   return lanes[clamp(Math.floor(share * lanes.length), 0, lanes.length - 1)];
 }
 
@@ -92,10 +92,10 @@ overview.onpointerdown = overview.onpointermove = (event) => {
     overview.pressedAt = event.clientX;
   } else if (!overview.hasPointerCapture(event.pointerId) || Math.abs(event.clientX - overview.pressedAt) < gripOf(event)) return;
   else overview.pressedAt = Infinity;
-  const time = clamp(shareOf(overview, event.clientX), 0, 1) * sitting.duration;
-  const reach = (gripOf(event) / overview.clientWidth) * sitting.duration;
+  const time = clamp(shareOf(overview, event.clientX), 0, 1) * group.duration;
+  const reach = (gripOf(event) / overview.clientWidth) * group.duration;
   const distance = ({ start, end }) => Math.max(start - time, time - end, 0);
-  const [nearest] = sitting.laughs.filter((laugh) => distance(laugh) <= reach).sort((a, b) => distance(a) - distance(b));
+  const [nearest] = group.laughs.filter((laugh) => distance(laugh) <= reach).sort((a, b) => distance(a) - distance(b));
   if (pressed && nearest) return select(nearest, true);
   select(null);
   view.moveTo(time - view.span / 2);

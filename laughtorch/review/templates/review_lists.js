@@ -2,7 +2,7 @@
 
 const ROW_HEIGHT = 42; // pixels
 const list = element("list"), rowsInSight = new Map();
-let sitting = sittings[0], lane = null, current = null, listed = [];
+let group = groups[0], lane = null, current = null, listed = [];
 
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const withVerdict = (laughs, verdict) => laughs.filter((laugh) => laugh.verdict === verdict);
@@ -24,7 +24,7 @@ function say(text) {
 
 function inOrder(a, b) {
   const byScore = element("order").value === "time" ? 0 : (a.score ?? 2) - (b.score ?? 2);
-  return byScore || a.lane.sitting.number - b.lane.sitting.number || a.start - b.start;
+  return byScore || a.lane.group.number - b.lane.group.number || a.start - b.start;
 }
 
 // Only the rows in sight exist, however many laughs there are. They are kept, and so is the focus.
@@ -52,7 +52,7 @@ function fillRow(row, laugh, index) {
   put(part(".length"), `${(laugh.end - laugh.start).toFixed(1)} s`);
   part(".bar span").style.width = `${100 * (laugh.score ?? 0)}%`;
   put(part(".score"), laugh.score?.toFixed(2) ?? "–");
-  put(part(".where"), [everywhere() && laugh.lane.sitting.name, laugh.lane.name].filter(Boolean).join(", "));
+  put(part(".where"), [everywhere() && laugh.lane.group.name, laugh.lane.name].filter(Boolean).join(", "));
   part(".accept").setAttribute("aria-pressed", laugh.verdict === "accepted");
   part(".reject").setAttribute("aria-pressed", laugh.verdict === "rejected");
   part(".clear").disabled = !laugh.verdict;
@@ -61,9 +61,9 @@ function fillRow(row, laugh, index) {
 
 function fillRecordings() {
   const items = element("recordings").children;
-  while (items.length < sittings.length) element("recordings").append(element("recording").content.cloneNode(true));
+  while (items.length < groups.length) element("recordings").append(element("recording").content.cloneNode(true));
   let [decided, all, finished] = [0, 0, 0];
-  for (const each of sittings) {
+  for (const each of groups) {
     const item = items[each.number], laughs = each.laughs, done = laughs.length - withVerdict(laughs, "").length;
     const through = each.detected && each.lanes.length > 0 && done === laughs.length, checked = each.percentChecked;
     const failed = each.takes.some((take) => take.problems.length);
@@ -71,61 +71,61 @@ function fillRecordings() {
     if (each.detected && !each.lanes.length) progress = "cannot be opened";
     else if (done || checked) progress += checked === 100 ? " · all checked" : ` · ${checked}% checked`;
     item.className = `${failed ? "failed" : ""} ${through && (done || checked) ? "through" : ""}`;
-    item.setAttribute("aria-current", each === sitting);
-    item.tabIndex = each === sitting ? 0 : -1;
+    item.setAttribute("aria-current", each === group);
+    item.tabIndex = each === group ? 0 : -1;
     item.title = each.name;
     put(item.querySelector(".name"), each.name);
     put(item.querySelector(".note"), progress);
     item.querySelector(".bar span").style.width = `${each.detected && laughs.length ? (100 * done) / laughs.length : checked}%`;
     [decided, all, finished] = [decided + done, all + laughs.length, finished + each.detected];
   }
-  const waiting = sittings.length - finished;
+  const waiting = groups.length - finished;
   put(element("overall"), `${decided} of ${counted(all, "laugh")} decided${waiting ? `; detecting in ${waiting} more` : ""}`);
 }
 
 function savingLine(accepted, rejected) {
-  const takes = sitting.takes, files = takes.length > 1 ? "beside each microphone's file" : `in ${takes[0]?.file}`;
+  const takes = group.takes, files = takes.length > 1 ? "beside each microphone's file" : `in ${takes[0]?.file}`;
   if (served) {
     if (allTakes().some((take) => take.pending.size)) return link.trouble || allTakes().some((take) => take.error) ? "Not saved yet" : "Saving…";
-    return takes.some((take) => take.saved?.version) ? `✓ Saved ${files}` : sitting.lanes.length ? `Decisions are saved ${files}` : "";
+    return takes.some((take) => take.saved?.version) ? `✓ Saved ${files}` : group.lanes.length ? `Decisions are saved ${files}` : "";
   }
-  const unsure = sitting.percentChecked < 100 ? "; undecided laughs and unchecked time as unsure" : "";
+  const unsure = group.percentChecked < 100 ? "; undecided laughs and unchecked time as unsure" : "";
   const contents = `${counted(accepted, "laugh")}, ${rejected} rejected${unsure}`;
   return `${takes[0].exported === takes[0].rows ? "✓ Saved" : "Save writes"} ${takes[0].file}: ${contents}`;
 }
 
 function fillLines() {
-  const [accepted, rejected, undecided] = ["accepted", "rejected", ""].map((verdict) => withVerdict(sitting.laughs, verdict).length);
-  const left = withVerdict(listed, "").length, checked = sitting.percentChecked, ready = sitting.detected && sitting.lanes.length > 0;
-  const waiting = !sitting.audible ? "Reading the sound…" : !sitting.detected ? "Listening for laughs…" : "";
-  put(element("name"), sitting.name);
-  document.title = `${sitting.name} – laughs`;
+  const [accepted, rejected, undecided] = ["accepted", "rejected", ""].map((verdict) => withVerdict(group.laughs, verdict).length);
+  const left = withVerdict(listed, "").length, checked = group.percentChecked, ready = group.detected && group.lanes.length > 0;
+  const waiting = !group.audible ? "Reading the sound…" : !group.detected ? "Listening for laughs…" : "";
+  put(element("name"), group.name);
+  document.title = `${group.name} – laughs`;
   put(element("tally"), `${counted(accepted + undecided, "laugh")}: ${accepted} accepted, ${undecided} undecided · ${rejected} rejected`);
   put(element("saving"), savingLine(accepted, rejected));
   const errors = allTakes().map((take) => take.error && `Not saved: ${take.error}`);
-  put(element("problems"), [link.trouble, ...errors, ...sitting.takes.flatMap((take) => take.problems)].filter(Boolean).join("\n"));
-  put(element("origin"), sitting.takes.map((take) => take.note).filter(Boolean).join("\n"));
+  put(element("problems"), [link.trouble, ...errors, ...group.takes.flatMap((take) => take.problems)].filter(Boolean).join("\n"));
+  put(element("origin"), group.takes.map((take) => take.note).filter(Boolean).join("\n"));
   put(element("waiting"), waiting);
   element("empty").hidden = listed.length > 0 || !ready;
 
   const over = ready && !left && listed.length > 0;
-  const more = everywhere() && !sittings.every((each) => each.detected && each.audible) ? " so far" : "";
+  const more = everywhere() && !groups.every((each) => each.detected && each.audible) ? " so far" : "";
   const time = checked === 100 ? "All of the time is checked." : `${checked}% of the time is checked; the rest is saved as unsure.`;
   put(element("progress"), ready ? `${over ? `That was the last laugh${more}. ` : ""}${time}` : "");
   element("finish").classList.toggle("over", over);
   element("undo").disabled = !undoable.length;
   element("accept-rest").hidden = served || !undecided;
-  element("next").hidden = !over || sitting === sittings.at(-1) || everywhere();
-  element("lane").hidden = sitting.lanes.length < 2;
+  element("next").hidden = !over || group === groups.at(-1) || everywhere();
+  element("lane").hidden = group.lanes.length < 2;
   element("work").inert = link.replaced;
   element("threshold").disabled = settings.threshold === null;
   Object.assign(element("threshold"), { min: Math.min(settings.lowest, settings.usual ?? 1), value: settings.threshold });
   put(element("threshold-value"), settings.threshold?.toFixed(2) ?? "");
-  element("stage").style.setProperty("--lanes", sitting.lanes.length);
+  element("stage").style.setProperty("--lanes", group.lanes.length);
 }
 
 function update() {
-  const sources = everywhere() ? sittings.filter((each) => each.audible || each === sitting) : [sitting];
+  const sources = everywhere() ? groups.filter((each) => each.audible || each === group) : [group];
   listed = sources.flatMap((each) => each.laughs).sort(inOrder);
   // The current laugh follows its sound when the slider or another tab changes its edges. If it is
   // hidden it stays current, so that a key never decides on a laugh that was not chosen.

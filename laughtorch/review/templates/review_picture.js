@@ -45,7 +45,7 @@ const view = {
   wanted: innerWidth < 700 ? 10 : 30, // seconds, if the recording has as many
 
   get span() {
-    return Math.min(this.wanted, sitting.duration);
+    return Math.min(this.wanted, group.duration);
   },
 
   get end() {
@@ -53,13 +53,13 @@ const view = {
   },
 
   moveTo(start) {
-    this.start = clamp(start, 0, sitting.duration - this.span);
+    this.start = clamp(start, 0, group.duration - this.span);
     draw();
   },
 
   zoom(factor, around = this.start + this.span / 2) {
     const share = (around - this.start) / this.span;
-    this.wanted = clamp(this.span * factor, 1, Math.max(sitting.duration, 1));
+    this.wanted = clamp(this.span * factor, 1, Math.max(group.duration, 1));
     this.moveTo(around - share * this.span);
   },
 
@@ -102,7 +102,7 @@ function cleared(canvas) {
 const checkedIn = (lane) => difference([lane.take.extent], lane.contents.unsure);
 
 function drawOverview(now) {
-  const { pen, box, wave, width, height } = cleared(overview), { lanes, duration } = sitting;
+  const { pen, box, wave, width, height } = cleared(overview), { lanes, duration } = group;
   const xOf = (time) => (time / duration) * width, band = (height - 10) / lanes.length;
   wave(lanes, height / 2 - 2, height / 2 - 6, 0, duration, "#c5ccd6");
   const unsure = lanes.flatMap((lane) => lane.contents.unsure);
@@ -118,7 +118,7 @@ function drawOverview(now) {
 }
 
 function drawDetail(now) {
-  const { pen, box, write, wave, width, height } = cleared(detail), lanes = sitting.lanes;
+  const { pen, box, write, wave, width, height } = cleared(detail), lanes = group.lanes;
   const xOf = (time) => ((time - view.start) / view.span) * width;
   const across = (start, end) => [xOf(start), xOf(end) - xOf(start)];
   const bottom = height - AXIS_HEIGHT, band = bottom / lanes.length, inView = [view.start, view.end];
@@ -173,7 +173,7 @@ function draw() {
     follow();
     drawOverview(playhead());
     drawDetail(playhead());
-    element("clock").textContent = `${clock(playhead())} / ${clock(sitting.duration)}`;
+    element("clock").textContent = `${clock(playhead())} / ${clock(group.duration)}`;
     element("play").textContent = player.paused ? "Play" : "Pause";
     if (!player.paused) draw();
   });

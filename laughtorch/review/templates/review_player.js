@@ -54,7 +54,7 @@ function togglePlay() {
 
 function seek(time) {
   playing.roaming = true;
-  playing.resting = clamp(time, 0, sitting.duration);
+  playing.resting = clamp(time, 0, group.duration);
   if (!player.paused) play(playing.resting);
   draw();
 }
@@ -82,7 +82,7 @@ function piece(address) {
 }
 
 function followWithPicture() {
-  const take = (picture.take = [lane?.take, ...sitting.takes].find((take) => take?.video));
+  const take = (picture.take = [lane?.take, ...group.takes].find((take) => take?.video));
   video.hidden = !take;
   if (!take) return video.pause();
   const now = Math.max(playhead() - take.shift, 0), number = Math.floor(now / settings.piece), pieces = `piece/${take.address}/`;
@@ -100,7 +100,7 @@ function followWithPicture() {
       // What follows and the next laugh are converted while this plays.
       const next = withVerdict(listed.slice(listed.indexOf(current) + 1), "")[0];
       piece(pieces + (number + 1));
-      if (next?.lane.sitting === sitting) piece(pieces + Math.floor(Math.max(next.start - LEAD - take.shift, 0) / settings.piece));
+      if (next?.lane.group === group) piece(pieces + Math.floor(Math.max(next.start - LEAD - take.shift, 0) / settings.piece));
     });
   }
   if (!video.readyState || video.seeking) return;

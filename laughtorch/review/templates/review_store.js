@@ -18,15 +18,15 @@ function withStorage(action) {
 // One channel of a take, or all of them mixed.
 class Lane {
   constructor(take, channel) {
-    Object.assign(this, { take, channel, sitting: take.sitting, inputs: [], waveform: null });
+    Object.assign(this, { take, channel, group: take.group, inputs: [], waveform: null });
   }
 
   get name() {
-    const parts = [this.sitting.takes.length > 1 && this.take.name.replace(/\.\w+$/, ""), this.take.lanes.length > 1 && `channel ${this.channel}`];
+    const parts = [this.group.takes.length > 1 && this.take.name.replace(/\.\w+$/, ""), this.take.lanes.length > 1 && `channel ${this.channel}`];
     return parts.filter(Boolean).join(", ");
   }
 
-  // Its laughs, unsure time and segments on the sitting's clock, worked out again only after a change.
+  // Its laughs, unsure time and segments on the group's clock, worked out again only after a change.
   get contents() {
     const { rows, candidates, duration, shift } = this.take, inputs = [rows, candidates, shift, settings.threshold];
     if (inputs.every((input, n) => input === this.inputs[n])) return this.cached;
@@ -45,14 +45,14 @@ class Lane {
 
 // One recording. Its `rows` are those `saved`, with the `pending` changes made to them.
 class Take {
-  constructor(sitting, index) {
-    Object.assign(this, { sitting, index, address: `${sitting.number}/${index}`, lanes: [], rows: [] });
+  constructor(group, index) {
+    Object.assign(this, { group, index, address: `${group.number}/${index}`, lanes: [], rows: [] });
     Object.assign(this, { pending: new Map(), revision: 0, sending: false, error: "" });
   }
 
-  // Its file keeps its own times. The sitting's clock starts with the microphone that began first.
+  // Its file keeps its own times. The group's clock starts with the microphone that began first.
   get shift() {
-    return rounded(this.offset - Math.min(...this.sitting.takes.map((take) => take.offset)));
+    return rounded(this.offset - Math.min(...this.group.takes.map((take) => take.offset)));
   }
 
   // On that clock. The end is rounded up, as in the file.
@@ -128,7 +128,7 @@ class Take {
 }
 
 // What is on screen at once: a recording, or a meeting's microphones.
-class Sitting {
+class Group {
   constructor(number) {
     Object.assign(this, { number, name: "", takes: [], audible: false, detected: false });
   }
@@ -164,15 +164,15 @@ class Sitting {
   }
 }
 
-const sittings = Array.from({ length: data.count }, (_, number) => new Sitting(number));
-const allTakes = () => sittings.flatMap((sitting) => sitting.takes);
+const groups = Array.from({ length: data.count }, (_, number) => new Group(number));
+const allTakes = () => groups.flatMap((group) => group.takes);
 
 function receive(state) {
   const usual = state.settings.threshold;
   Object.assign(settings, state.settings, { usual, threshold: settings.threshold ?? usual });
-  for (const [number, { takes, ...facts }] of Object.entries(state.sittings)) {
-    const sitting = Object.assign(sittings[number], facts);
-    takes.forEach((take, index) => (sitting.takes[index] ??= new Take(sitting, index)).receive(take, state.revision));
+  for (const [number, { takes, ...facts }] of Object.entries(state.groups)) {
+    const group = Object.assign(groups[number], facts);
+    takes.forEach((take, index) => (group.takes[index] ??= new Take(group, index)).receive(take, state.revision));
   }
   link.revision = state.revision;
 }
@@ -195,14 +195,14 @@ async function request(address, options) {
 async function poll() {
   const before = [link.revision, link.trouble].join();
   try {
-    const state = await (await request(`changes/${link.revision}/${sitting.number}`)).json();
+    const state = await (await request(`changes/${link.revision}/${group.number}`)).json();
     if (state.revision >= link.revision) receive(state);
     for (const take of allTakes()) take.send();
   } catch (error) {
     if (!link.trouble) throw error;
   } finally {
     clearTimeout(link.timer);
-    if (!link.replaced) link.timer = setTimeout(poll, (sitting.audible && sitting.detected) || link.trouble ? 1000 : 150);
+    if (!link.replaced) link.timer = setTimeout(poll, (group.audible && group.detected) || link.trouble ? 1000 : 150);
   }
   if (before !== [link.revision, link.trouble].join()) await arrive();
 }

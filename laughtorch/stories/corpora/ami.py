@@ -8,8 +8,9 @@ import numpy as np
 
 from laughtorch.corpora.nxt import NITE, PUNCTUATION, WORD, read_tokens, read_xml
 from laughtorch.errors import InputError
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 
 _RANGE = re.compile(r"#id\((?P<first>[^)]+)\)(?:\.\.id\((?P<last>[^)]+)\))?")
 
@@ -26,7 +27,7 @@ def ami_topics(root: str) -> StoryCorpus:
 def read_meeting(topic_file: Path) -> Programme:
     """The meeting of `topic_file`. A topic starts at the earliest word in it or its subtopics."""
     name = topic_file.name.split(".")[0]
-    spoken: list[Word] = []
+    spoken: list[Cue] = []
     spans: dict[str, tuple[int, int]] = {}
     for file in sorted(topic_file.parents[1].glob(f"words/{name}.*.words.xml")):
         _read_speaker(file, spoken, spans)
@@ -54,7 +55,7 @@ def team_of(meeting: str) -> str:
     return "IB" if meeting.startswith("IB") else meeting[:6]
 
 
-def _read_speaker(file: Path, spoken: list[Word], spans: dict[str, tuple[int, int]]) -> None:
+def _read_speaker(file: Path, spoken: list[Cue], spans: dict[str, tuple[int, int]]) -> None:
     """Append the file's words to `spoken`, and map each element's id to its slice in `spans`."""
     before, speaker = len(spoken), file.name
     for token in read_tokens(file):
@@ -62,5 +63,5 @@ def _read_speaker(file: Path, spoken: list[Word], spans: dict[str, tuple[int, in
         if tag == PUNCTUATION and count > before:
             spoken[-1] = spoken[-1]._replace(text=spoken[-1].text + text)
         elif tag == WORD and text and start is not None and end is not None:
-            spoken.append(Word(text, start, max(start, end), speaker))
+            spoken.append(Cue(text, start, max(start, end), speaker))
         spans[token.id] = (count, len(spoken))

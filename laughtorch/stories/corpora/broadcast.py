@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from laughtorch.formats.subtitles import Cue
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus
 from laughtorch.stories.features.tones import first_tone
 from laughtorch.stories.features.voice import Contours
 from laughtorch.timeline import SAMPLE_RATE, to_samples
-from laughtorch.transcripts import Transcript, Word
+from laughtorch.transcripts import Transcript
 
 SUBJECTS = (
     "天气 下雨 温度 台风 北方 降雪 气象 寒冷",
@@ -45,7 +46,7 @@ def synthesise(
     name: str, rng: np.random.Generator, stories: int = 9
 ) -> tuple[Programme, np.ndarray]:
     """A bulletin `name` of `stories` stories drawn by `rng`, and its (samples,) audio at 16 kHz."""
-    words: list[Word] = []
+    words: list[Cue] = []
     sounds, firsts, clock, own_pitch = [], [], 0.3, rng.uniform(120, 220)
     for subject in rng.integers(1, len(SUBJECTS), stories).cumsum() % len(SUBJECTS):
         firsts.append(len(words))
@@ -59,7 +60,7 @@ def synthesise(
             left = len(texts) - 1 - position
             energy = 0.25 * np.exp(-position / 3) - 0.25 * np.exp(-left / 2) + rng.normal(0, 0.08)
             seconds = (0.08 + 0.08 * len(text)) * rng.lognormal(0.35 * (left == 0), 0.15)
-            words.append(Word(text, round(clock, 2), round(clock + seconds, 2)))
+            words.append(Cue(text, round(clock, 2), round(clock + seconds, 2)))
             sounds.append(_hum(words[-1], own_pitch * np.exp(energy), 0.1 * np.exp(3 * energy)))
             pause = rng.lognormal(-0.2 if left == 0 else -1.2, 0.6)
             clock += seconds + pause * (left == 0 or rng.random() < 0.12)
@@ -69,7 +70,7 @@ def synthesise(
     return Programme(name, Transcript.of(words), np.array(firsts[1:]), name), sound
 
 
-def _hum(word: Word, hertz: float, amplitude: float) -> np.ndarray:
+def _hum(word: Cue, hertz: float, amplitude: float) -> np.ndarray:
     time = np.linspace(0, 1, to_samples(word.end - word.start))
     contour = np.interp(time, (0, 0.5, 1), CONTOURS.get(first_tone(word.text) or 0, (1, 1, 1)))
     phase = (2 * np.pi * np.cumsum(hertz * contour) / SAMPLE_RATE).astype(np.float32)

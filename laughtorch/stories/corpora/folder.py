@@ -6,13 +6,14 @@ import numpy as np
 
 from laughtorch.errors import InputError
 from laughtorch.formats.matching import LABEL_SUFFIXES
-from laughtorch.io.audio import downmix, read_blocks
-from laughtorch.io.paths import AUDIO_SUFFIXES, find_files
+from laughtorch.io.audio import downmix
+from laughtorch.io.media import Media
+from laughtorch.io.paths import find_files
+from laughtorch.io.source import MEDIA_SUFFIXES
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
 from laughtorch.stories.corpora.marks import read_marks
 from laughtorch.stories.features.voice import BLOCK, Contours
-from laughtorch.transcripts import Transcript
-from laughtorch.transcripts.entries import check_covers
+from laughtorch.transcripts import Transcript, check_covers
 from laughtorch.transcripts.reading import WORD_SUFFIXES, read_transcript
 
 MARK_TAGS = (".stories", ".chapters", ".boundaries")
@@ -36,13 +37,13 @@ def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme
     transcripts: dict[Path, list[Path]] = {}
     marks: dict[Path, list[Path]] = {}
     audio: dict[Path, Path] = {}
-    for path in find_files(folder, {*WORD_SUFFIXES, *LABEL_SUFFIXES, *AUDIO_SUFFIXES}):
+    for path in find_files(folder, {*WORD_SUFFIXES, *LABEL_SUFFIXES, *MEDIA_SUFFIXES}):
         stem, suffix = path.with_suffix(""), path.suffix.lower()
         if stem.suffix.lower() in MARK_TAGS:
             marks.setdefault(stem.with_suffix(""), []).append(path)
         elif suffix in WORD_SUFFIXES:
             transcripts.setdefault(stem, []).append(path)
-        elif suffix in AUDIO_SUFFIXES:
+        elif suffix in MEDIA_SUFFIXES:
             audio.setdefault(stem, path)
     if not transcripts:
         raise InputError(f"{folder}: has no transcripts ({', '.join(WORD_SUFFIXES)})")
@@ -61,7 +62,7 @@ def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme
         if len(words := read_transcript(path, encoding)):
             name = stem.relative_to(folder).as_posix()
             times = np.array(read_marks(marks[stem][0], encoding))
-            voice = read_voice(audio[stem], words, path) if stem in audio else None
+            voice = read_voice(Media(audio[stem]), words) if stem in audio else None
             last, end = times.max(initial=0), words.end.max()
             if voice:
                 check_covers(audio[stem], voice.duration, marks[stem][0], last)
@@ -75,10 +76,8 @@ def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme
     return programmes
 
 
-def read_voice(
-    audio: str | Path, words: Transcript, name: str | Path = "the transcript"
-) -> Contours:
-    """The pitch and intensity contours of `audio`, which must cover the `words` of `name`."""
-    voice = Contours.of(map(downmix, read_blocks(audio, BLOCK)))
-    check_covers(audio, voice.duration, name, *words.latest)
+def read_voice(audio: Media, words: Transcript) -> Contours:
+    """Measure the pitch and intensity contours of `audio`, which must cover the `words`."""
+    voice = Contours.of(map(downmix, audio.blocks(BLOCK)))
+    words.check_within(audio.name, voice.duration)
     return voice

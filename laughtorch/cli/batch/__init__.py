@@ -1,1 +1,0 @@
-"""`detect` over many files: the output plan, the journal and the ranks."""

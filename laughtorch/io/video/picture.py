@@ -1,0 +1,139 @@
+"""What a file says of its picture, before any of it is cut."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice, pairwise
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from laughtorch.io.container import open_file, origin_of, packets_of, stated_end
+from laughtorch.io.source import SOUND_SUFFIXES, Source, reading
+from laughtorch.io.video.shaping import HDR_TRANSFERS
+from laughtorch.io.video.timecode import CAMERA_RATES, TIMECODE, Timebase
+from laughtorch.timeline import Seconds
+
+SAMPLED_FRAMES = 300  # from which a rate that varies is measured
+TOO_FAST = 500  # frames a second: a stated rate above this is only the precision of the timestamps
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A file's first video stream that is not cover art."""
+
+    index: int  # among all the file's streams
+    width: int  # pixels as stored, before any rotation; 0 if it cannot be decoded
+    height: int
+    rate: Fraction  # frames a second; if that varies, the rate that the camera was set to
+    timecode: str  # of the first frame and counted at `rate`, such as 01:00:00;00, or empty
+    start: Seconds  # when a player shows the first frame
+    end: Seconds  # as stated; NaN if it is not
+    pixel: Fraction  # a pixel's width to its height
+    hdr: bool
+
+
+def picture_of(source: Source, container: InputContainer) -> Picture | None:
+    """Find the picture in `container`, which is `source` just opened. An audio name means none."""
+    cover = av.stream.Disposition.attached_pic
+    stream = next((s for s in container.streams.video if not s.disposition & cover), None)
+    if stream is None or Path(str(source)).suffix.lower() in SOUND_SUFFIXES:
+        return None
+    stated, average = _fraction(stream.guessed_rate), _fraction(stream.average_rate)
+    steady = stated and average and abs(stated / average - 1) < 0.01 and stated < TOO_FAST
+    times = _frame_times(container, stream, 1 if steady else SAMPLED_FRAMES)
+    rate = _nominal_rate(stated or average or Fraction(30), average, times)
+    # The stated start misses a very late picture, and a trimmed one keeps earlier packets.
+    first = max([(stream.start_time or 0) * (stream.time_base or 0), *times[:1]])
+    start = max(round(float(first) - origin_of(container), 5), 0.0)
+    codec = stream.codec_context  # None if FFmpeg cannot decode it, as with some raw formats
+    size = (codec.width, codec.height) if codec else (0, 0)
+    if not size[0] and (frame := _first_frame(source, stream.index)):  # it starts seconds late
+        size = frame.width, frame.height
+    timecode, end = _timecode(container, stream, rate), stated_end(container, stream)
+    pixel = _fraction(stream.sample_aspect_ratio) or Fraction(1)
+    hdr = bool(codec and codec.color_trc in HDR_TRANSFERS)
+    return Picture(stream.index, *size, rate, timecode, start, end, pixel, hdr)
+
+
+def upright_size(source: Source, picture: Picture) -> tuple[int, int, Fraction]:
+    """Return the width and height of the `picture` once it is upright, and a pixel's shape."""
+    width, height, pixel = picture.width, picture.height, picture.pixel
+    frame = _first_frame(source, picture.index)  # only a frame has the rotation
+    turned = frame is not None and round(frame.rotation / 90) % 2 == 1
+    return (height, width, 1 / pixel) if turned else (width, height, pixel)
+
+
+def _first_frame(source: Source, index: int) -> av.VideoFrame | None:
+    with reading(source), open_file(source, search=False) as container, suppress(av.FFmpegError):
+        stream = next(s for s in container.streams.video if s.index == index)
+        return next(container.decode(stream), None) if stream.codec_context else None
+    return None
+
+
+def _fraction(ratio: Any) -> Fraction:
+    """Convert one of PyAV's ratios, whose type differs between its versions; None gives 0."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
+
+
+def _frame_times(container: InputContainer, stream: av.VideoStream, count: int) -> list[Fraction]:
+    """Return the timestamps of the first `count` frames, in seconds and in order."""
+    times = set()
+    with suppress(av.FFmpegError):
+        for packet in islice(packets_of(container, [stream]), count):
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                times.add(stamp * packet.time_base)
+    return sorted(times)
+
+
+def _nominal_rate(stated: Fraction, average: Fraction, times: list[Fraction]) -> Fraction:
+    """Return the rate of most of the frames at `times`; if they are too few, the `stated` one.
+
+    Within 2% of a camera's rate it is that one: headers round 30000/1001, and phones waver.
+    """
+    if gaps := [later - earlier for earlier, later in pairwise(times)]:
+        return measured_rate(gaps)
+    # An exact average comes first, since FFmpeg guesses 120 for 119.88.
+    return _camera_rate(average or stated, 1e-4) or _camera_rate(stated, 0.02) or stated
+
+
+def measured_rate(gaps: Sequence[Fraction]) -> Fraction:
+    """Return the rate of most of the frames that have these `gaps`, in seconds, between them."""
+    usual = median_low(gaps)
+    regular = [gap for gap in gaps if abs(gap / usual - 1) < 0.4]
+    measured = len(regular) / Fraction(sum(regular))
+    return _camera_rate(measured, 0.02) or Fraction(max(round(2 * measured), 1), 2)
+
+
+def _camera_rate(rate: Fraction, tolerance: float) -> Fraction | None:
+    nearest = min(CAMERA_RATES, key=lambda usual: abs(usual - rate))
+    return nearest if abs(rate / nearest - 1) < tolerance else None
+
+
+def _timecode(container: InputContainer, stream: av.VideoStream, rate: Fraction) -> str:
+    tags = [stream.metadata, container.metadata, *(s.metadata for s in container.streams)]
+    stated = (value for each in tags for key, value in each.items() if key.lower() == "timecode")
+    if not (timecode := next(filter(TIMECODE.fullmatch, stated), "")):
+        return ""
+    timebase = Timebase.of(rate, timecode)
+    tracks = [s for s in container.streams.data if s.metadata.get("timecode") == timecode]
+    counted_at = _counted_at(container, tracks[0], timecode) if tracks else None
+    return timebase.timecode(timebase.frame(timecode, counted_at))
+
+
+def _counted_at(container: InputContainer, track: av.stream.Stream, timecode: str) -> int | None:
+    """Return the frame rate of a QuickTime timecode `track`, which may be half the picture's.
+
+    PyAV does not give that rate, but the track's one sample is `timecode` as a count of frames.
+    """
+    with suppress(av.FFmpegError):
+        container.seek(0, stream=track)
+        for packet in islice(packets_of(container, [track]), 1):
+            ways = (Timebase.of(rate, timecode) for rate in CAMERA_RATES)
+            fits = {w.nominal for w in ways if w.frame(timecode).to_bytes(4) == bytes(packet)}
+            return fits.pop() if len(fits) == 1 else None
+    return None

@@ -1,0 +1,110 @@
+"""Where detections go: to a stream, to one file, or to a folder with a file for each recording."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+from laughtorch.errors import InputError
+from laughtorch.formats.detections import LABEL_FORMATS, format_of, tiers_of
+from laughtorch.formats.editors import check_extra
+from laughtorch.formats.matching import microphone_names
+from laughtorch.io.paths import Inputs
+from laughtorch.recording import Detection, by_meeting
+from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
+from laughtorch.tasks.views import View, moved
+
+MEETING_FORMATS = ("textgrid", "eaf", "rttm")  # these have a tier or a speaker for each microphone
+
+
+class Destination:
+    """Settles the format and the names for the `view` of `inputs`, or refuses what cannot be.
+
+    Results go to the one `shared` file or stream, or else each to its own of `targets`. In a folder,
+    they share a file if it has a `name`.
+    """
+
+    def __init__(
+        self, view: View, output: Name | TextIO, form: str | None, inputs: Inputs, name: str = ""
+    ) -> None:
+        self.view, self.targets = view, dict[str, Path]()
+        self.shared: Path | TextIO | None = Path(output) if isinstance(output, Name) else output
+        self.path = self.shared if isinstance(self.shared, Path) else None  # the file or folder
+        folder = output if isinstance(output, Name) and is_folder(output) else None
+        form = _format_name(form, None if folder else self.shared, bool(view.transcripts or name))
+        self.format, self.merges = view.in_format(form), form in ("textgrid", "eaf")
+        if form == "premiere":
+            check_extra(form)
+        if folder is not None:
+            names, name = names_in(folder, inputs), name or "summary" * view.summary
+            self.shared = Path(folder, name + self.format.suffix * view.summary) if name else None
+            self.path = self.shared or self.path
+            for file, stem in () if name else names.items():
+                own = Path(view.transcripts[file].path).suffix if view.transcripts else ""
+                self.targets[file] = Path(f"{stem}{own or self.format.suffix}")
+        together = view.meeting and self.shared is not None
+        self.by_microphone = together and form in MEETING_FORMATS
+        self.one_clock = self.by_microphone or (together and bool(name and view.transcripts))
+        meetings = by_meeting(inputs.recordings) if self.one_clock else []
+        self.speakers: dict[str, str] = {}
+        for files in ([r.name for r in meeting] for meeting in meetings if meeting[1:]):
+            self.speakers.update(zip(files, microphone_names(files), strict=True))
+        count = len(meetings or inputs.recordings)
+        if count > 1 and self.shared is not None and self.format.holds != "any":
+            what = f"one meeting, not {count}" if meetings else "one recording"
+            raise InputError(
+                f"a {self.format.suffix} file holds {what}; give a folder as `output=`"
+            )
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.shared] if isinstance(self.shared, Path) else list(self.targets.values())
+
+    def write(self, plan: Plan, target: Path | TextIO, detections: Iterable[Detection]) -> None:
+        """Write `detections` to a claimed `target` as they come. Without any, no file is made."""
+        if (first := next(remaining := iter(detections), None)) is None:
+            return
+        found: Iterable[Detection] = chain([first], remaining)
+        found = self._on_one_clock(found, plan) if self.by_microphone else found
+        if self.merges and isinstance(target, Path):
+            found = list(found)
+            tiers = tiers_of(list(map(self.view.chosen, found)))
+            text = self.format.encode(found, target.parent)
+            plan.write_tiers(target, self.format.suffix, first.file, tiers, text)
+        else:
+            plan.write(
+                target,
+                self.format.encode(found, target.parent if isinstance(target, Path) else Path()),
+            )
+
+    def _on_one_clock(self, detections: Iterable[Detection], plan: Plan) -> Iterator[Detection]:
+        """Name each microphone, and count its times from the start of its meeting's first."""
+        for found in detections:
+            offset = round(found.offset, 3)
+            if early := sum(laugh.start + offset < 0 for laugh in found.laughs):
+                cause = (
+                    f"laughs from before the meeting's first recording began are cut off ({early})"
+                )
+                plan.log.note(f"{found.file}: {cause}; to keep them, name this one first")
+            yield replace(
+                found,
+                recording=replace(found.recording, speaker=self.speakers.get(found.file, "")),
+                segments=moved(found.segments, offset),
+                states=found.states and moved(found.states, offset),
+            )
+
+
+def _format_name(form: str | None, file: object, optional: bool) -> str | None:
+    """Return the format that was asked for, or else the one that the name of `file` stands for."""
+    known = ", ".join(f"{name} ({each.suffix})" for name, each in LABEL_FORMATS.items())
+    if form and form.lower() not in LABEL_FORMATS:
+        raise InputError(f"`format={form}`: is none of {known}")
+    if form or not isinstance(file, Path):
+        return form and form.lower()
+    if not (form := format_of(file)) and not optional:
+        advice = (
+            f"end it in / for a folder, or give one of these as `format=` or extension: {known}"
+        )
+        raise InputError(f"{file}: its extension names no format; {advice}")
+    return form

@@ -1,0 +1,164 @@
+"""Where a task's recordings and their laughs come from: a model, or label files in its place."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from laughtorch.analysis.company import Turns
+from laughtorch.errors import InputError
+from laughtorch.formats.labels import LabelReader
+from laughtorch.formats.labels.finding import labels_of
+from laughtorch.formats.model_file import locate_model
+from laughtorch.inference.labelled import detections_from
+from laughtorch.inference.options import Options
+from laughtorch.io.paths import Inputs, find_inputs, size_of
+from laughtorch.progress import Log, count_of
+from laughtorch.recording import Detection, Recording, by_meeting
+from laughtorch.tasks.outputs import Name
+from laughtorch.timeline import LAUGHTER
+
+if TYPE_CHECKING:
+    import torch
+
+    from laughtorch.detector import Detector
+
+Model: TypeAlias = "str | Path | Detector"
+Device: TypeAlias = "str | torch.device | None"
+Labels: TypeAlias = Name | bool | None  # a file or a folder, or True for the file beside each
+Outcome = Detection | InputError
+
+
+def inputs_of(paths: Name | Iterable[Name], log: Log) -> Inputs:
+    """Find the recordings among files, folders and patterns, and tell `log` what was not found."""
+    names = [paths] if isinstance(paths, str | os.PathLike) else paths
+    inputs = find_inputs(str(os.fspath(name)) for name in names)
+    for problem in inputs.problems:
+        log.problem(problem)
+    for note in inputs.notes:
+        log.note(note)
+    return inputs
+
+
+def label_reader(
+    laugh: str | Sequence[str], column: str | None, encoding: str | None
+) -> LabelReader:
+    """Make the reader that the keywords `laugh`, `label_column` and `encoding` ask for."""
+    return LabelReader({LAUGHTER: [laugh] if isinstance(laugh, str) else laugh}, encoding, column)
+
+
+def import_torch() -> None:
+    """Import torch. If the program freezes objects, as the command does, that is a tenth faster.
+
+    Collection has to go on afterwards: each of PyAV's resamplers is a cycle that holds 300 kB.
+    """
+    if "torch" not in sys.modules and gc.get_freeze_count():
+        gc.disable()
+        import_module("torch")
+        gc.freeze()
+        gc.enable()
+
+
+@dataclass
+class Finder:
+    """Finds laughs as `options` say: by `model`, or in `labels` that `reader` reads.
+
+    Call `prepare` first. With `describe`, each laugh is measured, and placed among any `turns`.
+    """
+
+    options: Options
+    model: Model
+    device: Device
+    labels: Labels
+    reader: LabelReader
+    log: Log
+    describe: bool = False
+    turns: Mapping[str, Turns] = field(default_factory=dict)
+    aligned: bool = False  # a meeting's labels are to get offsets, as a model's laughs do
+    files: list[Path] = field(default_factory=list)  # the labels' or the model's
+    given: dict[str, Outcome] = field(default_factory=dict)  # what the labels say of each name
+
+    def prepare(self, recordings: Sequence[Recording], outputs: Collection[Path] = ()) -> None:
+        """Read the labels of `recordings`, which are not among `outputs`, or else find the model."""
+        if not self.labels:
+            named = self.model if isinstance(self.model, str | Path) else None
+            self.files = [] if named is None else [locate_model(named)]
+            return
+        source = None if self.labels is True else Path(self.labels)
+        found = labels_of(recordings, source, self.reader, outputs)
+        outcomes = detections_from(recordings, found, self.reader, self.options)
+        self.given = {r.name: outcome for r, outcome in zip(recordings, outcomes, strict=True)}
+        self.files = [labelling[0] for labelling in found if not isinstance(labelling, InputError)]
+        if any(isinstance(outcome, Detection) for outcome in outcomes):
+            more = f" (and {len(self.files) - 1:,} more)" * (len(self.files) > 1)
+            self.log.note(self.reader.account(source or f"{self.files[0]}{more}"))
+
+    def detector(self, recordings: Iterable[Recording]) -> "Detector":
+        """Return the model. It is opened once, on a device that suits the first `recordings`."""
+        import_torch()
+        from laughtorch.inference.devices import open_detector
+
+        self.model = open_detector(self.model, self.device, recordings)
+        return self.model
+
+    def find(
+        self, recordings: Sequence[Recording], task: str = "", shown: bool = True
+    ) -> Generator[Outcome, None, None]:
+        """As `outcomes`, with a progress bar for the `task` if the log wants one."""
+        task = f"Listening to {task or count_of(len(recordings), 'file')}"
+        total = sum(map(size_of, recordings)) if shown and self.log.progress else 0
+        if recordings and not self.labels:
+            self.detector(recordings)
+        with self.log.bar(task, total) as advance:
+            yield from self.outcomes(recordings, advance) if recordings else ()
+
+    def outcomes(
+        self,
+        recordings: Iterable[Recording],
+        advance: Callable[[float], object] = lambda done: None,
+    ) -> Generator[Outcome, None, None]:
+        """Yield the detection of each recording, or why it has none, a meeting at a time."""
+        meetings = by_meeting(recordings := list(recordings)) if self.options.meeting else []
+        if self.labels:
+            found = (
+                self._labelled(recording, advance) for recording in (chain(*meetings) if meetings else recordings)
+            )
+        else:
+            from laughtorch.inference import engine
+
+            found = engine.detect_recordings(self.detector(()), recordings, self.options, advance)
+        sizes = map(len, meetings)
+        with closing(found):
+            while unit := list(islice(found, next(sizes, 1))):
+                yield from self._amended(unit)
+
+    def _labelled(self, recording: Recording, advance: Callable[[float], object]) -> Outcome:
+        advance(size_of(recording))
+        return self.given[recording.name]
+
+    def _amended(self, unit: list[Outcome]) -> list[Outcome]:
+        """Add the offsets and descriptions that are wanted to one recording's or meeting's `unit`."""
+        found = [outcome for outcome in unit if isinstance(outcome, Detection)]
+        try:
+            if self.labels and unit[1:] and (self.aligned or self.describe):
+                from laughtorch.inference.alignment import align_recordings
+
+                placements = align_recordings([own.recording for own in found])
+                found = [
+                    replace(own, offset=placed.offset, stranger=placed.stranger, note=placed.note)
+                    for own, placed in zip(found, placements, strict=True)
+                ]
+            if self.describe:
+                from laughtorch.analysis.description import describe
+
+                found = describe(found, self.options.meeting, self.turns)
+        except InputError as error:
+            return [outcome if isinstance(outcome, InputError) else error for outcome in unit]
+        amended = iter(found)
+        return [outcome if isinstance(outcome, InputError) else next(amended) for outcome in unit]

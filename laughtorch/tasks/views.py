@@ -1,0 +1,179 @@
+"""Views: which rows of a detection are written. A format only encodes them."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from laughtorch.analysis import description
+from laughtorch.analysis.company import Turns
+from laughtorch.analysis.reactions import sure_time
+from laughtorch.errors import InputError
+from laughtorch.formats.detections import LABEL_FORMATS, Format, csv_rows
+from laughtorch.formats.tables import table_text
+from laughtorch.recording import Detection
+from laughtorch.timeline import UNSURE, Segment, crop, laughter_in
+from laughtorch.transcripts import Transcript
+
+SUMMARY = (
+    "file",
+    "channel",
+    "duration",
+    "count",
+    "seconds",
+    "laughs_per_minute",
+    "best_score",
+    "problem",
+)
+FRAME = ("file", "channel", "time", "probability")
+FRAMES_AT_ONCE = 1 << 16
+CONFLICTS = {
+    "manifest": ("summary", "probabilities", "transcript", "labels"),
+    "states": ("summary", "probabilities", "transcript", "labels", "describe"),
+    "probabilities": ("labels", "describe", "transcript", "summary", "all_segments"),
+    "all_segments": ("describe", "transcript", "summary"),
+}
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class View:
+    """What is wanted of each detection. The flags are the keywords that were given."""
+
+    all_segments: bool = False
+    summary: bool = False
+    probabilities: bool = False
+    states: bool = False
+    describe: bool = False
+    meeting: bool = False
+    labels: bool = False
+    manifest: bool = False
+    transcript: bool = False
+    # By the recording's name: the turns for `describe`, or else the transcript to put laughs in.
+    turns: Mapping[str, Turns] = field(default_factory=dict, repr=False)
+    transcripts: Mapping[str, Transcript] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        for first, others in CONFLICTS.items():
+            for second in others:
+                if getattr(self, first) and getattr(self, second):
+                    raise InputError(f"`{first}=`: does not go with `{second}=`")
+        if self.summary and self.transcript and not self.describe:
+            raise InputError("`summary=`: goes with `transcript=` only under `describe=`")
+
+    def in_format(self, form: str | None) -> Format:
+        """Return how this view is written in the format named `form`, or refuse that format."""
+        for transcript in self.transcripts.values():
+            suffix = Path(transcript.path).suffix
+            if form and LABEL_FORMATS[form].suffix != suffix.lower():
+                raise InputError(f"`transcript=`: a {suffix} file is not converted to {form}")
+        if self.transcripts:
+            return Format(suffix, self._marked)
+        form, tables = form or "csv", ("csv",) if self.probabilities else ("csv", "json")
+        for name in ("summary", "describe", "probabilities"):
+            if getattr(self, name) and form not in tables:
+                raise InputError(f"`{name}=`: is written as {' or '.join(tables)}, not as {form}")
+        if self.summary:
+            columns = SUMMARY + (UNSURE,) * self.labels + self._described(description.SUMS)
+            return _table(f".{form}", form, columns, self._summary)
+        if self.probabilities:
+            return _table(".probabilities.csv", form, FRAME, _frames)
+        plain, tiered = LABEL_FORMATS[form], form in ("json", "textgrid", "eaf")
+        if self.states and self.all_segments and not tiered:
+            raise InputError("`states=`: goes with `all_segments=` only as textgrid, eaf or json")
+        more = self._described(description.COLUMNS)
+        encode = partial(csv_rows, more=more) if form == "csv" else plain.encode
+        return plain._replace(
+            encode=lambda found, folder: encode((self.chosen(own, tiered) for own in found), folder)
+        )
+
+    def chosen(self, found: Detection, tiered: bool = True) -> Detection:
+        """Keep the segments that are wanted. Only a `tiered` format has states beside them."""
+        if self.states and not tiered:
+            return replace(found, segments=found.states or [])
+        return found if self.all_segments else replace(found, segments=found.laughs)
+
+    def _described(self, columns: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+        acoustic, shared, turn = columns
+        return (acoustic + shared * self.meeting + turn * bool(self.turns)) * self.describe
+
+    def _marked(self, detections: Iterable[Detection], folder: Path) -> Iterator[str]:
+        """Yield the transcript with the laughs put in. Several `detections` are one meeting's."""
+        found = list(detections)
+        offsets = [own.offset * bool(found[1:]) for own in found]
+        end, last = max(
+            (at + own.duration, own.file) for at, own in zip(offsets, found, strict=True)
+        )
+        (transcript := self.transcripts[last]).check_within(last, end)
+        laughs = chain(*map(moved, (own.laughs for own in found), offsets))
+        yield transcript.with_laughs(laughter_in(laughs))
+
+    def _summary(self, found: Detection) -> Iterator[Rows]:
+        """Yield a row for each timeline, or with turns for each speaker and for nobody's turn."""
+        speakers = [*self.turns[found.file].turns, None] if self.turns else [None]
+        laughs = found.laughs
+        described = list(zip(laughs, found.descriptions or [{}] * len(laughs), strict=True))
+        problems = (line.removeprefix(f"{found.file}: ") for line in dict.fromkeys(found.problems))
+        shared = {
+            "file": found.file,
+            "duration": round(found.duration, 3),
+            "problem": "; ".join(problems),
+        }
+        for channel in range(found.channels):
+            timeline = [s for s in found.segments if s.channel == channel]
+            unsure = math.fsum(s.duration for s in timeline if s.label == UNSURE)
+            minutes, no_rate = sure_time(timeline, found.duration) / 60, None if unsure else 0.0
+            # Over all segments, so that files without laughs can be ranked too.
+            best = max((s.score for s in timeline if not math.isnan(s.score)), default=None)
+            for speaker in speakers:
+                own = [
+                    (s, d)
+                    for s, d in described
+                    if (s.channel, d.get("turn_of")) == (channel, speaker)
+                ]
+                row = {
+                    "channel": channel,
+                    "count": len(own),
+                    "seconds": round(math.fsum(s.duration for s, _ in own), 3),
+                    "laughs_per_minute": round(len(own) / minutes, 3) if minutes else no_rate,
+                    "best_score": round(best or 0, 6) if best or found.hop > 0 else None,
+                    UNSURE: round(unsure, 3),
+                    "turn_of": speaker,
+                }
+                yield [shared | row | description.add_up([d for _, d in own if d])]
+
+
+def moved(segments: Sequence[Segment], offset: float) -> list[Segment]:
+    """Move `segments` so much later, and drop what then lies before 0."""
+    return crop(segments, -offset, math.inf)
+
+
+def _table(
+    suffix: str, form: str, columns: Sequence[str], rows_of: Callable[[Detection], Iterable[Rows]]
+) -> Format:
+    def encode(found: Iterable[Detection], folder: Path) -> Iterator[str]:
+        return table_text(form, columns, chain.from_iterable(map(rows_of, found)))
+
+    return Format(suffix, encode, "any")
+
+
+def _frames(found: Detection) -> Iterator[Rows]:
+    if found.probabilities is None:
+        raise InputError(f"{found.file}: was analysed without `probabilities=True`")
+    file, hop = found.file, found.hop
+    for channel, curve in enumerate(found.probabilities):
+        for first in range(0, len(curve), FRAMES_AT_ONCE):
+            values = enumerate(curve[first : first + FRAMES_AT_ONCE].tolist(), first)
+            yield [
+                {
+                    "file": file,
+                    "channel": channel,
+                    "time": round(n * hop, 3),
+                    "probability": round(p, 4),
+                }
+                for n, p in values
+            ]
