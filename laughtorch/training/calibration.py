@@ -12,6 +12,7 @@ from laughtorch.models.scorer import RatioScorer
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, coverage, difference, laughter_in
 from laughtorch.training.context import Context
+from laughtorch.training.optimiser import minimise
 
 FRESH, ADAPTING = 0.1, 10.0  # the L2 strength for an untrained scorer, and for a calibrated one
 MIN_SLOPE = 1e-3  # a score must rise with `llr`, however poor the model
@@ -71,20 +72,13 @@ def logistic_regression(
     """
     design = functional.pad(inputs.double(), (0, 1), value=1.0)
     total = (positive + negative).double()
-    weights = start.double().clone().requires_grad_()
-    optimiser = torch.optim.LBFGS([weights], max_iter=500, line_search_fn="strong_wolfe")
 
-    def cost() -> Tensor:
-        optimiser.zero_grad()
+    def cost(weights: Tensor) -> Tensor:
         logits = design @ weights
         loss = total @ functional.softplus(logits) - positive.double() @ logits
-        loss = loss + l2_strength / 2 * (weights - start).square().sum()
-        loss.backward()
-        return loss
+        return loss + l2_strength / 2 * (weights - start).square().sum()
 
-    with torch.enable_grad():
-        optimiser.step(cost)
-    return weights.detach()
+    return minimise(cost, start.double(), 500)
 
 
 def fit_scorer(

@@ -8,14 +8,15 @@ from typing import Any
 from pytorch_lightning import LightningModule, Trainer, callbacks
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LRScheduler
 
 from laughtorch.errors import InputError
 
 
 class GradientStage(LightningModule):
-    """Minimises `loss(batch)` over the weights of `model`, with the `optimiser` made for those.
+    """Minimises `loss(batch)` over the weights of `model`; `loss` moves its batch to the device.
 
-    `optimiser` returns what `configure_optimizers` does, and `loss` moves its batch to the device.
+    `schedule(weights)` makes their optimiser and returns its scheduler, which advances every step.
     Callbacks can monitor `train_loss` and `val_loss`; loggers get those under the stage's `name`.
     """
 
@@ -24,10 +25,10 @@ class GradientStage(LightningModule):
         name: str,
         model: nn.Module,
         loss: Callable[[Any], Tensor],
-        optimiser: Callable[[Iterator[nn.Parameter]], Any],
+        schedule: Callable[[Iterator[nn.Parameter]], LRScheduler],
     ) -> None:
         super().__init__()
-        self.name, self.model, self.loss, self.optimiser = name, model, loss, optimiser
+        self.name, self.model, self.loss, self.schedule = name, model, loss, schedule
 
     def training_step(self, batch: Any) -> Tensor:
         return self._logged("train_loss", self.loss(batch))
@@ -36,7 +37,8 @@ class GradientStage(LightningModule):
         return self._logged("val_loss", self.loss(batch))
 
     def configure_optimizers(self) -> Any:
-        return self.optimiser(weight for weight in self.parameters() if weight.requires_grad)
+        scheduler = self.schedule(weight for weight in self.parameters() if weight.requires_grad)
+        return [scheduler.optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
         return batch

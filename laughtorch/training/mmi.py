@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, groupby
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
+from torch.optim.lr_scheduler import LinearLR
 
 from laughtorch.detector import Detector
 from laughtorch.detector.batching import prefetch_audio
@@ -71,10 +71,8 @@ def fit_mmi(
         losses = mmi_loss(detector.decoder, log_likelihood, classes, lengths, scale, margin)
         return nothing + context.world_size / (pieces * frames) * losses.sum()  # DDP averages ranks
 
-    def optimiser(weights: Iterator[nn.Parameter]) -> Any:
-        adam = torch.optim.Adam(weights, learning_rate)
-        falling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.0, steps)
-        return [adam], [{"scheduler": falling, "interval": "step"}]
+    def schedule(weights: Iterator[nn.Parameter]) -> LinearLR:
+        return LinearLR(torch.optim.Adam(weights, learning_rate), 1.0, 0.0, steps)
 
     def batches(mine: dict[tuple[int, int], Excerpt], first_step: int) -> Iterator[list[Excerpt]]:
         """Every rank makes the same draws, and takes those that are its own."""
@@ -94,7 +92,7 @@ def fit_mmi(
         aside = [labelled[index] for index in drawn]
         found = extract_examples(detector, aside, context, [])
         validation = [next(batches(dict(_pieces(detector, aside, found, frames, from_audio)), 0))]
-    stage = GradientStage(context.stage, detector, loss, optimiser)
+    stage = GradientStage(context.stage, detector, loss, schedule)
     data = (piece.inputs for piece in mine.values())
     context.fit(stage, steps, data, partial(batches, mine), validation=validation)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count, tee
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from laughtorch.training.context import Context
 from laughtorch.training.distillation import Distillation, Targets
 from laughtorch.training.frames import sample
 from laughtorch.training.gradient import GradientStage
-from laughtorch.training.optimiser import half_precision, optimiser_for
+from laughtorch.training.optimiser import half_precision, network_schedule
 from laughtorch.training.scenes.bank import CLASSES, HOP, has_passages
 from laughtorch.training.scenes.mixer import Mixer
 from laughtorch.training.scenes.plan import Plan
@@ -147,11 +148,10 @@ def fit_network(
         return zip(positions, training.plans(numbers, scenes), strict=False)
 
     rate = learning_rate * (adapting if context.adapting else 1)
+    schedule = partial(network_schedule, steps=steps, rate=rate, decay=weight_decay, muon=muon)
     model = nn.ModuleList([network, *filter(None, [distil, decoder if has_subunits else None])])
     context.fit(
-        GradientStage(
-            context.stage, model, loss, lambda w: optimiser_for(w, steps, rate, weight_decay, muon)
-        ),
+        GradientStage(context.stage, model, loss, schedule),
         steps,
         [training.bank.samples],
         items,

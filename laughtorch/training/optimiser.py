@@ -1,12 +1,13 @@
-"""A network's optimisers, their schedule and the precision."""
+"""Optimisers: L-BFGS for small regressions, and a network's with its schedule and precision."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim import AdamW, Muon, Optimizer
+from torch.optim.lr_scheduler import LambdaLR
 
 WARM_UP = 0.05  # of the steps
 NARROW = 16  # an output layer is at most this wide, and does better without Muon
@@ -17,12 +18,27 @@ def half_precision(device: torch.device) -> AbstractContextManager[Any]:
     return torch.autocast("cuda", torch.bfloat16) if device.type == "cuda" else nullcontext()
 
 
-def optimiser_for(
-    weights: Iterable[Tensor], steps: int, rate: float, decay: float, muon: bool
-) -> Any:
-    """What Lightning's `configure_optimizers` returns for a network's `weights`.
+def minimise(cost: Callable[[Tensor], Tensor], start: Tensor, iterations: int) -> Tensor:
+    """Return the weights that minimise `cost`, by at most `iterations` of L-BFGS from `start`."""
+    weights = start.clone().requires_grad_()
+    optimiser = torch.optim.LBFGS([weights], max_iter=iterations, line_search_fn="strong_wolfe")
 
-    That is AdamW with weight `decay`, or with `muon` Muon for the hidden matrices. The learning
+    def evaluate() -> Tensor:
+        optimiser.zero_grad()
+        loss = cost(weights)
+        loss.backward()
+        return loss
+
+    optimiser.step(evaluate)
+    return weights.detach()
+
+
+def network_schedule(
+    weights: Iterable[Tensor], steps: int, rate: float, decay: float, muon: bool
+) -> LambdaLR:
+    """Make the optimiser of a network's `weights`, and return its scheduler.
+
+    It is AdamW with weight `decay`, or with `muon` Muon for the hidden matrices. The learning
     `rate` rises, and then falls to zero over the `steps`.
     """
     matrices, decayed, rest = [], [], []
@@ -38,10 +54,7 @@ def optimiser_for(
     if matrices:
         optimiser = _Joint(optimiser, Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
     warm = max(WARM_UP * steps, 1)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm, 1 - step / steps)
-    )
-    return [optimiser], [{"scheduler": schedule, "interval": "step"}]
+    return LambdaLR(optimiser, lambda step: min((step + 1) / warm, 1 - step / steps))
 
 
 class _Joint(Optimizer):

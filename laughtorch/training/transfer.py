@@ -20,6 +20,7 @@ from laughtorch.training.context import Context
 from laughtorch.training.cues import check_cues, first_guess
 from laughtorch.training.frames import Example
 from laughtorch.training.network import network_of
+from laughtorch.training.optimiser import minimise
 
 SEGMENTS = 400  # of a class, from which its states are told apart
 LONGEST: Seconds = 5.0  # of each
@@ -93,18 +94,12 @@ def _hidden_frames(
 def _softmax_regression(inputs: Tensor, shares: Tensor) -> Tensor:
     """(states, size + 1) weights, bias last, from (frames, size) `inputs` to (frames, states)."""
     design = functional.pad(inputs, (0, 1), value=1.0)
-    weights = design.new_zeros(shares.shape[1], design.shape[1], requires_grad=True)
-    optimiser = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
 
-    def cost() -> Tensor:
-        optimiser.zero_grad()
+    def cost(weights: Tensor) -> Tensor:
         loss = functional.cross_entropy(design @ weights.T, shares)
-        loss = loss + L2_STRENGTH * weights.square().sum()
-        loss.backward()
-        return loss
+        return loss + L2_STRENGTH * weights.square().sum()
 
-    optimiser.step(cost)
+    fitted = minimise(cost, design.new_zeros(shares.shape[1], design.shape[1]), 200)
     # The likeliest state then scores about what the whole class did.
-    fitted = weights.detach()
     fitted[:, -1] -= (design @ fitted.T).amax(dim=1).mean()
     return fitted

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import OneCycleLR
 
 from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled, excerpt
@@ -67,12 +68,11 @@ def fit_network(
         odds = ensemble(batch[0], noise * torch.randn_like(batch[0][:1]))
         return nn.functional.binary_cross_entropy_with_logits(odds, batch[1])
 
-    def optimiser(parameters: Iterator[nn.Parameter]) -> Any:
+    def schedule(parameters: Iterator[nn.Parameter]) -> OneCycleLR:
         adam = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(adam, learning_rate, steps)
-        return [adam], [{"scheduler": schedule, "interval": "step"}]
+        return OneCycleLR(adam, learning_rate, steps)
 
-    stage = GradientStage(context.stage, ensemble, loss, optimiser)
+    stage = GradientStage(context.stage, ensemble, loss, schedule)
     context.fit(stage, steps, [features, targets], batches, checkpoint_every=max(1, steps // 4))
     return NetworkScorer(cues, ensemble.cpu(), any(p.voice is not None for p in programmes))
 
