@@ -1,7 +1,6 @@
 """What a training stage is given besides the detector and the recordings."""
 
 import itertools
-import signal
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,17 +15,14 @@ from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments import LightningEnvironment
 from pytorch_lightning import LightningModule
 from pytorch_lightning.loggers import Logger
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
-from laughtorch.errors import InputError
 from laughtorch.evaluation.runs import Settings
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
 from laughtorch.training.building import build_trainer_options
 from laughtorch.training.checkpoints import SUFFIX, AtomicCheckpoints, Stepper, read_checkpoint
-from laughtorch.training.gradient import make_trainer
+from laughtorch.training.gradient import make_trainer, run_trainer
 
 VALIDATIONS = 10  # in a stage
 Data = Iterable[Tensor | np.ndarray | str]
@@ -168,25 +164,5 @@ class Context:
             }
             lists = {key: [*ours[key], *options.get(key, ()), *given[key]] for key in ours}
             trainer = make_trainer(**defaults | options | given | lists | {"max_steps": steps})
-            # Lightning would end a resumed run early if it could see how many batches remain.
-            remaining = (batch for batch in batches(len(curve)))
-            trials = DataLoader(validation, None, collate_fn=lambda batch: batch)  # type: ignore[arg-type, var-annotated]
-            on_interrupt = signal.getsignal(signal.SIGINT)
-            try:
-                trainer.fit(
-                    module.train(),
-                    remaining,
-                    trials,
-                    ckpt_path=path if saved else None,
-                    weights_only=True,
-                )
-            except MisconfigurationException as error:
-                raise InputError(f"trainer: {' '.join(str(error).split())}") from error
-            except SystemExit as stop:
-                # Lightning answers Ctrl-C by exiting without a word, deaf to any further one.
-                # A spawned rank must do so: torch would take its KeyboardInterrupt for success.
-                if isinstance(stop.__context__, KeyboardInterrupt) and self.world_size == 1:
-                    signal.signal(signal.SIGINT, on_interrupt)
-                    raise KeyboardInterrupt from None
-                raise
+            run_trainer(trainer, module, batches(len(curve)), validation, path if saved else None)
         module.to(self.device).eval()  # Lightning leaves it on the CPU

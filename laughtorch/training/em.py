@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -72,18 +72,7 @@ def fit_em(
         prior = _as_statistics(gmm, relevance) if context.adapting else None
         sizes = [0] * final if prior else schedule(gmm.components, per_size, final)
     found = examples(detector, recordings, context)
-    size = sum(example.features.nbytes for example in found)
-    fits = context.device.type == "cuda" and size < ON_DEVICE * torch.cuda.mem_get_info()[0]
-    home = context.device if fits else torch.device("cpu")
-    batches, first = [], 0
-    for name, count in zip(decoder.classes, decoder.sizes, strict=True):
-        states, first = slice(first, first + count), first + count
-        own = [example for example in found if example.label == name]
-        guesses = None
-        if count > 1 and not (context.adapting or context.refitting):
-            energies, names = [log_energy(e.features) for e in own], decoder.states[states]
-            guesses = first_guess(own, energies, recordings, names, cues, detector.hop)
-        batches += _batches(states, own, guesses, home)
+    batches = list(_class_batches(detector, recordings, found, cues, context))
 
     min_frames = 0.0 if prior else min_frames
     trained = nn.ModuleList([gmm, decoder])
@@ -94,13 +83,9 @@ def fit_em(
         for iteration in range(len(curve), len(sizes)):
             statistics, arcs = _expect(gmm, decoder, batches, iteration == 0, context)
             curve.append(float(statistics.log_likelihood.sum() / statistics.frames.sum()))
-            statistics, seed = (
-                statistics + prior if prior else statistics,
-                context.seed * len(sizes),
-            )
-            maximise(
-                gmm, statistics, sizes[iteration], seed + iteration, variance_floor, min_frames
-            )
+            statistics = statistics + prior if prior else statistics
+            seed = context.seed * len(sizes) + iteration
+            maximise(gmm, statistics, sizes[iteration], seed, variance_floor, min_frames)
             decoder.fit_counts(arcs)
             context.log({f"{context.stage}/log_likelihood": curve[-1]}, iteration)
             if context.rank == 0:
@@ -161,22 +146,33 @@ def _mixtures(gmm: DiagonalGMM, states: slice) -> DiagonalGMM:
     return part
 
 
-def _batches(
-    states: slice, own: Sequence[Example], guesses: Sequence[Tensor] | None, device: torch.device
-) -> list[ClassSegments]:
-    """All segments as one batch or, for forward-backward, as batches of similar lengths."""
-    order = sorted(range(len(own)), key=lambda index: -len(own[index].features))
-    limit = BATCH_FRAMES if states.stop - states.start > 1 else math.inf
-    groups = batched(order, lambda n: len(own[n].features), limit)
-    return [
-        ClassSegments(
-            states,
-            torch.cat([own[index].features for index in group]).to(device),
-            [len(own[index].features) for index in group],
-            torch.cat([guesses[index] for index in group]) if guesses else None,
-        )
-        for group in groups
-    ]
+def _class_batches(
+    detector: Detector,
+    recordings: Sequence[Recording],
+    found: Sequence[Example],
+    cues: Mapping[str, Sequence[str]],
+    context: Context,
+) -> Iterator[ClassSegments]:
+    """Yield each class's segments: as one batch or, for forward-backward, by similar lengths."""
+    size = sum(example.features.nbytes for example in found)
+    fits = context.device.type == "cuda" and size < ON_DEVICE * torch.cuda.mem_get_info()[0]
+    decoder, first = detector.decoder, 0
+    for name, count in zip(decoder.classes, decoder.sizes, strict=True):
+        states, first = slice(first, first + count), first + count
+        own = [example for example in found if example.label == name]
+        guesses = None
+        if count > 1 and not (context.adapting or context.refitting):
+            energies, names = [log_energy(e.features) for e in own], decoder.states[states]
+            guesses = first_guess(own, energies, recordings, names, cues, detector.hop)
+        lengths = [len(example.features) for example in own]
+        order = sorted(range(len(own)), key=lengths.__getitem__, reverse=True)
+        for group in batched(order, lengths.__getitem__, BATCH_FRAMES if count > 1 else math.inf):
+            yield ClassSegments(
+                states,
+                torch.cat([own[n].features for n in group]).to(context.device if fits else "cpu"),
+                [lengths[n] for n in group],
+                torch.cat([guesses[n] for n in group]) if guesses else None,
+            )
 
 
 @torch.no_grad()

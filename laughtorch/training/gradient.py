@@ -1,14 +1,17 @@
 """Training by gradient, under Lightning's Trainer and with whatever the user adds to it."""
 
 import logging
+import signal
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import LightningModule, Trainer, callbacks
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LRScheduler
+from torch.utils.data import DataLoader
 
 from laughtorch.errors import InputError
 
@@ -72,3 +75,28 @@ def make_trainer(**options: Any) -> Trainer:
         return Trainer(**options)
     except (ValueError, TypeError, MisconfigurationException) as error:
         raise InputError(f"trainer: {' '.join(str(error).split())}") from error
+
+
+def run_trainer(
+    trainer: Trainer,
+    module: LightningModule,
+    batches: Iterable[Any],
+    validation: Sequence[Any],
+    checkpoint: Path | None,
+) -> None:
+    """Fit `module` on `batches`, from any `checkpoint`. Ctrl-C raises `KeyboardInterrupt`."""
+    # Lightning would end a resumed run early if it could see how many batches remain.
+    remaining = (batch for batch in batches)
+    trials = DataLoader(validation, None, collate_fn=lambda batch: batch)  # type: ignore[arg-type, var-annotated]
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        trainer.fit(module.train(), remaining, trials, ckpt_path=checkpoint, weights_only=True)
+    except MisconfigurationException as error:
+        raise InputError(f"trainer: {' '.join(str(error).split())}") from error
+    except SystemExit as stop:
+        # Lightning answers Ctrl-C by exiting without a word, deaf to any further one.
+        # A spawned rank must do so: torch would take its KeyboardInterrupt for success.
+        if isinstance(stop.__context__, KeyboardInterrupt) and trainer.world_size == 1:
+            signal.signal(signal.SIGINT, on_interrupt)
+            raise KeyboardInterrupt from None
+        raise

@@ -4,28 +4,25 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count, tee
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
-from torchaudio.functional import mask_along_axis_iid
+from torch import Tensor
 
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.hmm.mmi import UNLABELLED, UNMODELLED, mmi_loss
-from laughtorch.hmm.viterbi import Viterbi
-from laughtorch.links import Chain, FrameLink, valid
+from laughtorch.links import Chain, FrameLink
 from laughtorch.models.ensemble import EmissionEnsemble
 from laughtorch.models.network import Network
 from laughtorch.recording import Recording, by_meeting, classes_of
 from laughtorch.timeline import LAUGHTER, Seconds, to_seconds
 from laughtorch.training.calibration import calibrate
 from laughtorch.training.context import Context
-from laughtorch.training.distillation import Distillation, Targets
+from laughtorch.training.distillation import Distillation
 from laughtorch.training.frames import sample
 from laughtorch.training.gradient import GradientStage
-from laughtorch.training.optimiser import half_precision, network_schedule
+from laughtorch.training.optimiser import network_schedule
+from laughtorch.training.scene_loss import SceneBatch, SceneLoss
 from laughtorch.training.scenes.bank import CLASSES, HOP, has_passages
 from laughtorch.training.scenes.mixer import Mixer
 from laughtorch.training.scenes.plan import Plan
@@ -33,15 +30,6 @@ from laughtorch.training.scenes.plan import Plan
 CALIBRATION_SCENES = 6  # in a batch
 CALIBRATION: Seconds = 4 * 3600.0  # of whole recordings; more would drown out the scenes
 VALIDATION_BATCHES = 2
-
-
-class SceneBatch(NamedTuple):
-    """Rendered scenes, as far as no trained weight has touched them."""
-
-    features: Tensor  # (scenes, steps, size)
-    steps: Tensor  # (scenes,)
-    classes: Tensor  # (scenes, the network's frames): the decoder's, UNMODELLED or UNLABELLED
-    taught: Targets | None
 
 
 def network_of(detector: Detector, member: int = 0) -> tuple[FrameLink, Network]:
@@ -90,8 +78,8 @@ def fit_network(
     network keeps only n / (n + `relevance`) of its change. If it came from `model.init`, `adapting`
     also scales the learning rate.
     """
-    (features, network), decoder = network_of(detector, member), detector.decoder
-    if foreign := set(decoder.classes) - set(CLASSES):
+    features, network = network_of(detector, member)
+    if foreign := set(detector.decoder.classes) - set(CLASSES):
         raise InputError(f"model: scenes have no {min(foreign)}, only {', '.join(CLASSES)}")
     if teacher and set(teacher) != {"model", "share", "feature_matching"}:
         raise InputError(f"model.fit.{context.stage}.teacher: needs model, share, feature_matching")
@@ -104,43 +92,20 @@ def fit_network(
     torch.manual_seed(context.seed)
     distil = Distillation(detector, network, **teacher) if teacher else None
     features.eval()
+    scene_loss = SceneLoss(detector, features, network, distil, masking, half=epochs > 1)
     ranks, per_rank = context.world_size, math.ceil(batches / context.world_size)
-    has_subunits, window = len(decoder.states) > len(decoder.classes), cache * per_rank * ranks
-    cached: dict[int, SceneBatch] = {}
-
-    @torch.no_grad()
-    def prepared(source: Mixer, seed: int, plan: Plan) -> SceneBatch:
-        waveforms, lengths, targets = source.render(seed, plan)
-        with half_precision(waveforms.device):
-            inputs, sizes = features(waveforms, lengths)
-        taught = distil.targets(waveforms, lengths) if distil and network.training else None
-        classes = _frame_classes(targets, decoder, detector.hop)
-        return SceneBatch(inputs.half() if epochs > 1 else inputs, sizes, classes, taught)
+    window, cached = cache * per_rank * ranks, dict[int, SceneBatch]()
 
     def loss(item: tuple[int, tuple[int, Plan]]) -> Tensor:
-        """Cross-entropy by frame. Masking and the teacher are for training alone."""
         position, (seed, plan) = item
         if not network.training:
-            batch = prepared(aside or training, seed, plan)
+            batch = scene_loss.prepare(aside or training, seed, plan)
         else:
-            batch = cached.get(seed) or prepared(training, seed, plan)
-            cached[seed] = batch
-            if position // window % epochs == epochs - 1:
+            batch = cached[seed] = cached.get(seed) or scene_loss.prepare(training, seed, plan)
+            if position // window % epochs == epochs - 1:  # no later epoch needs it
                 del cached[seed]
         torch.manual_seed(seed + position)  # whether or not the batch was in the cache
-        inputs = batch.features.float()
-        if masking and network.training:
-            inputs = _hide_bands(inputs, network.planes, masking)
-        with half_precision(inputs.device):
-            hidden, frames = network.embed(inputs, batch.steps)
-            states = network.log_posteriors(hidden)
-        logits = torch.stack([part.logsumexp(dim=2) for part in states.split(decoder.sizes, 2)], 2)
-        total = _frame_loss(logits, batch.classes, decoder.classes.index(LAUGHTER))
-        if has_subunits:  # labels name only a class, so the forward algorithm sums over its states
-            total = total + mmi_loss(decoder, states, batch.classes, frames).sum() / frames.sum()
-        if distil and batch.taught:
-            total = total + distil(batch.taught, hidden, logits, valid(frames, logits.shape[1]))
-        return total
+        return scene_loss(batch)
 
     def items(first_step: int) -> Iterator[tuple[int, tuple[int, Plan]]]:
         positions, again = tee(count(first_step * per_rank * ranks + context.rank, ranks))
@@ -149,9 +114,8 @@ def fit_network(
 
     rate = learning_rate * (adapting if context.adapting else 1)
     schedule = partial(network_schedule, steps=steps, rate=rate, decay=weight_decay, muon=muon)
-    model = nn.ModuleList([network, *filter(None, [distil, decoder if has_subunits else None])])
     context.fit(
-        GradientStage(context.stage, model, loss, schedule),
+        GradientStage(context.stage, scene_loss.trained, loss, schedule),
         steps,
         [training.bank.samples],
         items,
@@ -191,30 +155,3 @@ def _some_meetings(recordings: Sequence[Recording], seed: int) -> list[Recording
     meetings = by_meeting(recordings)
     durations = [sum(r.duration for r in meeting) for meeting in meetings]
     return [r for index in sample(durations, CALIBRATION, seed) for r in meetings[index]]
-
-
-def _frame_classes(targets: Tensor, decoder: Viterbi, hop: int) -> Tensor:
-    """A plan's (scenes, frames) `targets` as the `decoder`'s classes, every `hop` samples."""
-    centres = torch.arange(0, targets.shape[1] * HOP, hop, device=targets.device) + hop // 2
-    targets = targets[:, (centres // HOP).clamp(max=targets.shape[1] - 1)]
-    known = [decoder.classes.index(c) if c in decoder.classes else UNMODELLED for c in CLASSES]
-    return torch.where(targets < 0, targets, targets.new_tensor(known)[targets.clamp(min=0)])
-
-
-def _frame_loss(logits: Tensor, classes: Tensor, laughter: int) -> Tensor:
-    """Cross-entropy in which the choice among the other classes counts a third as much."""
-    labelled, known = classes != UNLABELLED, classes.masked_fill(classes < 0, UNLABELLED)
-    among_all = functional.cross_entropy(logits.mT, known, reduction="none")
-    others = logits.index_fill(2, classes.new_full((1,), laughter), -torch.inf).logsumexp(dim=2)
-    laughing = functional.binary_cross_entropy_with_logits(
-        logits[..., laughter] - others, (classes == laughter).float(), reduction="none"
-    )
-    return ((among_all + 2 * laughing) * labelled).sum() / (3 * labelled.sum().clamp(min=1))
-
-
-def _hide_bands(features: Tensor, planes: int, share: float) -> Tensor:
-    """Zero one range of bands in half of the (frames, planes × bands) items, as in SpecAugment."""
-    bands = features.unflatten(2, (planes, -1))
-    ones = bands.new_ones(len(bands), 1, 1, bands.shape[3])  # every plane loses the same bands
-    kept = mask_along_axis_iid(ones, round(share * bands.shape[3]), 0.0, axis=3)
-    return (bands * torch.where(torch.rand_like(ones[..., :1]) < 0.5, kept, 1.0)).flatten(2)
