@@ -40,7 +40,24 @@ def build(node: Any, name: str, **options: bool) -> Any:
             cause = cause.__cause__
         if isinstance(cause, InputError):
             raise cause from None
-        raise InputError(f"{name}: {' '.join(str(cause).split())}") from error
+        raise refusal(name, cause) from error
+
+
+def refusal(name: str, error: BaseException) -> InputError:
+    """Word a library's `error` as a one-line refusal of the setting `name`."""
+    return InputError(f"{name}: {' '.join(str(error).split())}")
+
+
+def check_kind(name: str, value: object, kind: type) -> None:
+    """Refuse the setting `name` unless its `value` is of `kind`: bool, int or float."""
+    if type(value) not in ((int, float) if kind is float else (kind,)):
+        raise InputError(f"{name}: {value} is not {KINDS[kind]}")
+
+
+def check_range(name: str, value: Any, least: float, most: float) -> None:
+    """Refuse the setting `name` if its `value` is out of range or not of `least`'s kind."""
+    if not (isinstance(value, type(least) | int) and least <= value <= most):
+        raise InputError(f"{name}: {value} is not {KINDS[type(least)]} from {least} to {most}")
 
 
 def _check_kinds(node: Any, name: str) -> None:
@@ -53,9 +70,8 @@ def _check_kinds(node: Any, name: str) -> None:
     parameters = inspect.signature(locate(node._target_, name)).parameters if TARGET in node else {}
     for key, value in node.items():
         _check_kinds(value, f"{name}.{key!s}")
-        kind = parameters[str(key)].annotation if key in parameters else None
-        if kind in KINDS and type(value) not in (kind, int if kind is float else kind):
-            raise InputError(f"{name}.{key!s}: {value} is not {KINDS[kind]}")
+        if key in parameters and (kind := parameters[str(key)].annotation) in KINDS:
+            check_kind(f"{name}.{key!s}", value, kind)
 
 
 def locate(path: str, name: str) -> Callable[..., Any]:
@@ -169,8 +185,7 @@ def build_trainer_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The user's arguments for a Trainer, with an object for each `_target_` among them."""
     lists = {"callbacks": Callback, "plugins": object}
     plain = OmegaConf.create({key: value for key, value in options.items() if key not in lists})
-    if not isinstance(plain.get("max_steps", 0), int):
-        raise InputError(f"trainer.max_steps: {plain.max_steps} is not {KINDS[int]}")
+    check_kind("trainer.max_steps", plain.get("max_steps", 0), int)
     if str(precision := plain.get("precision")) in ("64", "64-true", "16-true", "bf16-true"):
         raise InputError(f"trainer.precision: {precision} would change the weights' type")
     built = {key: build_each(options.get(key), f"trainer.{key}", lists[key]) for key in lists}

@@ -17,7 +17,7 @@ from laughtorch.formats.model_file import RUN_MODEL
 from laughtorch.recording import Recording, classes_of
 from laughtorch.report.page import print_table
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
-from laughtorch.training.building import build_corpus, build_detector, build_stage
+from laughtorch.training.building import build_corpus, build_detector, build_stage, check_kind
 from laughtorch.training.calibration import mostly_unsure
 from laughtorch.training.context import Context, digest
 from laughtorch.training.results import amounts_table, keep_earlier_results, write_results
@@ -39,8 +39,7 @@ def run(config: DictConfig, context: Context) -> float:
     wanted = {key: node for key, node in (model.fit or {}).items() if node}
     stages = {key: build_stage(node, f"model.fit.{key}") for key, node in wanted.items()}
     calibration = build_stage(model.calibration, "model.calibration")
-    if not isinstance(model.refit, bool):
-        raise InputError(f"model.refit: {model.refit} is not true or false")
+    check_kind("model.refit", model.refit, bool)
     corpus = build_corpus(config, Corpus)
     adapting = model.init is not None
     classes = detector.decoder.classes if detector.can_detect else []

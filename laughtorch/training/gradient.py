@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LRScheduler
 from torch.utils.data import DataLoader
 
-from laughtorch.errors import InputError
+from laughtorch.training.building import refusal
 
 
 class GradientStage(LightningModule):
@@ -74,7 +74,7 @@ def make_trainer(**options: Any) -> Trainer:
     try:
         return Trainer(**options)
     except (ValueError, TypeError, MisconfigurationException) as error:
-        raise InputError(f"trainer: {' '.join(str(error).split())}") from error
+        raise refusal("trainer", error) from error
 
 
 def run_trainer(
@@ -92,7 +92,7 @@ def run_trainer(
     try:
         trainer.fit(module.train(), remaining, trials, ckpt_path=checkpoint, weights_only=True)
     except MisconfigurationException as error:
-        raise InputError(f"trainer: {' '.join(str(error).split())}") from error
+        raise refusal("trainer", error) from error
     except SystemExit as stop:
         # Lightning answers Ctrl-C by exiting without a word, deaf to any further one.
         # A spawned rank must do so: torch would take its KeyboardInterrupt for success.

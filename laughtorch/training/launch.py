@@ -24,7 +24,13 @@ from laughtorch.errors import InputError
 from laughtorch.evaluation.runs import Settings
 from laughtorch.inference.devices import cuda_works
 from laughtorch.io.atomic import atomic_write
-from laughtorch.training.building import build_each, build_trainer_options, locate
+from laughtorch.training.building import (
+    build_each,
+    build_trainer_options,
+    check_range,
+    locate,
+    refusal,
+)
 from laughtorch.training.checkpoints import discard_checkpoints
 from laughtorch.training.context import Context, digest
 from laughtorch.training.gradient import quieten_lightning
@@ -41,8 +47,7 @@ def train(config: DictConfig, folder: Path, written: Settings) -> float:
     config = config.copy()
     OmegaConf.resolve(config)
     trainer = config.trainer
-    if not (isinstance(config.seed, int) and 0 <= config.seed < 2**32):
-        raise InputError(f"seed: {config.seed} is not a whole number from 0 to {2**32 - 1}")
+    check_range("seed", config.seed, 0, 2**32 - 1)
     if unknown := set(trainer) - set(inspect.signature(Trainer).parameters):
         raise InputError(f"trainer.{unknown.pop()!s}: not an argument of Lightning's Trainer")
     if trainer.accelerator == "auto":  # Lightning would also pick Apple's GPU, which lacks float64
@@ -51,7 +56,7 @@ def train(config: DictConfig, folder: Path, written: Settings) -> float:
     try:
         fabric = _fabric(trainer)
     except Exception as error:  # Lightning raises several kinds for hardware that is not there
-        raise InputError(f"trainer: {' '.join(str(error).split())}") from error
+        raise refusal("trainer", error) from error
     # When one rank refuses its input the others fail too, and any of them may be the first to end.
     refusals, to_parent = Pipe(duplex=False)
     with refusals, to_parent, _requeued_on_signal():

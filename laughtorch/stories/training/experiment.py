@@ -18,7 +18,7 @@ from laughtorch.stories.decoder import Decoder
 from laughtorch.stories.metrics import Agreement, intervals, summarise
 from laughtorch.stories.segmenter import Segmenter
 from laughtorch.stories.training.report import story_tables, write_story_report
-from laughtorch.training.building import build, build_corpus
+from laughtorch.training.building import build, build_corpus, check_range
 from laughtorch.training.context import Context
 from laughtorch.training.results import keep_earlier_results
 
@@ -98,8 +98,7 @@ def _check_settings(model: Any) -> None:
     for key, (least, most) in RANGES.items():
         group, _, name = key.rpartition(".")
         value = (model[group] if group else model).get(name, least)
-        if not isinstance(value, type(least) | int) or not least <= value <= most:
-            raise InputError(f"model.{key}: {value} is not between {least} and {most}")
+        check_range(f"model.{key}", value, least, most)
 
 
 def split_by_group(programmes: Sequence[Programme], folds: int) -> list[Split]:
