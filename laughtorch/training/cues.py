@@ -4,18 +4,16 @@ A state lists cues, and starts on the frames of its class's segments where they 
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
 from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.recording import Recording
 from laughtorch.timeline import to_seconds
-from laughtorch.training.frames import Example
+from laughtorch.training.frames import Example, audio_of
 
 CUES = ("voiced", "unvoiced", "opening", "middle", "closing", "loud", "quiet", "sung", "breathed")
 EDGE = 2  # frames that open and close a segment at the least
@@ -79,16 +77,12 @@ def _voicing(
     segments: Sequence[Example], recordings: Sequence[Recording], hop: int
 ) -> list[Tensor]:
     """Whether Praat finds a pitch in each frame of each segment."""
-    groups = [list(group) for _, group in groupby(segments, key=lambda s: s.recording)]
-    voicing = []
-    for group, audio in zip(
-        groups, prefetch_audio(recordings[g[0].recording] for g in groups), strict=True
-    ):
-        for segment in group:
-            frames = len(segment.features)
-            excerpt = audio[segment.start * hop : (segment.start + frames) * hop]
-            times, hertz = pitch_track(excerpt, LAUGHTER_CEILING)
-            centres = (np.arange(frames) + 0.5) * to_seconds(hop)
-            voiced = np.interp(centres, times, hertz > 0) if len(times) else np.zeros(frames)
-            voicing.append(torch.from_numpy(voiced > 0.5))
+    voicing, audios = [], audio_of(recordings, (segment.recording for segment in segments))
+    for segment, audio in zip(segments, audios, strict=True):
+        frames = len(segment.features)
+        excerpt = audio[segment.start * hop : (segment.start + frames) * hop]
+        times, hertz = pitch_track(excerpt, LAUGHTER_CEILING)
+        centres = (np.arange(frames) + 0.5) * to_seconds(hop)
+        voiced = np.interp(centres, times, hertz > 0) if len(times) else np.zeros(frames)
+        voicing.append(torch.from_numpy(voiced > 0.5))
     return voicing

@@ -1,9 +1,9 @@
 """The labelled frames of the training recordings: extracted once a run, and shared among ranks."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice, repeat
 
 import numpy as np
 import torch
@@ -45,6 +45,13 @@ def sample(durations: Sequence[Seconds], seconds: Seconds, seed: int) -> list[in
     order = random.Random(seed).sample(range(len(durations)), len(durations))
     elapsed = np.cumsum([durations[index] for index in order])
     return sorted(order[: np.searchsorted(elapsed, seconds) + 1])
+
+
+def audio_of(recordings: Sequence[Recording], indices: Iterable[int]) -> Iterator[np.ndarray]:
+    """Yield the (samples,) of the recording at each index, read once for a run of equal ones."""
+    runs = [(recordings[index], len(list(run))) for index, run in groupby(indices)]
+    for (_, count), audio in zip(runs, prefetch_audio(r for r, _ in runs), strict=True):
+        yield from repeat(audio, count)
 
 
 @torch.no_grad()

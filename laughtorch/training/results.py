@@ -30,14 +30,7 @@ from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
 from laughtorch.training.context import Context
 
 SETTINGS = "settings.yaml"
-RESULTS: tuple[str, ...] = (
-    RUN_MODEL,
-    "det.png",
-    "segments.csv",
-    "report.html",
-    "metrics.json",
-)
-RESULTS += (SETTINGS, RUN_FILE)
+RESULTS = (RUN_MODEL, RUN_FILE, SETTINGS, "det.png", "segments.csv", "report.html", "metrics.json")
 STORY_RESULTS = ("stories.png", "tree.txt", "tree.png")
 CITATION = (
     "Truong & van Leeuwen 2007, “Evaluating automatic laughter segmentation in meetings using"

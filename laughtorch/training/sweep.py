@@ -6,16 +6,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hydra.conf import HydraConf
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from laughtorch.errors import InputError
-
-if TYPE_CHECKING:
-    from laughtorch.evaluation.runs import Settings
+from laughtorch.evaluation.runs import Settings, read_run, run_folders
+from laughtorch.report.comparison import comparison_table
+from laughtorch.report.page import print_table
 
 # Hydra builds the callback itself, so this is how it hands over a sweep's folder and earlier runs.
 _started: list[tuple[Path, dict[Path, int]]] = []
@@ -43,13 +43,11 @@ def comparing_sweeps() -> Iterator[None]:
                 _print_comparison(folder, [job for job in after if after[job] != before.get(job)])
 
 
-def settings_of(written: DictConfig, used: DictConfig, runtime: HydraConf) -> "Settings":
+def settings_of(written: DictConfig, used: DictConfig, runtime: HydraConf) -> Settings:
     """The settings that a job `used`, as they were `written`.
 
     Interpolations are left out, so that a change shows once, at the setting that was changed.
     """
-    from laughtorch.evaluation.runs import Settings
-
     values = {group: str(runtime.runtime.choices.get(group)) for group in ("model", "data")}
     kept = dict(_leaves(OmegaConf.to_container(used)))
     for key, text in _leaves(OmegaConf.to_container(written)):
@@ -72,24 +70,18 @@ def _leaves(node: Any, key: str = "") -> Iterator[tuple[str, str]]:
 def _as_typed(value: Any) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(_as_typed, value))}]"
-    return (
-        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)
 
 
 def _finished_runs(folder: Path) -> dict[Path, int]:
     """The runs below `folder`, each with the time at which it finished."""
-    from laughtorch.evaluation.runs import run_folders
-
     files = (job / "metrics.json" for job in (run_folders(folder) if folder.is_dir() else ()))
     return {file.parent: file.stat().st_mtime_ns for file in files if file.exists()}
 
 
 def _print_comparison(folder: Path, jobs: list[Path]) -> None:
-    from laughtorch.evaluation.runs import read_run
-    from laughtorch.report.comparison import comparison_table
-    from laughtorch.report.page import print_table
-
     runs, reasons = [], []
     for job in jobs:
         try:

@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.detector import Detector
-from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
 from laughtorch.formats.model_file import refusing
 from laughtorch.links import FrameLink, full_lengths
@@ -18,7 +17,7 @@ from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds, to_frames, to_samples
 from laughtorch.training.context import Context
 from laughtorch.training.cues import check_cues, first_guess
-from laughtorch.training.frames import Example
+from laughtorch.training.frames import Example, audio_of
 from laughtorch.training.network import network_of
 from laughtorch.training.optimiser import minimise
 
@@ -75,19 +74,16 @@ def _hidden_frames(
     hop, device = features.stride * network.stride, network.classify.weight.device
     order = Random(0).sample(range(len(recordings)), len(recordings))
     found = [(n, s) for n in order for s in recordings[n].labels if s.label == label][:SEGMENTS]
-    holders = list(dict.fromkeys(index for index, _ in found))
-    segments, energies = [], []
-    for index, audio in zip(holders, prefetch_audio(recordings[n] for n in holders), strict=True):
-        for segment in (segment for owner, segment in found if owner == index):
-            start, frames = (to_frames(t, hop) for t in (segment.start, segment.duration))
-            lead, end = min(start, to_frames(CONTEXT, hop)), segment.start + LONGEST + CONTEXT
-            heard = torch.from_numpy(audio[(start - lead) * hop : to_samples(end)])[None]
-            heard = heard.to(device)
-            own = slice(lead, lead + min(frames, to_frames(LONGEST, hop)))
-            hidden = network.embed(*features(heard, full_lengths(heard)))[0][0, own]
-            if len(hidden):
-                segments.append(Example(index, start, label, hidden.cpu()))
-                energies.append(FrameEnergy(hop)(heard, full_lengths(heard))[0][0, own, 0].cpu())
+    segments, energies, audios = [], [], audio_of(recordings, (index for index, _ in found))
+    for (index, segment), audio in zip(found, audios, strict=True):
+        start, frames = (to_frames(t, hop) for t in (segment.start, segment.duration))
+        lead, end = min(start, to_frames(CONTEXT, hop)), segment.start + LONGEST + CONTEXT
+        heard = torch.from_numpy(audio[(start - lead) * hop : to_samples(end)])[None].to(device)
+        own = slice(lead, lead + min(frames, to_frames(LONGEST, hop)))
+        hidden = network.embed(*features(heard, full_lengths(heard)))[0][0, own]
+        if len(hidden):
+            segments.append(Example(index, start, label, hidden.cpu()))
+            energies.append(FrameEnergy(hop)(heard, full_lengths(heard))[0][0, own, 0].cpu())
     return segments, energies
 
 
