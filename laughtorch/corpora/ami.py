@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from laughtorch.corpora.assembly import teams
+from laughtorch.corpora.assembly import grouped, teams
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.corpora.download import fetch, unpack
-from laughtorch.corpora.microphones import LAUGHING, Microphone, as_recordings, lasts
+from laughtorch.corpora.microphones import LAUGHING, URL, Microphone, as_recordings, lasts
 from laughtorch.corpora.nxt import (
     PUNCTUATION,
     VOCAL_SOUND,
@@ -23,7 +23,6 @@ from laughtorch.io.audio import probe
 from laughtorch.io.paths import existing, find_files
 from laughtorch.timeline import Interval, Seconds, difference, union
 
-URL = "https://groups.inf.ed.ac.uk/ami"
 ANNOTATIONS = "AMICorpusAnnotations/ami_public_manual_1.6.2.zip"
 SEATS = "corpusResources/meetings.xml"
 # The corpus's own partitions: how the names of the meetings in each part begin.
@@ -198,10 +197,8 @@ def _spans(tokens: Sequence[Token]) -> Iterator[tuple[Token, Interval, bool]]:
 
 def _leave_out_untranscribed(microphones: list[Microphone]) -> None:
     """A recording may run for minutes before and after its transcript, so may hold laughs there."""
-    covered: dict[str, list[Seconds]] = {m.meeting: [] for m in microphones}
-    for m in microphones:
-        covered[m.meeting] += [m.transcribed[0][0], m.transcribed[-1][1]] if m.transcribed else []
-    for m in microphones:
-        times = covered[m.meeting] or [0.0]
-        outside = difference([(0.0, m.duration)], [(min(times), max(times))])
-        m.laughing, m.transcribed = union(m.laughing + outside), union(m.transcribed + outside)
+    for meeting in grouped(microphones, lambda m: m.meeting).values():
+        times = [time for m in meeting for span in m.transcribed for time in span] or [0.0]
+        for m in meeting:
+            outside = difference([(0.0, m.duration)], [(min(times), max(times))])
+            m.laughing, m.transcribed = union(m.laughing + outside), union(m.transcribed + outside)

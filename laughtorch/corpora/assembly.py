@@ -1,10 +1,11 @@
 """Steps that the corpora read from files have in common."""
 
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from laughtorch.errors import InputError
 from laughtorch.formats.labels import OVERHANG
 from laughtorch.formats.labels.classes import disjoint
 from laughtorch.io.audio import downmix, read_audio, read_blocks
-from laughtorch.recording import AudioSource, Recording
+from laughtorch.recording import AudioSource, Recording, classes_of
 from laughtorch.timeline import (
     LAUGHTER,
     SILENCE,
@@ -24,6 +25,22 @@ from laughtorch.timeline import (
     to_samples,
     to_seconds,
 )
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Group `items` by `key`, keeping their order."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def durations_of(recordings: Iterable[Recording], label: str) -> list[Seconds]:
+    """Return the duration of each segment of the class `label` in `recordings`."""
+    return [s.duration for recording in recordings for s in recording.labels if s.label == label]
 
 
 def channel_of(
@@ -47,12 +64,6 @@ def channel_of(
         return [padded[None, : to_samples(duration)]]
 
     return blocks
-
-
-def note_on_unknown(names: Counter[str]) -> str:
-    """A remark on the commonest unknown label `names`, which may be misspellings of laughter."""
-    listed = ", ".join(repr(name[:20]) for name, _ in names.most_common(5))
-    return f" (labels such as {listed} count as other; see data.classes)" if names else ""
 
 
 def labelled(recording: Recording, labels: Sequence[Segment]) -> Recording:
@@ -93,9 +104,7 @@ def hold_out(
     """
     if not 0 <= share < 1:
         raise InputError(f"data.test_share: must be at least 0 and below 1, not {share}")
-    classes: dict[str, set[str]] = defaultdict(set)
-    for recording in recordings:
-        classes[unit(recording)] |= {segment.label for segment in recording.labels}
+    classes = {name: classes_of(own) for name, own in grouped(recordings, unit).items()}
     strata = defaultdict(list)
     for name in sorted(classes):
         laughs = LAUGHTER in classes[name]

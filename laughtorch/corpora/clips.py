@@ -11,12 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from laughtorch.corpora.assembly import (
-    channel_of,
-    hold_out,
-    note_on_unknown,
-    with_silence,
-)
+from laughtorch.corpora.assembly import channel_of, durations_of, grouped, hold_out, with_silence
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.corpora.vad import energy_vad
@@ -91,9 +86,7 @@ def clips(
     folders, tables = zip(*(_listed(one, names, encoding) for one in roots), strict=True)
     folder, source = Path(os.path.commonpath(folders)), " and ".join(map(str, roots))
     listed = _without_leaks(tables)
-    by_path = defaultdict(list)
-    for clip in listed:
-        by_path[clip.file].append(clip)
+    by_path = grouped(listed, lambda clip: clip.file)
     sides = defaultdict(list)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         recordings = pool.map(partial(_recording, folder), by_path.values())
@@ -113,8 +106,11 @@ def clips(
     description = f"{len(listed):,} clips of {source}, split {how}"
     if leaks := sum(map(len, tables)) - len(listed):
         description += f", less {leaks:,} for training whose speakers another table tests on"
-    description += note_on_unknown(Counter(c.label for c in listed if c.label not in NAMES))
-    silence = sum(s.duration for r in train for s in r.labels if s.label == SILENCE)
+    if unknown := Counter(clip.label for clip in listed if clip.label not in NAMES):
+        # They may be misspellings of laughter.
+        common = ", ".join(repr(name[:20]) for name, _ in unknown.most_common(5))
+        description += f" (labels such as {common} count as other; see data.classes)"
+    silence = sum(durations_of(train, SILENCE))
     if silence < min(ENOUGH_SILENCE, sum(r.duration for r in train) / 20):
         train = [_with_margins(recording) for recording in train]
         description += "; synthetic noise around the training clips stands for silence"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from laughtorch.corpora.assembly import grouped
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.recording import Recording
 
@@ -37,7 +38,4 @@ def corpus_of(recording: Recording) -> str:
 
 def by_corpus(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
     """The `recordings` of each corpus, by its name."""
-    corpora: dict[str, list[Recording]] = {}
-    for recording in recordings:
-        corpora.setdefault(corpus_of(recording), []).append(recording)
-    return corpora
+    return grouped(recordings, corpus_of)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.corpora.download import fetch, unpack
-from laughtorch.corpora.microphones import as_recordings
+from laughtorch.corpora.microphones import URL, as_recordings
 from laughtorch.corpora.mrt import read_mrt
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
@@ -13,7 +13,6 @@ from laughtorch.io.audio import probe
 from laughtorch.io.paths import existing, find_files
 from laughtorch.timeline import Seconds
 
-URL = "https://groups.inf.ed.ac.uk/ami"
 TRANSCRIPTS = "ICSICorpusAnnotations/ICSI_original_transcripts.zip"
 MEETINGS = 29
 TEST_MEETINGS = ("Bmr029", "Bmr030", "Bmr031")

@@ -21,6 +21,7 @@ from laughtorch.timeline import (
     union,
 )
 
+URL = "https://groups.inf.ed.ac.uk/ami"  # serves both AMI and ICSI
 LAUGHING = re.compile("laugh|giggl|chuckl", re.IGNORECASE)
 SILENCE_LENGTH: Seconds = 2.0  # about that of a laugh
 SILENCE_MARGIN: Seconds = 0.25  # transcribed times are not exact

@@ -5,17 +5,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from laughtorch.corpora.microphones import LAUGHING, Microphone
+from laughtorch.corpora.nxt import read_xml
 from laughtorch.errors import InputError
-from laughtorch.formats.tables import check_size
 
 _WORD_MARKUP = {"Segment", "Emphasis", "Pronounce", "Foreign", "Pause"}
 
 
 def read_mrt(path: Path) -> list[Microphone]:
     """The worn microphones in the transcript `path`. A shared one has both wearers' segments."""
-    check_size(path)
+    meeting = read_xml(path)
     try:
-        meeting = ElementTree.parse(path).getroot()
         (transcript,) = meeting.iter("Transcript")
         duration = float(transcript.attrib["EndTime"])
         microphones: dict[str, Microphone] = {}
@@ -28,7 +27,7 @@ def read_mrt(path: Path) -> list[Microphone]:
         for segment in transcript.iter("Segment"):
             if microphone := worn.get(segment.get("Participant", "")):
                 _add(microphone, segment)
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
+    except (LookupError, ValueError) as error:
         raise InputError(f"{path}: not a whole MRT transcript: {error}") from error
     return list(microphones.values())
 

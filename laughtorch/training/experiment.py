@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 from omegaconf import DictConfig
 
+from laughtorch.corpora.assembly import durations_of
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
 from laughtorch.detector.batching import prefetch_audio
@@ -141,8 +142,7 @@ def _checked(recordings: Sequence[Recording]) -> list[Recording]:
 
 def _check_speech(corpus: Corpus) -> None:
     """Refuse laughs that were only accepted and rejected: a model would take any voice for one."""
-    labels = [segment for recording in corpus.train for segment in recording.labels]
-    speech, laughter = (sum(s.duration for s in labels if s.label == c) for c in (SPEECH, LAUGHTER))
+    speech, laughter = (sum(durations_of(corpus.train, label)) for label in (SPEECH, LAUGHTER))
     if speech < (needed := min(laughter, ENOUGH_SPEECH)) and mostly_unsure(corpus.train):
         cause = f"the training recordings have {int(speech)} s of checked speech"
         advice = f"in review, check at least {math.ceil(needed)} s of talk with N or D"

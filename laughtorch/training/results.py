@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from omegaconf import DictConfig
 
+from laughtorch.corpora.assembly import durations_of
 from laughtorch.corpora.combined import by_corpus, corpus_of
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
@@ -47,7 +48,7 @@ def amounts_table(corpus: Corpus) -> Table:
     """The paper's Table 1 for this corpus."""
 
     def amount(recordings: Sequence[Recording], label: str) -> str:
-        durations = [s.duration for r in recordings for s in r.labels if s.label == label]
+        durations = durations_of(recordings, label)
         return f"{sum(durations) / 60:.1f} min ({len(durations)})"
 
     def extent(recordings: Sequence[Recording]) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from laughtorch.corpora.assembly import hold_out, teams
+from laughtorch.corpora.assembly import durations_of, hold_out, teams
 from laughtorch.corpora.combined import by_corpus
 from laughtorch.errors import InputError
 from laughtorch.recording import Recording, classes_of
@@ -34,14 +34,10 @@ def set_aside(recordings: Sequence[Recording], share: float, seed: int) -> Split
 def _split(recordings: Sequence[Recording], share: float, seed: int) -> Split:
     if share:
         for kept, aside in (_by_speaker(recordings, share, seed), _by_time(recordings, share)):
-            enough = min(_laughs(kept), _laughs(aside)) >= FEWEST_LAUGHS
-            if enough and classes_of(kept) == classes_of(recordings):
+            laughs = min(len(durations_of(side, LAUGHTER)) for side in (kept, aside))
+            if laughs >= FEWEST_LAUGHS and classes_of(kept) == classes_of(recordings):
                 return kept, aside
     return list(recordings), []
-
-
-def _laughs(recordings: Sequence[Recording]) -> int:
-    return sum(s.label == LAUGHTER for recording in recordings for s in recording.labels)
 
 
 def _by_speaker(recordings: Sequence[Recording], share: float, seed: int) -> Split:
