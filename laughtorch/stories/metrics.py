@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from laughtorch.metrics.bootstrap import REPLICATES
 from laughtorch.timeline import Seconds
 
 TOLERANCE: Seconds = 10.0
@@ -86,11 +87,9 @@ def summarise(results: Sequence[Agreement]) -> dict[str, float]:
     }
 
 
-def intervals(
-    groups: Sequence[Sequence[Agreement]], replicates: int = 1000
-) -> dict[str, list[float]]:
-    """95% intervals of Pk, WindowDiff and F1, from `replicates` bootstrap draws of `groups`."""
-    draws = np.random.default_rng(0).integers(len(groups), size=(replicates, len(groups)))
+def intervals(groups: Sequence[Sequence[Agreement]]) -> dict[str, list[float]]:
+    """Return 95% intervals of Pk, WindowDiff and F1, from bootstrap draws of whole `groups`."""
+    draws = np.random.default_rng(0).integers(len(groups), size=(REPLICATES, len(groups)))
     figures = [summarise([result for g in draw for result in groups[g]]) for draw in draws]
     return {
         name: np.percentile([figure[name] for figure in figures], [2.5, 97.5]).tolist()

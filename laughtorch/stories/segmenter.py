@@ -3,9 +3,7 @@
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Protocol
-
-import numpy as np
+from typing import get_args
 
 from laughtorch.errors import InputError
 from laughtorch.formats.model_file import read_model, refusing, write_model
@@ -20,28 +18,15 @@ from laughtorch.transcripts import Transcript, Word
 DEFAULT_MODEL = "story"
 MAX_COUNT = 500
 OPENING_WORDS = 12
-SCORERS: dict[str, type[NetworkScorer | TreeScorer]] = {
-    scorer.__name__: scorer for scorer in (NetworkScorer, TreeScorer)
-}
+# Called with words and any voice, a scorer gives the probability that a story ends after each word.
+WordScorer = NetworkScorer | TreeScorer
+SCORERS = {scorer.__name__: scorer for scorer in get_args(WordScorer)}
 
 
 def check_count(count: int | None) -> None:
     """Refuse a number of stories that no transcript could be given."""
     if count is not None and not 1 <= count <= MAX_COUNT:
         raise InputError(f"count: {count} is not between 1 and {MAX_COUNT}")
-
-
-class WordScorer(Protocol):
-    """Scores each gap between words, from the `words` and any `voice` contours."""
-
-    @property
-    def uses_audio(self) -> bool: ...
-
-    def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
-        """(words,) the probability that a story ends after each word."""
-
-    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """A JSON description and arrays, from which the class's `restore` rebuilds it."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Simulate other tools' transcripts of a manually transcribed `programme`, keeping its stories."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +40,15 @@ def as_subtitled(programme: Programme) -> Programme:
     step = ((words.end[first + size - 1] - words.start[first]) / size)[cue]
     start = words.start[first][cue] + (position - first[cue]) * step
     return replace(dictated, words=replace(words, start=start, end=start + step))
+
+
+AS_GIVEN = "as given"
+VERSIONS: dict[str, Callable[[Programme], Programme]] = {
+    AS_GIVEN: lambda programme: programme,
+    "like a recogniser's": as_recognised,
+    "like Whisper's": as_dictated,
+    "like subtitles": as_subtitled,
+}
 
 
 def excerpt(programme: Programme, first: int, stop: int) -> Programme:

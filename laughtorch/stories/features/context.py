@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from laughtorch.stories.features.prosody import change_to_next, pitch_and_intensity
 from laughtorch.stories.features.similarity import Comparison, inverse_document_frequency
-from laughtorch.stories.features.voice import Contours
+from laughtorch.stories.features.voice import Contours, change_to_next, pitch_and_intensity
 from laughtorch.stories.features.windows import edges, window_max, window_mean, window_sum
 from laughtorch.transcripts import Transcript, ends_sentence, longest_sound
 

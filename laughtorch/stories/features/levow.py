@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from laughtorch.stories.corpora.corpus import Programme
-from laughtorch.stories.features.prosody import (
+from laughtorch.stories.features.similarity import Comparison, inverse_document_frequency
+from laughtorch.stories.features.voice import (
+    Contours,
     change_to_next,
     group_means,
     pitch_and_intensity,
     relative,
 )
-from laughtorch.stories.features.similarity import Comparison, inverse_document_frequency
-from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.features.windows import Window, window_sum
 from laughtorch.transcripts import Transcript
 

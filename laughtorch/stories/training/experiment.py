@@ -1,7 +1,7 @@
 """The story experiment: train, test on held-out transcripts, and report."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from laughtorch.formats.tables import json_text
 from laughtorch.io.atomic import write_file
 from laughtorch.report.page import print_table
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
-from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled
+from laughtorch.stories.corpora.renderings import AS_GIVEN, VERSIONS
 from laughtorch.stories.decoder import Decoder
 from laughtorch.stories.metrics import Agreement, intervals, summarise
 from laughtorch.stories.segmenter import Segmenter
@@ -22,13 +22,6 @@ from laughtorch.training.building import build, build_corpus, check_range
 from laughtorch.training.context import Context
 from laughtorch.training.results import keep_earlier_results
 
-AS_GIVEN = "as given"
-VERSIONS: dict[str, Callable[[Programme], Programme]] = {
-    AS_GIVEN: lambda programme: programme,
-    "like a recogniser's": as_recognised,
-    "like Whisper's": as_dictated,
-    "like subtitles": as_subtitled,
-}
 RANGES: dict[str, tuple[float, float]] = {
     "folds": (0, 1000),
     "decoder.threshold": (0.001, 1),

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import OneCycleLR
 
 from laughtorch.stories.corpora.corpus import Programme
-from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled, excerpt
+from laughtorch.stories.corpora.renderings import VERSIONS, as_recognised, excerpt
 from laughtorch.stories.features.context import context_features, unfolded_pauses, voice_features
 from laughtorch.stories.features.cues import Cues, Vocabulary
 from laughtorch.stories.features.windows import window_sum
@@ -45,7 +45,7 @@ def fit_network(
     """
     cues, held_out = _count_cues(programmes)
     rng = np.random.default_rng(context.seed)
-    min_chance = ENOUGH_CASES / sum(4 * len(programme.words) for programme in programmes)
+    min_chance = ENOUGH_CASES / sum(len(VERSIONS) * len(p.words) for p in programmes)
     parts = [
         _cases(version, unseen, min_chance, rng)
         for programme, unseen in held_out
@@ -105,7 +105,7 @@ def _count_cues(programmes: Sequence[Programme]) -> tuple[Cues, Iterator[tuple[P
 
 
 def _versions(programme: Programme, rng: np.random.Generator) -> Iterator[Programme]:
-    whole = [programme, as_recognised(programme), as_dictated(programme), as_subtitled(programme)]
+    whole = [render(programme) for render in VERSIONS.values()]
     yield from whole
     for _ in range(EXCERPTS):
         source = whole[rng.integers(len(whole))]
