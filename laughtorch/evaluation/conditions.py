@@ -30,10 +30,8 @@ class Conditions:
     detections: list[Detection]  # of the whole channels
 
 
-def evaluate_conditions(
-    detector: Detector, recordings: Sequence[Recording], seed: int = 0
-) -> Conditions:
-    """Test `detector` on `recordings` that it has not been trained on; `seed` orders the chains."""
+def evaluate_conditions(detector: Detector, recordings: Sequence[Recording]) -> Conditions:
+    """Test `detector` on `recordings` that it has not been trained on."""
     found = predict(detector, recordings, "testing")
     present, conditions = classes_of(recordings), {}
     if {LAUGHTER, SPEECH} <= present:
@@ -46,7 +44,7 @@ def evaluate_conditions(
         if detector.can_detect:
             concatenated = [
                 replace(d, recording=replace(d.recording, blocks=tuple))  # lets the audio go
-                for chain in chains(recordings, seed)
+                for chain in chains(recordings, seed=0)  # the same test for every run
                 for d in predict(detector, [chain], "testing concatenated segments")
             ]
             conditions["concatenated"] = evaluate_detections(concatenated)

@@ -91,9 +91,8 @@ def _keyness(index: np.ndarray, totals: np.ndarray, letters: np.ndarray) -> np.n
 def _form(phrase: Phrase, uses: Sequence[tuple[int, int, int]], terms: Sequence[str]) -> float:
     """How well a `phrase` serves as a title, whatever its words, from its `uses` in `_phrases`."""
     starts, befores, afters = map(set, zip(*uses, strict=True))
-    weight = (1 + math.log(len(uses))) ** 0.5 * (
-        1 + OPENING_BONUS * math.exp(-min(starts) / OPENING)
-    )
+    early = 1 + OPENING_BONUS * math.exp(-min(starts) / OPENING)
+    weight = (1 + math.log(len(uses))) ** 0.5 * early
     for neighbours in (befores, afters):
         weight *= 1 if len(neighbours) > 1 or -1 in neighbours else FRAGMENT
     if len(phrase) == 1:
@@ -112,12 +111,8 @@ def _phrases(
             term, role = terms[index[at]], roles[at]
             size += len(term) / MAX_CHARACTERS if _UNSPACED.match(term) else 1 / MAX_WORDS
             stray = role == ARTICLE and roles[at - 1] != JOINER
-            if (
-                role == OTHER
-                or stray
-                or (role == JOINER and joined)
-                or (size > 1.01 and at > start)
-            ):
+            too_long = size > 1.01 and at > start
+            if role == OTHER or stray or (role == JOINER and joined) or too_long:
                 return
             if index[at] in index[start:at] and not _UNSPACED.match(term):  # a stammer
                 return
@@ -128,9 +123,8 @@ def _phrases(
                 return
 
     def neighbour(at: int, gap: int) -> int:
-        return (
-            index[at] if 0 <= at < len(index) and roles[at] == CONTENT and not closed[gap] else -1
-        )
+        adjoins = 0 <= at < len(index) and roles[at] == CONTENT and not closed[gap]
+        return index[at] if adjoins else -1
 
     found = defaultdict(list)
     for start in (at for at, role in enumerate(roles) if role == CONTENT):

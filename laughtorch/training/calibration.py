@@ -45,9 +45,8 @@ def decoded_rows(found: Sequence[Detection]) -> Tensor:
     for detection in found:
         segments, recording = list(detection.segments), detection.recording
         laughter = laughter_in(recording.labels)
-        seconds = (
-            coverage(segments, t) for t in (laughter, difference(recording.scored, laughter))
-        )
+        other = difference(recording.scored, laughter)
+        seconds = coverage(segments, laughter), coverage(segments, other)
         rows += zip((s.llr for s in segments), *seconds, strict=True)
     return torch.tensor(rows, dtype=torch.float64).reshape(-1, 3).T
 

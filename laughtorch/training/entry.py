@@ -6,9 +6,10 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
+from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -33,7 +34,13 @@ NOT_TEXT = re.compile(r"(?<![^,])([-+]?[\d_.]+(e[-+]?\d+)?|inf|nan|true|false)(?
 def main(arguments: Sequence[str]) -> None:
     """Run what `laughtorch train ARGUMENTS` asks for."""
     sweep = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(arguments))
-    with _as_command_line([_as_meant(argument, sweep) for argument in arguments]) as stack:
+    argv = ["laughtorch train", *(_as_meant(argument, sweep) for argument in arguments)]
+    with ExitStack() as stack:
+        # `hydra.main` takes its arguments from `sys.argv`, and raises only if a variable says so.
+        stack.enter_context(patch.object(sys, "argv", argv))
+        stack.enter_context(patch.dict(os.environ, HYDRA_FULL_ERROR="1"))
+        if sys.version_info >= (3, 14):  # which rejects one of Hydra's own help texts
+            stack.enter_context(patch.object(argparse.ArgumentParser, "_check_help"))
         stack.enter_context(comparing_sweeps())
 
         def single_job(config: DictConfig) -> float:
@@ -79,22 +86,6 @@ def job(config: DictConfig) -> float:
         raise
 
 
-@contextmanager
-def _as_command_line(arguments: list[str]) -> Iterator[ExitStack]:
-    """`hydra.main` takes its arguments from `sys.argv`, and raises only if a variable says so."""
-    with ExitStack() as stack:
-        stack.callback(setattr, sys, "argv", sys.argv)
-        sys.argv = ["laughtorch train", *arguments]
-        if "HYDRA_FULL_ERROR" not in os.environ:
-            stack.callback(os.environ.pop, "HYDRA_FULL_ERROR")
-        os.environ["HYDRA_FULL_ERROR"] = "1"
-        if sys.version_info >= (3, 14):  # which rejects one of Hydra's own help texts
-            from unittest.mock import patch
-
-            stack.enter_context(patch.object(argparse.ArgumentParser, "_check_help"))
-        yield stack
-
-
 def _refusal(error: Exception) -> InputError:
     return InputError(str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2])
 
@@ -127,9 +118,8 @@ def _as_meant(argument: str, sweep: bool) -> str:
     if not equals or argument.startswith("-"):
         return argument
     try:
-        understood = sweep | (
-            not OverridesParser.create().parse_override(argument).is_sweep_override()
-        )
+        parsed = OverridesParser.create().parse_override(argument)
+        understood = sweep or not parsed.is_sweep_override()
     except HydraException:
         understood = False
     if not understood:

@@ -89,7 +89,7 @@ def run(config: DictConfig, context: Context) -> float:
 
     keep_earlier_results(context)
     detector.save(context.folder / RUN_MODEL)
-    outcome = evaluate_conditions(detector, test)  # the same test for every seed
+    outcome = evaluate_conditions(detector, test)
     if not outcome.conditions:
         context.say("testing: skipped, for want of test recordings with the classes that it needs")
     write_results(config, corpus, detector, outcome, context)

@@ -42,7 +42,7 @@ Split = tuple[list[Programme], list[Programme]]
 def run(config: Any, context: Context) -> float:
     """Train and test as `config` says, writing to `context.folder`. Returns Pk, NaN if untested."""
     _check_settings(config.model)
-    fit_scorer = build(config.model.scorer, "model.scorer", _partial_=True)
+    train_scorer = build(config.model.scorer, "model.scorer", _partial_=True)
     study = config.model.study and build(config.model.study, "model.study", _partial_=True)
     corpus = build_corpus(config, StoryCorpus, stories=True)
     boundaries = sum(len(programme.boundaries) for programme in corpus.train)
@@ -51,7 +51,7 @@ def run(config: Any, context: Context) -> float:
         raise InputError(f"{corpus.description}: no story starts after the first word")
 
     def fit(programmes: list[Programme], stage: str) -> Segmenter:
-        scorer = fit_scorer(programmes, replace(context, stage=stage))
+        scorer = train_scorer(programmes, replace(context, stage=stage))
         return Segmenter(scorer, Decoder.fit(programmes, **config.model.decoder))
 
     model = fit(corpus.train, "training")

@@ -71,9 +71,8 @@ class Bank:
         audios = prefetch_audio(recording for recording, _ in wanted)
         for (recording, parts), audio in zip(wanted, audios, strict=True):
             for part in parts:
-                self._add_part(
-                    recording, part, audio[to_samples(part.start) : to_samples(part.end)]
-                )
+                samples = audio[to_samples(part.start) : to_samples(part.end)]
+                self._add_part(recording, part, samples)
         self._weights = {k: _weights(k, group, emphasis or {}) for k, group in self.sounds.items()}
         self._add_crowds(min(crowds, len(self.sounds[LAUGHTER])), seed)
         self.samples = np.concatenate(list(self._arrays.values()))  # (samples,) float16

@@ -120,10 +120,8 @@ class Talkers(Stage):
         if label == LAUGHTER and self.chance(2 * self.mix.pulsed):
             at = self.pulses(said, at, voice)
         else:
-            start, at = (
-                at,
-                self.place(self.bank.draw(label, random), at, random.randint(25, 80), voice),
-            )
+            start, sound = at, self.bank.draw(label, random)
+            at = self.place(sound, at, random.randint(25, 80), voice)
             self.mark(label, start, at, voice.level)
         if self.chance(laughed / 2):
             at = self.speech_laugh(said, at, talking)
