@@ -87,7 +87,7 @@ def align(names: Sequence[str], energies: Sequence[np.ndarray], hop: int) -> lis
                 placement = replace(placement, group=audible[0], assumed=assumed)
             elif group is not main or len(main.members) == 1:
                 placement = replace(placement, stranger=True)
-            note = _describe(placement, names[placement.group], len(group.members))
+            note = _note(placement, names[placement.group], len(group.members))
             placements[number] = replace(placement, note=note and f"{names[number]}: {note}")
     return list(placements.values())
 
@@ -214,7 +214,7 @@ def _energy(recording: Recording) -> np.ndarray:
     return np.concatenate(steps, axis=1)
 
 
-def _describe(placement: Placement, first: str, members: int) -> str:
+def _note(placement: Placement, first: str, members: int) -> str:
     """The note on a placement in a group of so many `members`, whose `first` has that name."""
     offset, parts = placement.offset, []
     if placement.stranger and members == 1:

@@ -28,7 +28,7 @@ VALIDATION = 1800.0  # seconds of the set-aside recordings, from which one batch
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class Piece:
     """A few seconds of one recording's labelled time."""
 
     inputs: Tensor  # (frames, dims) features, or (samples,) if the features are being trained
@@ -58,7 +58,7 @@ def fit_mmi(
     from_audio = any(weight.requires_grad for weight in detector.features.parameters())
     model = detector if from_audio else detector.emissions
 
-    def loss(batch: list[Excerpt]) -> Tensor:
+    def loss(batch: list[Piece]) -> Tensor:
         # DDP needs every rank to have a gradient for every weight, even if it drew no piece.
         nothing = torch.stack([0 * w.sum() for w in detector.parameters() if w.requires_grad]).sum()
         if not batch:
@@ -74,7 +74,7 @@ def fit_mmi(
     def schedule(weights: Iterator[nn.Parameter]) -> LinearLR:
         return LinearLR(torch.optim.Adam(weights, learning_rate), 1.0, 0.0, steps)
 
-    def batches(mine: dict[tuple[int, int], Excerpt], first_step: int) -> Iterator[list[Excerpt]]:
+    def batches(mine: dict[tuple[int, int], Piece], first_step: int) -> Iterator[list[Piece]]:
         """Every rank makes the same draws, and takes those that are its own."""
         odds = [(key, _odds(piece, detector.decoder, laughter_odds)) for key, piece in mine.items()]
         listed = sorted(context.gather(odds))
@@ -97,7 +97,7 @@ def fit_mmi(
     context.fit(stage, steps, data, partial(batches, mine), validation=validation)
 
 
-def _odds(piece: Excerpt, decoder: Viterbi, laughter_odds: float) -> float:
+def _odds(piece: Piece, decoder: Viterbi, laughter_odds: float) -> float:
     present = {[*decoder.classes, ""][index] for index in piece.classes.unique().tolist()}
     return laughter_odds if LAUGHTER in present else QUIET_ODDS if present == {SILENCE} else 1.0
 
@@ -108,7 +108,7 @@ def _pieces(
     found: list[Example],
     frames: int,
     from_audio: bool,
-) -> Iterator[tuple[tuple[int, int], Excerpt]]:
+) -> Iterator[tuple[tuple[int, int], Piece]]:
     """This rank's pieces, each under its recording's index and its own number there."""
     numbers = {name: number for number, name in enumerate(detector.decoder.classes)}
     groups = {index: list(group) for index, group in groupby(found, key=lambda e: e.recording)}
@@ -121,4 +121,4 @@ def _pieces(
             parts = [samples[e.start * hop : (e.start + len(e.features)) * hop] for e in group]
         inputs = torch.cat(parts).split(frames * hop if from_audio else frames)
         for number, pair in enumerate(zip(inputs, torch.cat(labels).split(frames), strict=True)):
-            yield (index, number), Excerpt(*pair)
+            yield (index, number), Piece(*pair)

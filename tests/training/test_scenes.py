@@ -13,7 +13,7 @@ from laughtorch.recording import Recording
 from laughtorch.timeline import Segment
 from laughtorch.training.scenes.bank import CLASSES, HOP, PASSAGES, Bank
 from laughtorch.training.scenes.crowds import crowd
-from laughtorch.training.scenes.events import BANDS, SECOND, Stage, Voice
+from laughtorch.training.scenes.events import BANDS, SECOND, SceneEvents, Voice
 from laughtorch.training.scenes.mixer import Mixer
 from laughtorch.training.scenes.plan import Plan
 from laughtorch.training.scenes.render import analyse, frequencies, render_voices, synthesise
@@ -43,7 +43,7 @@ def rendered(stage, bank, device="cpu"):
 
 
 def played(bank, device, **changes):
-    stage = Stage(0, 80, Random(0))
+    stage = SceneEvents(0, 80, Random(0))
     stage.play(2000, 10, 60, Voice(0)._replace(**changes))
     return rendered(stage, bank, device)
 

@@ -42,7 +42,7 @@ class Voice(NamedTuple):
 EVENT_FIELDS = ("scene", "onset", "frames", "source", *Voice._fields[:-1])
 
 
-class Stage:
+class SceneEvents:
     """The events of scene number `index`, of up to `frames` frames, and what they are."""
 
     def __init__(self, index: int, frames: int, random: Random) -> None:

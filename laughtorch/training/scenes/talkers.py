@@ -7,7 +7,7 @@ import numpy as np
 
 from laughtorch.timeline import LAUGHTER, OTHER, SPEECH
 from laughtorch.training.scenes.bank import HOP, Bank, Sound
-from laughtorch.training.scenes.events import SECOND, Stage, Voice
+from laughtorch.training.scenes.events import SECOND, SceneEvents, Voice
 
 GROUP_FACTOR = {LAUGHTER: 1.0, OTHER: 0.5, SPEECH: 0.3}  # scales the odds of `crowd` and `chain`
 
@@ -40,8 +40,8 @@ class Mix:
     channel: float = 1.0  # scales the odds of band limits, codecs, gates and distortion
 
 
-class Talkers(Stage):
-    """A `Stage` on which talkers take turns, with sounds from `bank` and by the odds `mix`.
+class Talkers(SceneEvents):
+    """A scene in which talkers take turns, with sounds from `bank` and by the odds `mix`.
 
     Each method adds its sounds from the frame `at`, and returns the frame at which they end.
     """
