@@ -56,7 +56,7 @@ def ami(
     rooms: str | None = None,
     seed: int = 0,
 ) -> Corpus:
-    """The meetings under `root` that have both audio and annotations, at any depth.
+    """Read the meetings under `root`, at any depth, that have both audio and annotations.
 
     `microphones` is headsets or mix. `test_on` is the part of the `partition` to test on; if no
     test meeting is there, dev stands in. `only` keeps the meetings whose names begin with it.
@@ -130,7 +130,7 @@ def _check_choice(setting: str, value: str, choices: list[str]) -> None:
 
 
 def _annotations(folder: Path, given: str | None, url: str | None) -> Path:
-    """The folder that holds `words`, in `given` or else in `folder`; from `url` if need be."""
+    """Find the folder that holds `words`, in `given` or `folder`, or download it from `url`."""
     source = folder if given is None else existing(given)
     if found := sorted(source.rglob(SEATS)):
         return found[0].parents[1]
@@ -146,7 +146,7 @@ def _annotations(folder: Path, given: str | None, url: str | None) -> Path:
 
 
 def _channels(people: list[Seat], mixed: bool) -> list[tuple[str, list[Seat]]]:
-    """The name of each of a meeting's channels, and who is transcribed on it."""
+    """Name each channel of a meeting, and list who is transcribed on it."""
     return [(MIX, people)] if mixed and people else [(f"Headset-{p.headset}", [p]) for p in people]
 
 
@@ -180,7 +180,7 @@ def _transcribe(microphone: Microphone, speakers: list[list[Token]], shortest: S
 
 
 def _spans(tokens: Sequence[Token]) -> Iterator[tuple[Token, Interval, bool]]:
-    """Each token but punctuation, where it lies, and whether its own times are sound.
+    """Yield each token but punctuation, its interval, and whether its own times are valid.
 
     A missing time is taken from its neighbours. Some tags end before they start.
     """
@@ -196,7 +196,7 @@ def _spans(tokens: Sequence[Token]) -> Iterator[tuple[Token, Interval, bool]]:
 
 
 def _leave_out_untranscribed(microphones: list[Microphone]) -> None:
-    """A recording may run for minutes before and after its transcript, so may hold laughs there."""
+    """Leave the time before and after a meeting's transcript unscored: it may hold laughs."""
     for meeting in grouped(microphones, lambda m: m.meeting).values():
         times = [time for m in meeting for span in m.transcribed for time in span] or [0.0]
         for m in meeting:

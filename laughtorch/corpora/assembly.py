@@ -46,7 +46,7 @@ def durations_of(recordings: Iterable[Recording], label: str) -> list[Seconds]:
 def channel_of(
     path: Path, duration: Seconds, channel: int | None = None, opening: bool = False
 ) -> AudioSource:
-    """A reader of one `channel` of `path`, or all mixed down, padded or cut to `duration`.
+    """Make a reader of one `channel` of `path`, or of the mix, padded or cut to `duration`.
 
     Audio that runs well past `duration` is refused, unless only its `opening` is wanted.
     """
@@ -67,7 +67,7 @@ def channel_of(
 
 
 def labelled(recording: Recording, labels: Sequence[Segment]) -> Recording:
-    """`recording` with the timeline of `labels`, less their unsure time, which is unscored."""
+    """Give `recording` the timeline of `labels`, and leave their unsure time unscored."""
     timeline = crop(disjoint(labels), 0.0, recording.duration)
     unsure = [s.interval for s in timeline if s.label == UNSURE]
     sure = [s for s in timeline if s.label != UNSURE]
@@ -75,12 +75,12 @@ def labelled(recording: Recording, labels: Sequence[Segment]) -> Recording:
 
 
 def with_silence(labels: Sequence[Segment], duration: Seconds) -> list[Segment]:
-    """Disjoint `labels` in order, with silence wherever there was none up to `duration`."""
+    """Sort disjoint `labels`, and fill the gaps up to `duration` with silence."""
     return overlay(labels, [Segment(0.0, duration, SILENCE)])
 
 
 def teams(seats: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Each meeting's team, from (speaker, meeting) `seats`.
+    """Map each meeting to its team, given (speaker, meeting) `seats`.
 
     A team is the meetings that shared speakers link together, and has the name of the first.
     """

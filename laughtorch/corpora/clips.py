@@ -75,7 +75,7 @@ def clips(
     rooms: str | None = None,
     seed: int = 0,
 ) -> Corpus:
-    """The corpus at `root`: a table, a folder that holds `clips.csv`, or one of class folders.
+    """Read the clips at `root`: a table, a folder with `clips.csv`, or one of class folders.
 
     A list of those is read as one table. Without a given test split, `test_share` of the speakers
     are held out, drawn from `seed`. `classes`, `encoding` and `rooms` are as in `folder.folder`.
@@ -118,7 +118,7 @@ def clips(
 
 
 def _listed(root: str, names: Classes, encoding: str | None) -> tuple[Path, list[Clip]]:
-    """The folder that the paths in `root` are counted from, and its clips."""
+    """Return the folder that the paths in `root` are relative to, and the clips."""
     source = existing(root)
     if (source / "clips.csv").is_file():
         source /= "clips.csv"
@@ -134,7 +134,7 @@ def _listed(root: str, names: Classes, encoding: str | None) -> tuple[Path, list
 
 
 def _without_leaks(tables: Sequence[list[Clip]]) -> list[Clip]:
-    """The clips of all `tables`, less those for training whose speaker or file another tests on."""
+    """Join `tables`, dropping training clips whose speaker or file another table tests on."""
     tested = [
         {key for clip in table if clip.side == "test" for key in (clip.speaker, clip.file) if key}
         for table in tables
@@ -172,7 +172,7 @@ def _in_row(row: Row, names: Classes) -> Clip:
 
 
 def _in_folders(root: Path, names: Classes) -> list[Clip]:
-    """Paths are [SPLIT/]CLASS/[SPEAKER/]FILE."""
+    """List the clips below `root`, whose paths are [SPLIT/]CLASS/[SPEAKER/]FILE."""
     found = []
     for path in find_files(root):
         folders = list(path.relative_to(root).parts[:-1])
@@ -213,7 +213,7 @@ def _recording(folder: Path, parts: list[Clip]) -> Recording:
 
 
 def _with_margins(clip: Recording) -> Recording:
-    """A tightly cut clip between two stretches of noise that is 30 to 60 dB below it."""
+    """Pad a tightly cut clip on both sides with noise that is 30 to 60 dB below it."""
 
     def blocks() -> list[np.ndarray]:
         samples = clip.read()

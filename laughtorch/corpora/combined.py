@@ -11,7 +11,7 @@ MARK = "://"  # between a corpus and a name in it; no normalised path holds it
 
 
 def combine(corpora: Mapping[str, Corpus]) -> Corpus:
-    """The named `corpora` together. Names, speakers and meetings begin with their corpus's name."""
+    """Join the named `corpora`, prefixing names, speakers and meetings with the corpus's."""
 
     def within(name: str, recording: Recording) -> Recording:
         return replace(
@@ -31,11 +31,11 @@ def combine(corpora: Mapping[str, Corpus]) -> Corpus:
 
 
 def corpus_of(recording: Recording) -> str:
-    """The name that `combine` was given for the `recording`'s corpus, or else ""."""
+    """Return the name of a combined `recording`'s corpus, or "" if it was not combined."""
     name, mark, _ = recording.name.partition(MARK)
     return name if mark else ""
 
 
 def by_corpus(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
-    """The `recordings` of each corpus, by its name."""
+    """Group `recordings` by the name of their corpus."""
     return grouped(recordings, corpus_of)

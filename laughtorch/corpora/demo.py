@@ -34,7 +34,7 @@ def demo(
     meetings: bool = False,
     seed: int = 0,
 ) -> Corpus:
-    """`train_meetings` and `test_meetings` synthetic meetings, generated from `seed`.
+    """Synthesise `train_meetings` and `test_meetings` meetings from `seed`.
 
     Each lasts `seconds`, with a speaker on each of `channels`. `meetings` adds crosstalk.
     """
@@ -122,7 +122,7 @@ class Synthesiser:
     def sound(
         self, seconds: Seconds, pitch: float, formants: np.ndarray | list[int], breath: float
     ) -> np.ndarray:
-        """One syllable of unit power, from fully voiced at `breath` 0 to whispered at 1."""
+        """Make a syllable of unit power, from voiced at `breath` 0 to whispered at 1."""
         length = to_samples(seconds) // 64 * 64  # quick to transform
         cycles = np.cumsum(np.linspace(1.05, 0.95, length) * pitch / SAMPLE_RATE)
         pulses = np.diff(cycles // 1, prepend=0) * np.sqrt(SAMPLE_RATE / pitch)

@@ -30,7 +30,7 @@ def icsi(
     rooms: str | None = None,
     seed: int = 0,
 ) -> Corpus:
-    """The corpus under `root`, which holds `BmrNNN.mrt` and `BmrNNN/chanX.sph` at any depth.
+    """Read the corpus under `root`, with `BmrNNN.mrt` and `BmrNNN/chanX.sph` at any depth.
 
     `transcripts` is another folder for the former. `download` fetches missing files from `url`.
     `meetings` groups channels by meeting. See `as_recordings` for `min_duration` and `seed`, and

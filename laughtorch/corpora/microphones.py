@@ -47,7 +47,7 @@ class Microphone:
 def as_recordings(
     microphones: list[Microphone], min_duration: Seconds, meetings: bool, seed: int
 ) -> list[Recording]:
-    """The `microphones` of one side of a split, with the labels of `choose_labels`.
+    """Turn the `microphones` of one side of a split into recordings, by `choose_labels`.
 
     With `meetings` they are grouped by meeting.
     """
@@ -64,7 +64,7 @@ def lasts(span: Interval, seconds: Seconds) -> bool:
 def choose_labels(
     microphones: list[Microphone], min_duration: Seconds, seed: int
 ) -> list[list[Segment]]:
-    """For each of `microphones`: pure laughs and sounds of `min_duration`, speech and silence.
+    """Label each microphone's pure laughs and sounds of `min_duration`, speech and silence.
 
     Speech and silence are each sampled, from `seed`, to last about as long in total as the laughs.
     """
@@ -92,7 +92,7 @@ def choose_labels(
 
 
 def whole_channel(microphone: Microphone) -> list[Segment]:
-    """The timeline of all a `microphone`'s pure laughs and sounds, speech, and silence.
+    """Return the timeline of all a `microphone`'s pure laughs, sounds, speech and silence.
 
     Laughter mixed with anything else, and whatever else is transcribed, are gaps in it.
     """

@@ -12,7 +12,7 @@ _WORD_MARKUP = {"Segment", "Emphasis", "Pronounce", "Foreign", "Pause"}
 
 
 def read_mrt(path: Path) -> list[Microphone]:
-    """The worn microphones in the transcript `path`. A shared one has both wearers' segments."""
+    """Read the worn microphones of a transcript. A shared one has both wearers' segments."""
     meeting = read_xml(path)
     try:
         (transcript,) = meeting.iter("Transcript")

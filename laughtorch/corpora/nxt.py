@@ -33,7 +33,7 @@ class Seat(NamedTuple):
 
 
 def read_xml(path: Path) -> ElementTree.Element:
-    """The root element of the file at `path`."""
+    """Parse an XML file and return its root element. Refuse one that is damaged or too large."""
     check_size(path)
     try:
         return ElementTree.parse(path).getroot()
@@ -42,7 +42,7 @@ def read_xml(path: Path) -> ElementTree.Element:
 
 
 def read_tokens(path: Path) -> list[Token]:
-    """The words, punctuation and sounds in one speaker's words file at `path`, in its order."""
+    """Read the words, punctuation and sounds of one speaker's words file, in its order."""
 
     def time(text: str | None) -> Seconds | None:
         try:
@@ -64,7 +64,7 @@ def read_tokens(path: Path) -> list[Token]:
 
 
 def read_seats(path: Path) -> dict[str, list[Seat]]:
-    """Each meeting's people, in order of headset, from the `meetings.xml` at `path`."""
+    """Read each meeting's people, in order of headset, from the `meetings.xml` at `path`."""
     meetings, listed = {}, read_xml(path)
     try:
         for meeting in listed.iter("meeting"):

@@ -11,7 +11,7 @@ from laughtorch.io.paths import existing, find_files
 
 
 def read_rooms(source: str | Path | None, encoding: str | None = None) -> list[np.ndarray]:
-    """The first channel, (samples,), of each file in `source`: a folder, or a table of paths."""
+    """Read the first channel, (samples,), of each file in a folder or a table of paths."""
     if source is None:
         return []
     source = existing(source)

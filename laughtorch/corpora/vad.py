@@ -10,7 +10,7 @@ SHORTEST_SOUND: Seconds = 0.1
 
 
 def energy_vad(samples: np.ndarray) -> list[Interval]:
-    """The intervals of (samples,) `samples` at 16 kHz that are well above the noise floor."""
+    """Find the intervals of (samples,) at 16 kHz that are well above the noise floor."""
     frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
     power = np.einsum("ij,ij->i", frames, frames) / HOP - frames.mean(axis=1) ** 2
     runs = loud_runs(power, HOP)
@@ -18,7 +18,7 @@ def energy_vad(samples: np.ndarray) -> list[Interval]:
 
 
 def loud_runs(power: np.ndarray, hop: int, quietest: float = 5) -> list[Interval]:
-    """Where frames of (frames,) `power`, `hop` samples apart, are well above the noise floor.
+    """Find the intervals where (frames,) `power`, `hop` samples apart, is well above the floor.
 
     The floor is the level under which the `quietest` per cent of frames lie.
     """

@@ -30,7 +30,7 @@ def check_same_test(runs: Sequence[Run]) -> None:
 
 
 def differences(runs: Sequence[Run]) -> list[dict[str, dict[str, Difference]]]:
-    """For each of `runs`, by condition, its figures less those of the first with that condition."""
+    """Subtract from each run's figures, by condition, those of the first run that has them."""
     check_same_test(runs)
     return [
         {
@@ -43,7 +43,7 @@ def differences(runs: Sequence[Run]) -> list[dict[str, dict[str, Difference]]]:
 
 
 def run_names(runs: Sequence[Run]) -> list[str]:
-    """A distinct name for each of `runs`, made of the settings that differ, as `components=32`.
+    """Name each of `runs` distinctly by the settings that differ, as in `components=32`.
 
     Settings that only follow from the choice of model or data are left out.
     """
@@ -64,7 +64,7 @@ def run_names(runs: Sequence[Run]) -> list[str]:
 
 
 def comparison_json(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    """An object for each of `runs`: its name, and each condition's figures and `differences`."""
+    """Return an object for each run: its name, and each condition's figures and differences."""
     rows = []
     for run, name, changes in zip(runs, run_names(runs), differences(runs), strict=True):
         row: dict[str, Any] = {"name": name, "source": run.source}
@@ -100,6 +100,6 @@ def _differs(key: str, settings: Sequence[Settings]) -> bool:
 
 
 def _shortened(key: str, endings: Counter[str]) -> str:
-    """The last part of `key`, unless another setting ends the same or it would mislead."""
+    """Shorten `key` to its last part, unless another ends the same or that would mislead."""
     ending = key.rpartition(".")[2]
     return ending if endings[ending] == 1 and ending not in ("seed", "_target_") else key

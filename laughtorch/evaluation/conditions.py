@@ -70,13 +70,13 @@ def predict(detector: Detector, recordings: Sequence[Recording], task: str) -> l
 
 
 def evaluate_detections(found: Sequence[Detection], tolerance: Seconds = TOLERANCE) -> Evaluation:
-    """Every figure of what was `found`, one timeline each, with the events' `tolerance`."""
+    """Measure detections of one timeline each against their labels; see `evaluate`."""
     references, scored = [d.recording.labels for d in found], [d.recording.scored for d in found]
     return evaluate(references, [d.segments for d in found], scored, tolerance)
 
 
 def chains(recordings: Sequence[Recording], seed: int) -> Iterator[Recording]:
-    """The trials of all `recordings`, joined end to end in an order drawn from `seed`."""
+    """Yield the trials of all `recordings`, shuffled by `seed` and joined into long ones."""
     shuffler = random.Random(seed)
     sources = [recording for recording in recordings if recording.trials]
     shuffler.shuffle(sources)

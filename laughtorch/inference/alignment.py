@@ -46,13 +46,13 @@ class Placement:
         return round(float(self.lags[0]), 3)
 
     def positions(self, frames: int, hop: int) -> np.ndarray:
-        """(frames,) int64: where its frames of `hop` samples fall on the group's frames."""
+        """Map its `frames` of `hop` samples to the group's frames, as (frames,) int64."""
         own, step = np.arange(frames), to_seconds(hop)
         return own + np.rint(np.interp(own * step, self.times, self.lags) / step).astype(np.int64)
 
 
 def meeting_offsets(recordings: Sequence[Recording]) -> list[Seconds]:
-    """When each of one meeting's `recordings` began, by the first one's clock.
+    """Find when each of one meeting's `recordings` began, by the first one's clock.
 
     One that shares no sound with the first goes by the earliest listed that it does share sound
     with, or else has 0. An unreadable recording raises `InputError`.
@@ -61,7 +61,7 @@ def meeting_offsets(recordings: Sequence[Recording]) -> list[Seconds]:
 
 
 def align_recordings(recordings: Sequence[Recording]) -> list[Placement]:
-    """`align` one meeting's `recordings`, reading them for their energies alone."""
+    """Read the energies of one meeting's `recordings`, and `align` them."""
     return align([r.name for r in recordings], [_energy(r) for r in recordings], HOP)
 
 
@@ -106,7 +106,7 @@ class _Group:
         return min(self.members)
 
     def joined(self, other: "_Group", match: Placement) -> "_Group":
-        """This group with an `other`, whose onsets lie at `match`."""
+        """Merge this group with an `other`, whose onsets lie at `match`."""
         members, start = dict(self.members), to_seconds(other.start * self.hop)
         for number, own in other.members.items():
             times = np.union1d(own.times, np.add(match.times, start - own.offset))
@@ -135,7 +135,7 @@ def _admit(new: _Group, groups: list[_Group]) -> None:
 
 
 def _match(reference: _Group, other: _Group) -> Placement | None:
-    """Where `other` lies on the clock of `reference`, if they share sound.
+    """Place `other` on the clock of `reference`, or return None if they share no sound.
 
     The placement's times count from the start of the other's onsets.
     """
@@ -181,7 +181,7 @@ def _lasts(reference: _Group, piece: np.ndarray, at: int) -> bool:
 
 
 def _correlate(reference: np.ndarray, piece: np.ndarray) -> np.ndarray:
-    """How well `piece` matches as it ends at each frame of `reference`, and on past its end.
+    """Score `piece` as it ends at each frame of `reference`, and on past the reference's end.
 
     The score is Σ r p / √(Σ r² p²), over its own spread across lags. So it has a standard deviation
     of 1 by chance, whatever the overlap, and also where both have a steady beat such as hum gives.
@@ -196,7 +196,7 @@ def _correlate(reference: np.ndarray, piece: np.ndarray) -> np.ndarray:
 
 
 def _onsets(energy: np.ndarray, pooled: int) -> np.ndarray:
-    """(frames,): the change in (channels, frames) `energy` over two frames, once it is `pooled`."""
+    """Return the (frames,) change over two frames in (channels, frames) `energy`, `pooled`."""
     starts = np.arange(0, energy.shape[1], pooled)
     level = 10 * np.log10(np.add.reduceat(10 ** (energy / 10), starts, axis=1) / pooled)
     heard = np.minimum(level[:, 2:], level[:, :-2]) > SILENT_DB + 1
@@ -206,7 +206,7 @@ def _onsets(energy: np.ndarray, pooled: int) -> np.ndarray:
 
 
 def _energy(recording: Recording) -> np.ndarray:
-    """The (channels, frames) energies of a recording, in dB."""
+    """Read a recording, and return its (channels, frames) energies in dB."""
     meter, state, steps = FrameEnergy(HOP), None, []
     for block, last in with_last(in_blocks(recording.blocks(), lambda n: to_samples(60))):
         energy, state = meter.step(torch.from_numpy(block), state, last)
@@ -215,7 +215,7 @@ def _energy(recording: Recording) -> np.ndarray:
 
 
 def _note(placement: Placement, first: str, members: int) -> str:
-    """The note on a placement in a group of so many `members`, whose `first` has that name."""
+    """Word the note on a placement in a group of so many `members`, led by the name `first`."""
     offset, parts = placement.offset, []
     if placement.stranger and members == 1:
         return (

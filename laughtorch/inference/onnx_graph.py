@@ -91,7 +91,7 @@ LOOP = """
 
 
 def to_onnx(detector: Detector) -> onnx.ModelProto:
-    """The graph of `detector`, tried against it. docs/export.md describes its interface."""
+    """Export `detector`, and refuse a graph that disagrees with it. See docs/export.md."""
     detector.require_emissions()
     detector = detector.for_inference(torch.device("cpu"))
 
@@ -147,7 +147,7 @@ class _Traceable(nn.Module):
 def _traced(
     function: Callable[..., Tensor], detector: Detector, *examples: Tensor
 ) -> onnx.FunctionProto:
-    """`function` of tensors like `examples`, whose first two axes may have any size."""
+    """Trace `function` of tensors like `examples`, whose first two axes may have any size."""
     free = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
     try:
         with _quietly():
@@ -198,7 +198,7 @@ def _noise(batch: int, samples: int) -> Tensor:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter talks of its own internals through warnings, logs and stderr."""
+    """Silence the warnings, logs and stderr in which the exporter talks of its internals."""
     before = logging.root.manager.disable
     logging.disable()
     try:

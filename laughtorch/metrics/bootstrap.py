@@ -46,7 +46,7 @@ class Figures:
         return {name: interval for name, interval in found.items() if interval}
 
     def differences(self, baseline: "Figures") -> dict[str, Difference]:
-        """Each headline figure less that of a `baseline` which had the same reference."""
+        """Subtract a `baseline`'s headline figures. Refuse one with another reference."""
         if self.reference_checksum != baseline.reference_checksum:
             raise InputError("baseline: was measured against another reference")
         paired = self.draws_checksum == baseline.draws_checksum  # numpy's generator may change
@@ -57,13 +57,13 @@ class Figures:
         }
 
     def as_json(self) -> dict[str, Any]:
-        """The figures and, under `intervals`, their intervals; what is undefined is None."""
+        """Return the figures and, under `intervals`, their intervals; NaN becomes None."""
         figures = {name: None if math.isnan(x) else x for name, x in self.figures.items()}
         return figures | {"intervals": {name: list(pair) for name, pair in self.intervals.items()}}
 
 
 def draw_units(scored: np.ndarray, laughing: int, replicates: int) -> np.ndarray:
-    """(replicates, units): how often each of the units that are `scored` is drawn, with one seed.
+    """Draw the `scored` units with a fixed seed, and return the (replicates, units) counts.
 
     There are no replicates if too few units are `laughing`.
     """
@@ -76,7 +76,7 @@ def draw_units(scored: np.ndarray, laughing: int, replicates: int) -> np.ndarray
 
 
 def checksum(parts: Iterable[Any]) -> int:
-    """Of `parts` in their order, each an array of numbers that count to three decimals."""
+    """Return the CRC of `parts` in their order, each an array rounded to three decimals."""
     total = 0
     for part in parts:
         thousandths = np.rint(np.ravel(part) * 1000.0).astype("<i8")

@@ -78,7 +78,7 @@ class TimeWeightedDET(nn.Module):
 def scored_steps(
     reference: Tensor, llr: Tensor, lengths: Tensor | None, durations: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """From `TimeWeightedDET`'s arguments, the (steps,) float64 arguments of `curve_of`."""
+    """Check `TimeWeightedDET`'s arguments, and make `curve_of`'s (steps,) float64 of them."""
     weights = torch.ones_like(llr) if durations is None else durations
     kept = weights > 0
     if lengths is not None:
@@ -93,13 +93,13 @@ def scored_steps(
 
 
 def curve_of(llr: Tensor, laughter: Tensor, other: Tensor) -> Curve:
-    """The curve of steps with this `llr`, and these weights in each class; all are (steps,)."""
+    """Compute the curve of steps with this `llr` and these class weights, all (steps,)."""
     levels, rank = llr.unique(return_inverse=True)
     return pooled(levels, rank, laughter, other)
 
 
 def pooled(levels: Tensor, rank: Tensor, laughter: Tensor, other: Tensor) -> Curve:
-    """The curve of steps whose `llr` is `levels[rank]`, with `levels` distinct and ascending.
+    """Compute the curve of steps whose `llr` is `levels[rank]`; `levels` strictly ascend.
 
     `rank` is (steps,), as are `laughter` and `other`, each step's weight in each class.
     """

@@ -43,13 +43,13 @@ class DETMetric(Metric):
         self.steps.append(torch.stack(columns, dim=1).flatten())
 
     def compute(self) -> dict[str, Tensor]:
-        """`eer` and `min_dcf`, as fractions; NaN without both laughter and non-laughter."""
+        """Return `eer` and `min_dcf` as fractions; NaN unless both classes were seen."""
         curve = self._curve()
         figures = {"eer": curve.eer, "min_dcf": curve.min_dcf}
         return {name: torch.tensor(value, device=self.device) for name, value in figures.items()}
 
     def curve(self) -> Curve:
-        """The whole curve. As with `compute`, every rank must call it."""
+        """Return the whole curve. As with `compute`, every rank must call it."""
         with self.sync_context(self.dist_sync_fn, should_sync=self.sync_on_compute):
             return self._curve()
 

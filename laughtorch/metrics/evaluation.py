@@ -46,7 +46,7 @@ def evaluate(
     tolerance: Seconds = TOLERANCE,
     replicates: int = REPLICATES,
 ) -> Evaluation:
-    """All time-weighted and event figures; `references`, `decoded` and `scored` are by channel.
+    """Compute all time and event figures; `references`, `decoded` and `scored` are by channel.
 
     `decoded` should hold the segments of every class; scored time that it leaves out is never
     laughter, at any threshold. Segments are ranked by `llr`; failing that the laughs alone count,
@@ -94,7 +94,7 @@ def evaluate_trials(
     groups: Sequence[Hashable] | None = None,
     replicates: int = REPLICATES,
 ) -> Evaluation:
-    """EER and minimum cost of equally weighted trials, each with `is_laughter` and an `llr`.
+    """Compute the EER and minimum cost of equal trials, each with `is_laughter` and an `llr`.
 
     The bootstrap's `replicates` resample whole `groups` of trials, such as speakers.
     """
@@ -115,7 +115,7 @@ def evaluate_trials(
 
 
 def _ranking(segments: Sequence[Segment]) -> str | None:
-    """The field to rank segments by: the first of `llr` and `score` that every laugh has."""
+    """Choose the field to rank by: the first of `llr` and `score` that every laugh has."""
     for name in ("llr", "score"):
         lacking = [s.label for s in segments if math.isnan(getattr(s, name))]
         if len(lacking) < len(segments) and LAUGHTER not in lacking:
@@ -155,12 +155,12 @@ def _measure(
     elapsed = np.concatenate([[0], seconds.cumsum()])
 
     def on_scored_clock(events: list[Interval]) -> list[Interval]:
-        """The laughs' times by a clock that stands still in unscored time."""
+        """Convert laughs' times to a clock that stands still in unscored time."""
         bounds = elapsed[np.searchsorted(edges, np.reshape(events, (-1, 2)))]
         return [(start, end) for start, end in bounds.tolist()]
 
     def counted(events: list[Interval]) -> list[Interval]:
-        """The laughs that lie mostly in scored time."""
+        """Keep the laughs that lie mostly in scored time."""
         pairs = zip(events, on_scored_clock(events), strict=True)
         return [(start, end) for (start, end), (a, b) in pairs if b - a > (end - start) / 2]
 
@@ -188,7 +188,7 @@ def _inside(intervals: list[Interval], edges: np.ndarray) -> np.ndarray:
 
 
 def _ratios(tallies: np.ndarray) -> dict[str, np.ndarray]:
-    """The figures at the default threshold, from (tallies, ...)."""
+    """Compute the figures at the default threshold from (tallies, ...)."""
     scored, true, reported, hit, true_laughs, found, matched, false = tallies
     with np.errstate(invalid="ignore"):
         return {

@@ -8,7 +8,7 @@ from laughtorch.timeline import ROUNDING, Interval, Seconds, overlaps
 def matches(
     reference: Sequence[Interval], found: Sequence[Interval], tolerance: Seconds
 ) -> list[tuple[int, int]]:
-    """Index pairs of `reference` and `found` laughs that overlap, with both ends in `tolerance`.
+    """Pair the indices of laughs that overlap and have both ends within `tolerance`.
 
     No laugh is used twice. Overlapping pairs never cross, so greedy matching finds the most.
     """

@@ -33,12 +33,12 @@ def render(template: str, **values: Any) -> str:
 
 
 def render_pieces(template: str, **values: Any) -> Iterator[str]:
-    """As `render`, but in chunks, for a page that is too large to hold in memory."""
+    """Yield `render`'s text in chunks, for a page that is too large to hold in memory."""
     return _TEMPLATES.get_template(template).generate(**values)
 
 
 def data_uri(content: bytes, media_type: str) -> str:
-    """`content` as a base64 data URI of `media_type`."""
+    """Encode `content` as a base64 data URI of `media_type`."""
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
@@ -73,7 +73,7 @@ def print_table(table: Table) -> None:
 
 
 def _widths(rows: list[list[str]], room: int) -> list[int]:
-    """Columns' widths within `room` that break no word, as rich's own would; empty if none do."""
+    """Fit column widths in `room` that, unlike rich's, break no word; empty if none do."""
     columns = list(zip(*rows, strict=True))
     widths = [max(map(len, " ".join(column).split()), default=0) for column in columns]
     wanted = [max(map(len, "\n".join(column).splitlines())) + 2 for column in columns]

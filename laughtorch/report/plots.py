@@ -23,14 +23,14 @@ _PERCENT = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
 
 
 def png(figure: Figure) -> bytes:
-    """`figure` as the bytes of a PNG file."""
+    """Encode `figure` as a PNG file."""
     buffer = BytesIO()
     figure.savefig(buffer, format="png", dpi=130)
     return buffer.getvalue()
 
 
 def det_plot(curves: Mapping[str, "Curve"]) -> Figure:
-    """The paper's Figure 3: named DET `curves` on normal-deviate axes, with a dot at any EER."""
+    """Draw the paper's Figure 3: named DET `curves` on normal-deviate axes, with EER dots."""
     figure = Figure(figsize=(5.6, 5.6), layout="constrained")
     axes = figure.subplots()
     rates = {
@@ -46,7 +46,7 @@ def det_plot(curves: Mapping[str, "Curve"]) -> Figure:
 
 
 def compared_det_plot(panels: Mapping[str, Mapping[str, Rates]], names: Sequence[str]) -> Figure:
-    """A DET plot for each of `panels`, side by side, with one legend for the systems' `names`."""
+    """Draw the DET `panels` side by side, with one legend for the systems' `names`."""
     width = max(4.4 * len(panels), 5.6)
     room = int(width * 12)  # characters in a line of the legend
     labels = {name: textwrap.fill(name, room - 8) for name in names}
@@ -65,7 +65,7 @@ def compared_det_plot(panels: Mapping[str, Mapping[str, Rates]], names: Sequence
 
 
 def convergence_plot(series: Mapping[str, Objective]) -> Figure:
-    """Each stage's objective in `series`, in its own panel since their units may differ."""
+    """Draw each stage's objective in `series`, in its own panel since units may differ."""
     columns = min(len(series), 3 if len(series) != 4 else 2)
     rows = math.ceil(len(series) / columns)
     figure = Figure(figsize=(3.5 * columns, 2.7 * rows), layout="constrained")

@@ -76,7 +76,7 @@ def write_report(
 
 
 def figures_table(conditions: Mapping[str, Evaluation]) -> Table:
-    """A row for each figure that any of `conditions` has, with its 95% interval."""
+    """Tabulate each figure that any of `conditions` has, with its 95% interval."""
 
     def cell(result: Evaluation, name: str, spec: str) -> str:
         if math.isnan(result.figures.get(name, math.nan)):

@@ -56,7 +56,7 @@ class Decoder:
     def __call__(
         self, words: Transcript, probability: np.ndarray, count: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of `words` that start a story, and each one's boundary probability.
+        """Return the indices of `words` that start a story, and each one's probability.
 
         `probability` is the scorer's, (words,). `count` fixes the number of stories, and is at most
         the number of words.
@@ -75,7 +75,7 @@ class Decoder:
         return indices[chosen], mass[chosen]
 
     def threshold_for(self, mass: np.ndarray, duration: Seconds) -> float:
-        """The threshold, lowered for out-of-domain speech, where every candidate scores low.
+        """Lower the threshold for out-of-domain speech, where every candidate scores low.
 
         It is at most `SHARE_OF_BEST` times the mean of the n highest probabilities in `mass`, n
         being the number of stories that the prior expects in `duration`.
@@ -97,7 +97,7 @@ class Decoder:
         return self.weight * (z**2 - 1) / 2 + SHORT_PENALTY * (seconds < self.shortest)
 
     def best_path(self, times: np.ndarray, gains: np.ndarray, count: int | None) -> np.ndarray:
-        """The indices of the candidates on the best path, of exactly `count` stories if given.
+        """Return the candidates' indices on the best path, of exactly `count` stories if given.
 
         `gains` is (candidates,) log(probability / threshold). `times` is (candidates + 2,) seconds:
         the transcript's start, the candidates, and its end.
@@ -127,7 +127,7 @@ class Decoder:
 
 
 def candidates(probability: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
-    """Boundaries at the peaks of (words,) `probability`, and each one's 1 - exp(-Σ probability).
+    """Return boundaries at the peaks of (words,) `probability`, and each one's 1 - exp(-Σ p).
 
     The sum is over `radius` words on each side: the chance of a boundary there, as if Poisson.
     """
@@ -150,5 +150,5 @@ def candidates(probability: np.ndarray, radius: int) -> tuple[np.ndarray, np.nda
 
 
 def edge_times(words: Transcript, boundaries: np.ndarray) -> np.ndarray:
-    """(boundaries + 2,) seconds: the start of `words`, each of `boundaries`, and their end."""
+    """Return (boundaries + 2,) seconds: the start of `words`, each boundary, and the end."""
     return np.concatenate([words.start[:1], words.start[boundaries], [words.end.max()]])

@@ -21,7 +21,7 @@ def window_size(reference: np.ndarray, words: int) -> int:
 
 
 def _in_windows(boundaries: np.ndarray, words: int, k: int) -> np.ndarray:
-    """(words - k + 1,) the count of boundaries in each run of `k` words."""
+    """Count the boundaries in each run of `k` words, as (words - k + 1,)."""
     before = np.searchsorted(np.sort(boundaries), np.arange(words + 1))
     return before[k:] - before[:-k]
 
@@ -39,7 +39,7 @@ def window_diff(reference: np.ndarray, estimate: np.ndarray, words: int, k: int)
 
 
 def count_matches(reference: np.ndarray, estimate: np.ndarray, tolerance: Seconds) -> int:
-    """The most one-to-one pairs of `reference` and `estimate` times within `tolerance` seconds."""
+    """Count the most one-to-one pairs of `reference` and `estimate` times in `tolerance`."""
     found, free, matches = np.sort(estimate), 0, 0
     for time in np.sort(reference):  # on a line, taking the earliest free partner is optimal
         while free < len(found) and time - found[free] > tolerance:
@@ -73,7 +73,7 @@ class Agreement:
 
 
 def summarise(results: Sequence[Agreement]) -> dict[str, float]:
-    """Pk and WindowDiff averaged over `results`; precision, recall and F1 of pooled counts."""
+    """Average Pk and WindowDiff over `results`, and pool counts for precision, recall and F1."""
     matched = sum(result.matched for result in results)
     true, found = sum(r.true for r in results), sum(r.found for r in results)
     return {
@@ -98,7 +98,7 @@ def intervals(groups: Sequence[Sequence[Agreement]]) -> dict[str, list[float]]:
 
 
 def decision_rates(reference: np.ndarray, estimate: np.ndarray) -> dict[str, float]:
-    """Accuracy, miss rate and false alarm rate; `reference` and `estimate` are (words,) bool."""
+    """Compute the accuracy, miss rate and false alarm rate of (words,) bool decisions."""
     return {
         "accuracy": _ratio(np.sum(reference == estimate), len(reference)),
         "misses": _ratio(np.sum(reference & ~estimate), np.sum(reference)),

@@ -44,7 +44,7 @@ class StoryEnsemble(nn.Module):
         self.flag = 0.2 * (missing.any(dim=0) & ~missing.all(dim=0))
 
     def forward(self, features: Tensor, noise: Tensor | float = 0.0) -> Tensor:
-        """(members, cases) log odds of `features`, (members or 1, cases, features).
+        """Return the (members, cases) log odds of (members or 1, cases, features) `features`.
 
         Missing features are NaN. `noise` is added after standardisation.
         """
@@ -64,7 +64,7 @@ class NetworkScorer:
     uses_audio: bool
 
     def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
-        """(words,) the probability that a story ends after each word."""
+        """Return the (words,) probability that a story ends after each word."""
         parts = [context_features(words), voice_features(words, voice), self.cues(words)]
         blocks = zip(*(torch.from_numpy(part).split(BLOCK) for part in parts), strict=True)
         with torch.inference_mode():
@@ -72,7 +72,7 @@ class NetworkScorer:
             return torch.sigmoid(odds.double() - np.log(THINNING)).numpy()
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """A JSON description and arrays, for `restore`."""
+        """Return a JSON description and arrays, from which `restore` rebuilds the scorer."""
         vocabulary = self.cues.vocabulary
         arrays = {name: value.numpy() for name, value in self.ensemble.state_dict().items()}
         description = {

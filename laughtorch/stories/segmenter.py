@@ -39,7 +39,7 @@ class Segmenter:
     def __call__(
         self, words: Transcript, voice: Contours | None = None, count: int | None = None
     ) -> list[Story]:
-        """The stories in `words`, exactly `count` if given; `voice` is from their audio, if any."""
+        """Find the stories in `words`, exactly `count` if given, helped by any `voice`."""
         check_count(count)
         if not len(words):
             return []

@@ -40,7 +40,7 @@ Phrase = tuple[int, ...]  # indices of terms
 
 
 def titles_of(words: Transcript, boundaries: Sequence[int]) -> list[str]:
-    """A title for each story of `words`; `boundaries` are the first words of all but the first.
+    """Choose a title for each story; `boundaries` are the first words of all but the first.
 
     No two are the same. A story that has no phrase of its own gets an empty one.
     """
@@ -76,7 +76,7 @@ def titles_of(words: Transcript, boundaries: Sequence[int]) -> list[str]:
 
 
 def _keyness(index: np.ndarray, totals: np.ndarray, letters: np.ndarray) -> np.ndarray:
-    """(terms,) log(1 + uses) × log(1 + rate in the story / rate elsewhere), for a story's `index`.
+    """Weigh (terms,) by log(1 + uses) × log(1 + rate in the story's `index` / rate elsewhere).
 
     Longer words are taken to be rarer in the prior, as they are in every language.
     """
@@ -89,7 +89,7 @@ def _keyness(index: np.ndarray, totals: np.ndarray, letters: np.ndarray) -> np.n
 
 
 def _form(phrase: Phrase, uses: Sequence[tuple[int, int, int]], terms: Sequence[str]) -> float:
-    """How well a `phrase` serves as a title, whatever its words, from its `uses` in `_phrases`."""
+    """Score a `phrase` as a title by its form alone, given its `uses` from `_phrases`."""
     starts, befores, afters = map(set, zip(*uses, strict=True))
     early = 1 + OPENING_BONUS * math.exp(-min(starts) / OPENING)
     weight = (1 + math.log(len(uses))) ** 0.5 * early
@@ -103,7 +103,7 @@ def _form(phrase: Phrase, uses: Sequence[tuple[int, int, int]], terms: Sequence[
 def _phrases(
     terms: Sequence[str], index: list[int], roles: list[int], closed: list[bool]
 ) -> dict[Phrase, list[tuple[int, int, int]]]:
-    """Each use of each phrase: its position, and the content terms before and after it, or -1."""
+    """List each phrase's uses: the position, and the content terms before and after, or -1."""
 
     def ends(start: int) -> Iterator[int]:
         size, joined = 0.0, False
@@ -135,7 +135,7 @@ def _phrases(
 
 
 def _noun_shares(index: np.ndarray, roles: np.ndarray, closed: np.ndarray) -> np.ndarray:
-    """(terms,) how often each ends a run of content words that follows an article or a joiner."""
+    """Estimate how often each of (terms,) ends content words after an article or a joiner."""
     content = roles == CONTENT
     before = np.maximum.accumulate(np.where(content, 0, np.arange(len(index))))
     last = closed | ~np.append(content[1:], False)
@@ -144,7 +144,7 @@ def _noun_shares(index: np.ndarray, roles: np.ndarray, closed: np.ndarray) -> np
 
 
 def _roles(terms: Sequence[str], index: np.ndarray) -> np.ndarray:
-    """(words,) the role of each word, by the list of the language that has most of them."""
+    """Give each of (words,) its role, by the list of the language that has most of them."""
     uses = np.bincount(index)
     counts = Counter(dict(zip(terms, uses.tolist(), strict=True)))
     *spaced, unspaced = _languages()
@@ -176,7 +176,7 @@ def _roles(terms: Sequence[str], index: np.ndarray) -> np.ndarray:
 
 @cache
 def _languages() -> list[dict[str, int]]:
-    """The roles of each language's function words. The last are those of Han and kana."""
+    """Load the roles of each language's function words. The last list is of Han and kana."""
     lists = tomllib.loads((files("laughtorch.stories") / "function_words.toml").read_text("utf-8"))
     kinds = {"others": OTHER, "joiners": JOINER, "articles": ARTICLE}
     return [

@@ -15,7 +15,7 @@ _ALIAS = re.compile(r"\$\{(?:oc\.select:)?(model\.\w+)(,.*)?\}")
 
 
 def leave_to_init(config: DictConfig, overrides: Sequence[str]) -> DictConfig:
-    """`config`, resolved, less the settings of the detector that none of `overrides` bears on.
+    """Resolve `config`, and drop the detector's settings that none of `overrides` bears on.
 
     What remains is true of the run. A `model.init` of another kind is refused.
     """
@@ -45,7 +45,7 @@ def leave_to_init(config: DictConfig, overrides: Sequence[str]) -> DictConfig:
 
 
 def _why_unfit(config: DictConfig, description: Any) -> str:
-    """What to do about a `model.init`, of this `description`, that the recipe does not match."""
+    """Say what to do about a `model.init` of this `description` that does not fit the recipe."""
     if "'link': 'WhisperEmissions'" in repr(description):
         cause = "has the Whisper adapters of version 0.1.0, which still detect but no longer train"
         return f"{cause}; use model=whisper model.init=whisper instead"
@@ -56,7 +56,7 @@ def _why_unfit(config: DictConfig, description: Any) -> str:
 
 
 def with_settings(description: Any, recipe: DictConfig) -> Any:
-    """A model file's `description`, changed in place to have the settings of a `recipe`."""
+    """Write a `recipe`'s settings into a model file's `description`, and return that."""
     for _, value, saved, name in _settings(OmegaConf.to_container(recipe), description):
         saved[name] = value
     return description
@@ -65,7 +65,7 @@ def with_settings(description: Any, recipe: DictConfig) -> Any:
 def _settings(
     recipe: Any, link: Any, key: str = "model.detector"
 ) -> Iterator[tuple[str, Any, dict[str, Any], str]]:
-    """Each setting of a link's `recipe`: its key and value, the saved settings, and its name there.
+    """Yield each setting of a link's `recipe`: (key, value, saved settings, its name there).
 
     Raises `TypeError` where the saved `link` is of another class.
     """

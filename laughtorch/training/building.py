@@ -30,7 +30,7 @@ SOURCES = ("test", "transcripts", "download", "rooms")  # show that a corpus was
 
 
 def build(node: Any, name: str, **options: bool) -> Any:
-    """Hydra's `instantiate`; `name` is the setting that a refusal points to."""
+    """Instantiate a config `node`; a failure is refused as a mistake in the setting `name`."""
     _check_kinds(node, name)
     try:
         return instantiate(node, _convert_="all", **options)
@@ -75,7 +75,7 @@ def _check_kinds(node: Any, name: str) -> None:
 
 
 def locate(path: str, name: str) -> Callable[..., Any]:
-    """The class or function at a dotted path, given in the setting `name`."""
+    """Import the class or function at a dotted `path`, or refuse the setting `name`."""
     try:
         return pkgutil.resolve_name(str(path))
     except (ImportError, OSError, RuntimeError, AttributeError, ValueError) as error:
@@ -86,7 +86,7 @@ def locate(path: str, name: str) -> Callable[..., Any]:
 
 
 def build_stage(node: DictConfig, name: str) -> Callable[..., None]:
-    """The stage of the setting `name`, whose `node` may hold no negative number."""
+    """Bind the stage of the setting `name`. Refuse wrong keywords and negative numbers."""
     if not (isinstance(node, DictConfig) and TARGET in node):
         raise InputError(f"{name}: must be a stage, with a {TARGET}")
     stage: partial[None] = build(node, name, _partial_=True)
@@ -101,7 +101,7 @@ def build_stage(node: DictConfig, name: str) -> Callable[..., None]:
 
 
 def build_detector(model: DictConfig, name: str) -> Detector:
-    """The untrained detector of the `model` called `name`, or else the one in `model.init`."""
+    """Build the untrained detector of the `model` called `name`, or load `model.init`."""
     if model.init is None:
         detector = build(model.detector, "model.detector")
         with refusing(f"model={name}"):  # or it would train, and then not open
@@ -116,7 +116,7 @@ def build_detector(model: DictConfig, name: str) -> Detector:
 
 
 def build_corpus(config: DictConfig, kind: type[Built], stories: bool = False) -> Built:
-    """The corpus of `data`, or for `stories` that of its key `stories` if it has one.
+    """Build the corpus of `data`, or for `stories` that of `data.stories` if there is one.
 
     A `data` with no `_target_` of its own holds several corpora, which are combined.
     """
@@ -138,7 +138,7 @@ def _without_stories(node: DictConfig) -> DictConfig:
 
 
 def _build_combined(data: DictConfig) -> Corpus:
-    """The corpora under `data` as one, less those whose `root` or `train` is not given."""
+    """Combine the corpora under `data`, skipping those with no `root` or `train` given."""
     given, unset = {}, []
     for key, node in data.items():
         name = f"data.{key!s}"
@@ -158,7 +158,7 @@ def _build_combined(data: DictConfig) -> Corpus:
 
 
 def _build_part(node: DictConfig, name: str) -> Corpus:
-    """A corpus speaks of its settings as `data.KEY`, which here lie under `name`."""
+    """Build one of the combined corpora, rewording `data.KEY` in its messages as `name.KEY`."""
     renamed = partial(re.sub, rf"(?<!\S)data(?=\.({'|'.join(map(str, node))})\b)", name)
     try:
         corpus = build(node, name)
@@ -170,7 +170,7 @@ def _build_part(node: DictConfig, name: str) -> Corpus:
 
 
 def build_each(node: Any, name: str, kind: type) -> list[Any]:
-    """The objects of the setting `name`, which holds none, one, or a list or mapping of them."""
+    """Build the objects of the setting `name`, which holds none, one, a list or a mapping."""
     many = node.values() if isinstance(node, dict) and TARGET not in node else node
     nodes = [node] if many is node and not isinstance(node, list) else many
     built = [
@@ -182,7 +182,7 @@ def build_each(node: Any, name: str, kind: type) -> list[Any]:
 
 
 def build_trainer_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's arguments for a Trainer, with an object for each `_target_` among them."""
+    """Check the user's arguments for a Trainer, and build each `_target_` among them."""
     lists = {"callbacks": Callback, "plugins": object}
     plain = OmegaConf.create({key: value for key, value in options.items() if key not in lists})
     check_kind("trainer.max_steps", plain.get("max_steps", 0), int)

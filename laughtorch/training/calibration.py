@@ -40,7 +40,7 @@ def mostly_unsure(recordings: Sequence[Recording]) -> bool:
 
 
 def decoded_rows(found: Sequence[Detection]) -> Tensor:
-    """(3, segments): each decoded segment's `llr`, and its scored seconds of laughter and not."""
+    """Return (3, segments): each one's `llr`, and its scored seconds of laughter and not."""
     rows: list[tuple[float, ...]] = []
     for detection in found:
         segments, recording = list(detection.segments), detection.recording
@@ -52,7 +52,7 @@ def decoded_rows(found: Sequence[Detection]) -> Tensor:
 
 
 def trial_rows(found: Sequence[Detection]) -> Tensor:
-    """(3, trials): each one's `llr`, and a weight of one as laughter or as speech."""
+    """Return (3, trials): each one's `llr`, and a weight of one as laughter or as speech."""
     rows = [
         (scored.llr, truth.label == LAUGHTER, truth.label != LAUGHTER)
         for detection in found
@@ -64,7 +64,7 @@ def trial_rows(found: Sequence[Detection]) -> Tensor:
 def logistic_regression(
     inputs: Tensor, positive: Tensor, negative: Tensor, start: Tensor, l2_strength: float
 ) -> Tensor:
-    """The (size + 1,) float64 weights, offset last, that predict the positive share of each row.
+    """Fit (size + 1,) float64 weights, offset last, to predict each row's positive share.
 
     `inputs` is (rows, size); `positive` and `negative` are (rows,) weights. A Gaussian prior of
     precision `l2_strength` around `start` keeps the answer finite when the classes do not overlap.

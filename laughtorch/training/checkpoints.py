@@ -29,7 +29,7 @@ class AtomicCheckpoints(TorchCheckpointIO):
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """The checkpoint at `path`, whose `curve` has a value for each step done; empty if none."""
+    """Load a checkpoint, whose `curve` has a value for each step done; empty if it is absent."""
     try:
         return torch.load(path, "cpu", weights_only=True) if path.exists() else {}
     except (RuntimeError, EOFError, OSError, KeyError, pickle.UnpicklingError) as error:

@@ -29,7 +29,7 @@ Data = Iterable[Tensor | np.ndarray | str]
 
 
 def digest(parts: Data) -> int:
-    """A checksum of contents that adds up over `parts`, so that sharding does not change it."""
+    """Sum the checksums of `parts`, so that how they are sharded does not change the total."""
     total = 0
     for part in parts:
         if isinstance(part, Tensor):
@@ -71,11 +71,11 @@ class Context:
         return self.fabric.world_size
 
     def total(self, part: Tensor) -> Tensor:
-        """The sum of a tensor over the ranks, on this rank's device."""
+        """Sum a tensor over the ranks, onto this rank's device."""
         return self.fabric.strategy.all_reduce(part.to(self.device), reduce_op="sum")
 
     def gather(self, part: list[Any]) -> list[Any]:
-        """Every rank's list, joined in order of rank."""
+        """Join every rank's list, in order of rank."""
         if self.world_size == 1:
             return part
         parts: list[Any] = [None] * self.world_size
@@ -93,11 +93,11 @@ class Context:
             logger.log_metrics(dict(metrics), step)
 
     def progress(self, task: str, total: float, done: int = 0) -> AbstractContextManager:
-        """A `progress_bar` that only the first rank shows."""
+        """Open a `progress_bar` that only the first rank shows."""
         return progress_bar(task, total, done, shown=not self.rank, logged=True)
 
     def checkpoint(self, model: nn.Module, steps: int, data: Data) -> tuple[Path, dict[str, Any]]:
-        """Where this stage of `steps` saves its progress, and what an earlier run left there.
+        """Return this stage's checkpoint path and saved state, and restore its entry in `curves`.
 
         `data` is what this rank trains on. A checkpoint is resumed only if that, the settings, the
         labels and the starting weights of `model` are all unchanged.

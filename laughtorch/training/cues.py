@@ -22,7 +22,7 @@ SMOOTHING = 1e-3  # every state gets a little of every frame, so that none start
 
 
 def check_cues(cues: Mapping[str, Sequence[str]], states: Sequence[str]) -> None:
-    """`cues` go by the names of `states`, such as `laughter.onset`."""
+    """Refuse unknown cues, and keys that are not among `states`, such as `laughter.onset`."""
     for state, names in cues.items():
         if state not in states:
             raise InputError(f"cues: {state} is not one of the states {', '.join(states)}")
@@ -38,7 +38,7 @@ def first_guess(
     cues: Mapping[str, Sequence[str]],
     hop: int,
 ) -> list[Tensor]:
-    """Each segment's (frames, states) shares, given its (frames,) log `energies`.
+    """Guess each segment's (frames, states) shares, given its (frames,) log `energies`.
 
     States without cues take equal turns in time.
     """
@@ -61,7 +61,7 @@ def first_guess(
 
 
 def _holding(voiced: Tensor, energy: Tensor) -> dict[str, Tensor]:
-    """Each cue's (frames,) truth in a segment, from its (frames,) voicing and log energy."""
+    """Mark the (frames,) where each cue holds, from a segment's voicing and log energy."""
     frames = torch.arange(len(voiced))
     opening, closing = frames < EDGE, frames >= len(voiced) - EDGE
     if voiced.any():  # up to the first voiced frame, and from the last
@@ -76,7 +76,7 @@ def _holding(voiced: Tensor, energy: Tensor) -> dict[str, Tensor]:
 def _voicing(
     segments: Sequence[Example], recordings: Sequence[Recording], hop: int
 ) -> list[Tensor]:
-    """Whether Praat finds a pitch in each frame of each segment."""
+    """Mark the (frames,) of each segment in which Praat finds a pitch."""
     voicing, audios = [], audio_of(recordings, (segment.recording for segment in segments))
     for segment, audio in zip(segments, audios, strict=True):
         frames = len(segment.features)

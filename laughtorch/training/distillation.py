@@ -66,7 +66,7 @@ class Distillation(nn.Module):
         return Targets(posteriors[:, nearest], (encoded - mean) / (deviation + 1e-3))
 
     def forward(self, targets: Targets, hidden: Tensor, logits: Tensor, inside: Tensor) -> Tensor:
-        """The loss of a student's last layer `hidden` and `logits`, at the frames `inside`."""
+        """Return the loss of a student's `hidden` layer and `logits`, at the frames `inside`."""
         chosen = slice(len(targets.posteriors))
         loss = -self.share * (targets.posteriors * logits[chosen].log_softmax(dim=2)).sum(dim=2)
         if targets.encoded is not None:

@@ -106,7 +106,7 @@ def fit_transitions(detector: Detector, recordings: Sequence[Recording], context
 def _expect(
     gmm: DiagonalGMM, decoder: Viterbi, batches: list[ClassSegments], first: bool, context: Context
 ) -> tuple[Statistics, Tensor]:
-    """The E-step, summed over ranks: the mixtures' statistics, and (from, to) expected arcs."""
+    """Run the E-step over all ranks; return mixture statistics and (from, to) expected arcs."""
     statistics = Statistics.zeros(gmm)
     arcs = torch.zeros_like(decoder.logits, dtype=torch.float64)
     for batch in batches:
@@ -138,7 +138,7 @@ def _expect(
 
 
 def _mixtures(gmm: DiagonalGMM, states: slice) -> DiagonalGMM:
-    """A view of some states' mixtures, to save scoring the others."""
+    """Make a view of some states' mixtures, to save scoring the others."""
     part = DiagonalGMM(states.stop - states.start, gmm.components, gmm.dims)
     part.load_state_dict(
         {key: value[states] for key, value in gmm.state_dict().items()}, assign=True
@@ -177,7 +177,7 @@ def _class_batches(
 
 @torch.no_grad()
 def _as_statistics(gmm: DiagonalGMM, relevance: float) -> Statistics:
-    """The statistics from which the M-step would give this model back, for MAP adaptation."""
+    """Return statistics from which the M-step would give `gmm` back, as the prior for MAP."""
     counts = gmm.logits.double().softmax(dim=1) * relevance * gmm.used.sum(dim=1, keepdim=True)
     means, variances = gmm.means.double(), gmm.log_variances.double().exp()
     terms = torch.cat([means, means.square() + variances, torch.ones_like(means[..., :1])], dim=2)

@@ -66,7 +66,7 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def job(config: DictConfig) -> float:
-    """One run. It raises if it fails, and returns its EER for a sweeper to minimise."""
+    """Train once, and return the EER for a sweeper to minimise. A failed run raises."""
     runtime = HydraConfig.get()
     try:
         # On a copy, since counting the states resolves interpolations that `leave_to_init` follows.
@@ -91,14 +91,14 @@ def _refusal(error: Exception) -> InputError:
 
 
 def _count_states(decoder: DictConfig) -> int:
-    """`${states:DECODER}` in a config: how many states the decoder's topologies make."""
+    """Resolve `${states:DECODER}` to the number of states that its topologies make."""
     from laughtorch.training.building import build
 
     return len(build(decoder, "model.detector.decoder").states)
 
 
 def _plp_dims(order: int) -> int:
-    """`${plp_dims:ORDER}` in a config: how many numbers a PLP frame of that order has."""
+    """Resolve `${plp_dims:ORDER}` to the size of a PLP frame of that order."""
     from laughtorch.features.plp import dims
 
     if type(order) is not int:
@@ -111,7 +111,7 @@ OmegaConf.register_new_resolver("plp_dims", _plp_dims, replace=True)
 
 
 def _as_meant(argument: str, sweep: bool) -> str:
-    """An override as Hydra must get it. One that its grammar cannot parse is shown how to quote."""
+    """Rewrite an override for Hydra. Refuse one that it cannot parse, showing how to quote."""
     key, equals, value = argument.partition("=")
     if key in ("--model", "--data", "--trainer", "--seed"):  # as the other commands spell theirs
         raise InputError(f"{key}: write it as {key[2:]}={value or '...'}")

@@ -35,13 +35,13 @@ class Example:
 
 
 def shard(recordings: Sequence[Recording], context: Context) -> list[int]:
-    """The indices of this rank's recordings, dealt longest first so that ranks finish together."""
+    """Return this rank's indices into `recordings`, dealt longest first to finish together."""
     order = sorted(range(len(recordings)), key=lambda index: -recordings[index].duration)
     return sorted(order[context.rank :: context.world_size])
 
 
 def sample(durations: Sequence[Seconds], seconds: Seconds, seed: int) -> list[int]:
-    """The indices of a draw of about so many `seconds` of `durations`, the same on every rank."""
+    """Draw indices of `durations` that add up to about `seconds`, the same on every rank."""
     order = random.Random(seed).sample(range(len(durations)), len(durations))
     elapsed = np.cumsum([durations[index] for index in order])
     return sorted(order[: np.searchsorted(elapsed, seconds) + 1])
@@ -74,7 +74,7 @@ def fit_normaliser(detector: Detector, recordings: Sequence[Recording], context:
 def examples(
     detector: Detector, recordings: Sequence[Recording], context: Context
 ) -> list[Example]:
-    """`extract_examples` for the training `recordings`, done once for all stages and a refit."""
+    """Return `extract_examples` of the training `recordings`, cached for all stages and refit."""
     shared = context.shared
     earlier, found = shared.get("recordings", recordings), shared.get("examples", [])
     if "examples" not in shared or earlier is not recordings:
@@ -95,7 +95,7 @@ def extract_examples(
     held: list[Features],
     known: Sequence[Example] = (),
 ) -> list[Example]:
-    """This rank's labelled segments, in order, each normalised as part of its whole channel.
+    """Extract this rank's labelled segments in order, each normalised within its whole channel.
 
     `held` are features that need only be normalised; the list is used up. The recordings of the
     `known` examples are not read again.

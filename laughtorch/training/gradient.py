@@ -53,7 +53,7 @@ class GradientStage(LightningModule):
 
 
 def quieten_lightning() -> None:
-    """Its notices are about choices made here, which a user cannot act on."""
+    """Silence Lightning's notices about choices made here, which a user cannot act on."""
     for package in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(package).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module=package)
@@ -62,7 +62,7 @@ def quieten_lightning() -> None:
 
 
 def make_trainer(**options: Any) -> Trainer:
-    """A Trainer of these `options`, with none of Lightning's own callbacks unless they list it."""
+    """Make a Trainer, with none of Lightning's own callbacks unless `options` list it."""
     quieten_lightning()
     kinds = {
         "enable_checkpointing": callbacks.Checkpoint,

@@ -71,7 +71,7 @@ def train(config: DictConfig, folder: Path, written: Settings) -> float:
 
 
 def _fabric(trainer: DictConfig) -> Fabric:
-    """The run's processes, which are a launcher's if it started several. Changes `trainer`."""
+    """Set up the run's processes, a launcher's if it started several, and update `trainer`."""
     cluster: Any = environments.LightningEnvironment()
     variables, ranks, nodes = os.environ, 1, 1
     if environments.TorchElasticEnvironment.detect():
@@ -117,7 +117,7 @@ def _requeued_on_signal() -> Iterator[None]:
 
 
 def _leave_process_group() -> None:
-    """Lightning does this only for GPUs, but gloo's threads can abort a process as it exits."""
+    """Close the group, as Lightning does only for GPUs: gloo's threads can abort an exit."""
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
 
@@ -125,7 +125,7 @@ def _leave_process_group() -> None:
 def _run(
     fabric: Fabric, config: DictConfig, folder: Path, written: Settings, refusals: Connection
 ) -> float:
-    """One rank's part. If there are several, it also sends any refusal to `refusals`."""
+    """Run the experiment on one rank. If there are several, send any refusal to `refusals`."""
     if fabric.world_size == 1:
         return _experiment(fabric, config, folder, written)
     atexit.register(_leave_process_group)

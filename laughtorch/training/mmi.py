@@ -75,7 +75,7 @@ def fit_mmi(
         return LinearLR(torch.optim.Adam(weights, learning_rate), 1.0, 0.0, steps)
 
     def batches(mine: dict[tuple[int, int], Piece], first_step: int) -> Iterator[list[Piece]]:
-        """Every rank makes the same draws, and takes those that are its own."""
+        """Draw the same pieces on every rank, and yield those that are this rank's."""
         odds = [(key, _odds(piece, detector.decoder, laughter_odds)) for key, piece in mine.items()]
         listed = sorted(context.gather(odds))
         chances = np.array([weight for _, weight in listed])
@@ -109,7 +109,7 @@ def _pieces(
     frames: int,
     from_audio: bool,
 ) -> Iterator[tuple[tuple[int, int], Piece]]:
-    """This rank's pieces, each under its recording's index and its own number there."""
+    """Yield this rank's pieces, each under its recording's index and its own number there."""
     numbers = {name: number for number, name in enumerate(detector.decoder.classes)}
     groups = {index: list(group) for index, group in groupby(found, key=lambda e: e.recording)}
     audio, hop = prefetch_audio(recordings[index] for index in groups), detector.features.stride

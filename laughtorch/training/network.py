@@ -33,7 +33,7 @@ VALIDATION_BATCHES = 2
 
 
 def network_of(detector: Detector, member: int = 0) -> tuple[FrameLink, Network]:
-    """The features and the network of `detector`, or of that `member` of its `EmissionEnsemble`."""
+    """Return the features and network of `detector`, or of that `member` of its ensemble."""
     features, network = detector.features, detector.emissions
     if isinstance(network, EmissionEnsemble):
         if member >= len(network.members):
@@ -151,7 +151,7 @@ def calibrate_on_scenes(
 
 
 def _some_meetings(recordings: Sequence[Recording], seed: int) -> list[Recording]:
-    """A draw of about `CALIBRATION` seconds of `recordings`, in which meetings stay whole."""
+    """Draw about `CALIBRATION` seconds of `recordings`, keeping meetings whole."""
     meetings = by_meeting(recordings)
     durations = [sum(r.duration for r in meeting) for meeting in meetings]
     return [r for index in sample(durations, CALIBRATION, seed) for r in meetings[index]]

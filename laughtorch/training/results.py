@@ -45,7 +45,7 @@ PAPER = {
 
 
 def amounts_table(corpus: Corpus) -> Table:
-    """The paper's Table 1 for this corpus."""
+    """Tabulate the amount of data in `corpus`, as the paper's Table 1 does."""
 
     def amount(recordings: Sequence[Recording], label: str) -> str:
         durations = durations_of(recordings, label)
@@ -70,7 +70,7 @@ def amounts_table(corpus: Corpus) -> Table:
 
 
 def error_table(name: str, outcome: Conditions, description: str) -> Table:
-    """The paper's Table 2 for the `outcome` of the model `name`, beside the paper's own."""
+    """Tabulate the EERs of the model `name` beside those of the paper's Table 2."""
     measured = {key: result.figures["eer"] for key, result in outcome.conditions.items()}
     measured = {key: eer for key, eer in measured.items() if not math.isnan(eer)}
     systems = {f"{name}, this run": measured}
@@ -84,7 +84,7 @@ def error_table(name: str, outcome: Conditions, description: str) -> Table:
 
 
 def corpus_tables(found: Sequence[Detection]) -> list[Table]:
-    """Each combined corpus's own figures on whole recordings, which pooling would hide."""
+    """Tabulate each combined corpus's figures on whole recordings, which pooling would hide."""
     corpora = by_corpus(d.recording for d in found if d.segments)
     results = {
         name: evaluate_detections([d for d in found if corpus_of(d.recording) == name])
@@ -95,7 +95,7 @@ def corpus_tables(found: Sequence[Detection]) -> list[Table]:
 
 
 def prosody_tables(scorer: RatioScorer) -> list[Table]:
-    """The weight of each Praat feature, if the scorer has any."""
+    """Tabulate the weight of each Praat feature, if the scorer has any."""
     if isinstance(scorer, PraatLDA):
         title, weights = "Standardised discriminant coefficients", scorer.lda.coefficients
     elif isinstance(scorer, Fusion):
@@ -108,7 +108,7 @@ def prosody_tables(scorer: RatioScorer) -> list[Table]:
 
 
 def objectives(config: DictConfig, context: Context) -> dict[str, Objective]:
-    """What each stage optimised, step by step, with the labels of its axes."""
+    """Label each stage's curve in `context` with a title and the names of its axes."""
     labelled: dict[str, Objective] = {}
     for stage, values in context.curves.items():
         name = stage.removesuffix("_refit")

@@ -79,7 +79,7 @@ class SceneLoss:
 
 
 def _frame_classes(targets: Tensor, decoder: Viterbi, hop: int) -> Tensor:
-    """A plan's (scenes, frames) `targets` as the `decoder`'s classes, every `hop` samples."""
+    """Convert a plan's (scenes, frames) `targets` to the decoder's classes, `hop` apart."""
     centres = torch.arange(0, targets.shape[1] * HOP, hop, device=targets.device) + hop // 2
     targets = targets[:, (centres // HOP).clamp(max=targets.shape[1] - 1)]
     known = [decoder.classes.index(c) if c in decoder.classes else UNMODELLED for c in CLASSES]

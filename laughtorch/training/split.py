@@ -17,7 +17,7 @@ Split = tuple[list[Recording], list[Recording]]
 
 
 def set_aside(recordings: Sequence[Recording], share: float, seed: int) -> Split:
-    """The recordings to train on, and about `share` to calibrate on.
+    """Split `recordings` into those to train on and about `share` to calibrate on.
 
     Whole speakers go aside; with only a few, the end of each recording does. If either side would
     be short of laughs, or training would lose a class, nothing is set aside. Combined corpora are

@@ -44,7 +44,7 @@ def comparing_sweeps() -> Iterator[None]:
 
 
 def settings_of(written: DictConfig, used: DictConfig, runtime: HydraConf) -> Settings:
-    """The settings that a job `used`, as they were `written`.
+    """Flatten the settings that a job `used`, spelt as they were `written`.
 
     Interpolations are left out, so that a change shows once, at the setting that was changed.
     """
@@ -76,7 +76,7 @@ def _as_typed(value: Any) -> str:
 
 
 def _finished_runs(folder: Path) -> dict[Path, int]:
-    """The runs below `folder`, each with the time at which it finished."""
+    """Map each finished run below `folder` to the time at which it finished."""
     files = (job / "metrics.json" for job in (run_folders(folder) if folder.is_dir() else ()))
     return {file.parent: file.stat().st_mtime_ns for file in files if file.exists()}
 

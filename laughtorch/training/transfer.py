@@ -70,7 +70,7 @@ def copy_network(
 def _hidden_frames(
     features: FrameLink, network: Network, recordings: Sequence[Recording], label: str
 ) -> tuple[list[Example], list[Tensor]]:
-    """Some segments of `label` as the network's last hidden layer, and their frames' energies."""
+    """Embed some segments of `label` by the `network`; return them and their frames' energies."""
     hop, device = features.stride * network.stride, network.classify.weight.device
     order = Random(0).sample(range(len(recordings)), len(recordings))
     found = [(n, s) for n in order for s in recordings[n].labels if s.label == label][:SEGMENTS]
@@ -88,7 +88,7 @@ def _hidden_frames(
 
 
 def _softmax_regression(inputs: Tensor, shares: Tensor) -> Tensor:
-    """(states, size + 1) weights, bias last, from (frames, size) `inputs` to (frames, states)."""
+    """Fit (states, size + 1) weights, bias last, from (frames, size) to (frames, states)."""
     design = functional.pad(inputs, (0, 1), value=1.0)
 
     def cost(weights: Tensor) -> Tensor:

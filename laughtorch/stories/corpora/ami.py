@@ -15,7 +15,7 @@ _RANGE = re.compile(r"#id\((?P<first>[^)]+)\)(?:\.\.id\((?P<last>[^)]+)\))?")
 
 
 def ami_topics(root: str) -> StoryCorpus:
-    """Every meeting in `root/topics`; its top-level topics are the stories."""
+    """Read every meeting in `root/topics`, with its top-level topics as the stories."""
     files = sorted(Path(root).expanduser().glob("topics/*.topic.xml"))
     if not files:
         raise InputError(f"{root}: no topics/*.topic.xml here; set data.root to AMI's annotations")
@@ -24,7 +24,7 @@ def ami_topics(root: str) -> StoryCorpus:
 
 
 def read_meeting(topic_file: Path) -> Programme:
-    """The meeting of `topic_file`. A topic starts at the earliest word in it or its subtopics."""
+    """Read a meeting. A topic starts at the earliest word in it or its subtopics."""
     name = topic_file.name.split(".")[0]
     spoken: list[Word] = []
     spans: dict[str, tuple[int, int]] = {}
@@ -50,7 +50,7 @@ def read_meeting(topic_file: Path) -> Programme:
 
 
 def team_of(meeting: str) -> str:
-    """The team of `meeting`: ES2002 for ES2002a to d. IB meetings share people, so are one team."""
+    """Name the team: ES2002 for ES2002a to d. IB meetings share people, so are one team."""
     return "IB" if meeting.startswith("IB") else meeting[:6]
 
 

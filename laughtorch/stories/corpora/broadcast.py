@@ -29,7 +29,7 @@ CONTOURS = {1: (1.1, 1.1, 1.1), 2: (0.95, 1, 1.1), 3: (0.95, 0.85, 0.9), 4: (1.1
 
 
 def synthetic_broadcast(seed: int = 0, train: int = 8, test: int = 3) -> StoryCorpus:
-    """A corpus of `train` and `test` bulletins, generated from `seed`."""
+    """Synthesise a corpus of `train` and `test` bulletins from `seed`."""
     programmes = []
     for number in range(train + test):
         rng = np.random.default_rng([seed, number])
@@ -44,7 +44,7 @@ def synthetic_broadcast(seed: int = 0, train: int = 8, test: int = 3) -> StoryCo
 def synthesise(
     name: str, rng: np.random.Generator, stories: int = 9
 ) -> tuple[Programme, np.ndarray]:
-    """A bulletin `name` of `stories` stories drawn by `rng`, and its (samples,) audio at 16 kHz."""
+    """Draw a bulletin of `stories` stories, and return it with its (samples,) at 16 kHz."""
     words: list[Word] = []
     sounds, firsts, clock, own_pitch = [], [], 0.3, rng.uniform(120, 220)
     for subject in rng.integers(1, len(SUBJECTS), stories).cumsum() % len(SUBJECTS):

@@ -38,6 +38,6 @@ class StoryCorpus:
 
 
 def as_boundaries(first_words: np.ndarray, words: Transcript) -> np.ndarray:
-    """`first_words`, indices into `words`, as boundaries: sorted, distinct and above 0."""
+    """Make boundaries of indices into `words`: sorted, distinct, in range and above 0."""
     distinct = np.unique(first_words).astype(np.int64)
     return distinct[(distinct > 0) & (distinct < len(words))]

@@ -19,7 +19,7 @@ MARK_TAGS = (".stories", ".chapters", ".boundaries")
 
 
 def story_folders(train: str | None, test: str | None, encoding: str | None) -> StoryCorpus:
-    """The corpus in the folders `train` and `test`, whose text files are in `encoding`."""
+    """Read the corpus in the folders `train` and `test`, whose text is in `encoding`."""
     if train is None:
         raise InputError("data.train: give the folder of transcripts to train on")
     folders = [Path(folder).expanduser() for folder in (train, test) if folder is not None]
@@ -30,7 +30,7 @@ def story_folders(train: str | None, test: str | None, encoding: str | None) -> 
 
 
 def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme]:
-    """Each transcript NAME.* in `folder`, with NAME.stories.csv (or .txt, .json) and any audio."""
+    """Read each transcript NAME.*, with NAME.stories.csv (or .txt, .json) and any audio."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     transcripts: dict[Path, list[Path]] = {}
@@ -78,7 +78,7 @@ def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme
 def read_voice(
     audio: str | Path, words: Transcript, name: str | Path = "the transcript"
 ) -> Contours:
-    """The pitch and intensity contours of `audio`, which must cover the `words` of `name`."""
+    """Measure the pitch and intensity of `audio`. Refuse it unless it covers the `words`."""
     voice = Contours.of(map(downmix, read_blocks(audio, BLOCK)))
     check_covers(audio, voice.duration, name, *words.latest)
     return voice

@@ -27,7 +27,7 @@ _HEADING = re.compile(r"start|begin|onset|time|boundar|from|(?<![a-z])(ms|min|mi
 
 
 def read_marks(path: Path, encoding: str | None = None) -> list[Seconds]:
-    """The sorted start times of the stories in `path`, a text file in `encoding`.
+    """Read the sorted start times of the stories in `path`, a text file in `encoding`.
 
     It holds JSON chapters, a table with a start column, or a time on each line, as for YouTube.
     """

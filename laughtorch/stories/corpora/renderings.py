@@ -14,7 +14,7 @@ CUE_WORDS = 10
 
 
 def as_recognised(programme: Programme) -> Programme:
-    """Like a recogniser's CTM: one stream of lower-case words, no punctuation, explicit pauses."""
+    """Imitate a recogniser's CTM: one lower-case stream, no punctuation, explicit pauses."""
     merged = _one_stream(programme)
     terms, index = merged.words.terms
     text = np.array(terms, dtype=object)[index]
@@ -22,13 +22,13 @@ def as_recognised(programme: Programme) -> Programme:
 
 
 def as_dictated(programme: Programme) -> Programme:
-    """Like Whisper's words: one stream with punctuation, and without hesitations."""
+    """Imitate Whisper's words: one stream with punctuation, and without hesitations."""
     terms, index = programme.words.terms
     return _one_stream(_keep(programme, ~np.array([term in FILLERS for term in terms])[index]))
 
 
 def as_subtitled(programme: Programme) -> Programme:
-    """Like subtitles: times only for cues, which end at a sentence, a pause or ten words."""
+    """Imitate subtitles: time only the cues, which end at a sentence, a pause or ten words."""
     dictated = as_dictated(programme)
     words = dictated.words
     closes = np.array(list(map(ends_sentence, words.text))) | (words.silence_after > 1)
@@ -52,7 +52,7 @@ VERSIONS: dict[str, Callable[[Programme], Programme]] = {
 
 
 def excerpt(programme: Programme, first: int, stop: int) -> Programme:
-    """Words [`first`, `stop`) of `programme` as a transcript of their own."""
+    """Cut words [`first`, `stop`) out of `programme`, as a programme of their own."""
     position = np.arange(len(programme.words))
     return _keep(programme, (position >= first) & (position < stop))
 

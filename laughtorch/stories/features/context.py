@@ -16,7 +16,7 @@ Features = dict[str, np.ndarray]
 
 
 def context_features(words: Transcript) -> np.ndarray:
-    """(words, features) float32 features of `words`; NaN if they lack speakers or punctuation."""
+    """Compute (words, features) float32; NaN in columns that lack speakers or punctuation."""
     columns = _pauses(words) | _speakers(words) | _punctuation(words) | _cohesion(words)
     gap = np.arange(1, len(words) + 1)
     columns["words before"] = np.log1p(gap.clip(max=2000))
@@ -26,7 +26,7 @@ def context_features(words: Transcript) -> np.ndarray:
 
 
 def voice_features(words: Transcript, voice: Contours | None) -> np.ndarray:
-    """(words, 12) float32 pitch and intensity in `voice` around each gap; NaN where unmeasured."""
+    """Compute (words, 12) float32 pitch and intensity around each gap; NaN if unmeasured."""
     columns = []
     for values in pitch_and_intensity(words, voice):
         columns += [values, change_to_next(values)]
@@ -38,7 +38,7 @@ def voice_features(words: Transcript, voice: Contours | None) -> np.ndarray:
 
 
 def unfolded_pauses(words: Transcript) -> np.ndarray:
-    """(words,) seconds of pause after each of `words`, with durations capped at `longest_sound`.
+    """Return the (words,) seconds of pause after each word, once cut to `longest_sound`.
 
     Some transcripts fold short pauses into the words and others keep them apart. The cap gives
     nearly the same pauses for both.
@@ -53,7 +53,7 @@ def _both_sides(width: int) -> dict[str, tuple[int, int]]:
 
 
 def _rank(values: np.ndarray) -> np.ndarray:
-    """How rare so large a value is in this transcript: -log of the share at least as large."""
+    """Score how rare so large a value is among `values`: -log of the share at least as large."""
     larger = len(values) - np.searchsorted(np.sort(values), values)
     return -np.log((larger + 1) / (len(values) + 1))
 
@@ -111,7 +111,7 @@ def _punctuation(words: Transcript) -> Features:
 
 
 def _cohesion(words: Transcript) -> Features:
-    """Lexical cohesion, weighted by the transcript's own idf to suit any subject and language."""
+    """Measure lexical cohesion, by the transcript's own idf to suit any subject or language."""
     terms, index = words.terms
     position = np.arange(len(words))
     pairs = np.unique(position // PASSAGE * len(terms) + index)

@@ -52,14 +52,14 @@ class Vocabulary:
         return single, single * (len(self.terms) + 1) + np.append(single[1:], 0)
 
     def entries(self, words: Transcript) -> np.ndarray:
-        """(words, 2) int64: the number of each of `words`, and of the bigram that it starts."""
+        """Number each of `words` and the bigram that it starts, as (words, 2) int64."""
         single, code = self._codes(words)
         position = np.searchsorted(self.pairs, code)
         known = np.append(self.pairs, -1)[position] == code
         return np.stack([single, np.where(known, 1 + len(self.terms) + position, 0)], axis=1)
 
     def count(self, words: Transcript, targets: np.ndarray) -> np.ndarray:
-        """(1 + windows, entries) counts in `words`: in total, then in each window of a boundary.
+        """Count entries in all, then in each window of a boundary: (1 + windows, entries).
 
         `targets` is (words,), the weight of a boundary after each word. Counts are additive.
         """
@@ -78,7 +78,7 @@ class Cues:
 
     @classmethod
     def from_counts(cls, vocabulary: Vocabulary, counts: np.ndarray) -> "Cues":
-        """log((observed + s) / (expected + s)) from `vocabulary.count`'s `counts`; s smooths."""
+        """Weigh `vocabulary.count`'s `counts` by log(observed / expected), smoothed."""
         uses, near = counts[0], counts[1:]
         expected = uses * near.sum(axis=1, keepdims=True) / max(uses.sum(), 1)
         # Word counts are bursty, so wider windows get more smoothing.
@@ -88,7 +88,7 @@ class Cues:
         return cls(vocabulary, weights.astype(np.float16))
 
     def __call__(self, words: Transcript) -> np.ndarray:
-        """(words, COLUMNS) float32: each window's summed weights; NaN in an unknown language."""
+        """Sum each window's weights: (words, COLUMNS) float32; NaN in an unknown language."""
         entries = self.vocabulary.entries(words)
         if np.mean(entries[:, 0] > 0) < MIN_KNOWN:
             return np.full((len(words), COLUMNS), np.nan, np.float32)

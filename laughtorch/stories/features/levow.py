@@ -87,11 +87,11 @@ class PaperFeatures:
         return [FIXED_COLUMNS.get(name, "cue words") for name in self.names]
 
     def only(self, features: np.ndarray, classes: Iterable[str]) -> np.ndarray:
-        """(cases, columns) `features` with NaN outside `classes`, which no tree then tests."""
+        """Set the (cases, columns) `features` outside `classes` to NaN, which no tree tests."""
         return np.where(np.isin(self.classes, list(classes)), features, np.nan)
 
     def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
-        """(words, columns) float64, NaN where missing. Row `i` is for the gap after word `i`."""
+        """Compute (words, columns) float64 for the gap after each word; NaN where missing."""
         terms, index = words.terms
         seconds = words.end - words.start
         own = group_means(seconds, index)  # for terms unseen in training
@@ -111,7 +111,7 @@ class PaperFeatures:
 
 
 def choose_cues(programmes: Sequence[Programme], uses: Counter[str], window: Window) -> list[str]:
-    """Terms over-represented in `window` around the boundaries of `programmes`, best first.
+    """List the terms that are over-represented in `window` around boundaries, best first.
 
     `uses` is each term's total count. The rank is by Dunning's G² = 2 Σ O log(O / E).
     """

@@ -8,7 +8,7 @@ SANDHI = {"一": 1, "不": 4}  # lexical tones that pypinyin's phrases replace w
 
 @lru_cache(maxsize=1 << 16)
 def first_tone(word: str) -> int | None:
-    """A key of `TONES`, read from the whole word and before tone sandhi; None if not Chinese."""
+    """Return a key of `TONES`, by the whole word and before sandhi; None if not Chinese."""
     if word[:1] < "\u3400":  # below every Han character, so pypinyin's tables need not be loaded
         return None
     if word[0] in SANDHI:

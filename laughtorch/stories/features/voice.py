@@ -37,7 +37,7 @@ class Contours:
 
 
 def median_filter(values: np.ndarray) -> np.ndarray:
-    """A running median of (frames,) `values` that ignores NaN; NaN frames stay NaN."""
+    """Smooth (frames,) `values` by a running median that ignores NaN; NaN frames stay NaN."""
     if not len(values):
         return values
     padded = np.pad(values, MEDIAN_POINTS // 2, constant_values=np.nan)
@@ -47,7 +47,7 @@ def median_filter(values: np.ndarray) -> np.ndarray:
 
 
 def span_means(track: Contour, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """(spans,) the mean of `track` from each `start` to `end`, in seconds; NaN if undefined."""
+    """Average `track` from each (spans,) `start` to `end`, in seconds; NaN if undefined."""
     defined = ~np.isnan(track.values)
     times, running = track.times[defined], np.append(0.0, track.values[defined].cumsum())
     first, stop = np.searchsorted(times, start), np.searchsorted(times, end)
@@ -60,7 +60,7 @@ def relative(values: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 
 def group_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """(groups,) the mean of the non-NaN `values` with each `group` number; NaN if it has none."""
+    """Average the non-NaN `values` by `group` number, as (groups,); NaN if it has none."""
     defined = np.bincount(group, ~np.isnan(values))
     return np.bincount(group, np.nan_to_num(values)) / np.where(defined > 0, defined, np.nan)
 
@@ -71,7 +71,7 @@ def change_to_next(values: np.ndarray) -> np.ndarray:
 
 
 def pitch_and_intensity(words: Transcript, voice: Contours | None) -> tuple[np.ndarray, np.ndarray]:
-    """Each word's mean in `voice`, `relative` to its speaker's; (words,), NaN where unmeasured."""
+    """Average `voice` over each word, `relative` to its speaker: (words,), NaN if unmeasured."""
     if voice is None:
         return np.full(len(words), np.nan), np.full(len(words), np.nan)
     means = [span_means(track, words.start, words.end) for track in (voice.pitch, voice.intensity)]

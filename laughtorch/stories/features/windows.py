@@ -11,13 +11,13 @@ Window = tuple[int, int]
 
 
 def edges(words: int, window: Window) -> tuple[np.ndarray, np.ndarray]:
-    """(words,) each: the index of the first word in each gap's `window`, and one past its last."""
+    """Return the (words,) indices of the first word in each gap's `window`, and past its last."""
     gap = np.arange(1, words + 1)
     return (gap + window[0]).clip(0, words), (gap + window[1]).clip(0, words)
 
 
 def window_sum(values: np.ndarray, window: Window) -> np.ndarray:
-    """(words, ...) float64: the sum of (words, ...) `values` in each gap's `window`."""
+    """Sum (words, ...) `values` over each gap's `window`, as (words, ...) float64."""
     running = np.zeros((len(values) + 1, *values.shape[1:]))
     np.cumsum(values, axis=0, out=running[1:])
     first, stop = edges(len(values), window)
@@ -25,13 +25,13 @@ def window_sum(values: np.ndarray, window: Window) -> np.ndarray:
 
 
 def window_mean(values: np.ndarray, window: Window) -> np.ndarray:
-    """As `window_sum`, but the mean of `values`; 0 for an empty `window`."""
+    """Average (words, ...) `values` over each gap's `window`; 0 where that is empty."""
     first, stop = edges(len(values), window)
     return (window_sum(values, window).T / (stop - first).clip(min=1)).T
 
 
 def window_max(values: np.ndarray, window: Window) -> np.ndarray:
-    """As `window_sum`, but the maximum of non-negative (words,) `values`; 0 if it is empty."""
+    """Take the maximum of non-negative (words,) `values` in each gap's `window`, or else 0."""
     width, margin = window[1] - window[0], max(-window[0], window[1], 0) + 1
     best, covered = np.pad(values, margin), 1
     while covered < width:

@@ -95,7 +95,7 @@ def _check_settings(model: Any) -> None:
 
 
 def split_by_group(programmes: Sequence[Programme], folds: int) -> list[Split]:
-    """(train, test) for each of `folds`, assigning the groups of `programmes` round-robin.
+    """Deal the groups of `programmes` round-robin into `folds` (train, test) splits.
 
     A fold with no training boundaries is dropped.
     """

@@ -84,7 +84,7 @@ def _targets(programme: Programme) -> np.ndarray:
 
 
 def _count_cues(programmes: Sequence[Programme]) -> tuple[Cues, Iterator[tuple[Programme, Cues]]]:
-    """Cues from all the programmes, and each programme with cues from the other groups alone.
+    """Return cues from all programmes, and each programme with the other groups' cues alone.
 
     Cues counted on a programme itself would leak its labels into its features.
     """
@@ -118,7 +118,7 @@ def _versions(programme: Programme, rng: np.random.Generator) -> Iterator[Progra
 def _cases(
     programme: Programme, cues: Cues, min_chance: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Features, targets and weights of a sample that favours words near boundaries and pauses."""
+    """Sample words, most near boundaries and pauses; return features, targets and weights."""
     words = programme.words
     targets = np.convolve(_targets(programme), SPREAD)[len(SPREAD) // 2 :][: len(words)].clip(max=1)
     hard = (window_sum(targets, (-10, 9)) > 1e-6) | (unfolded_pauses(words) > 0.8)

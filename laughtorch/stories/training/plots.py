@@ -14,7 +14,7 @@ MAX_DEPTH = 4
 
 
 def boundary_plot(found: Sequence[tuple[Programme, np.ndarray]]) -> Figure:
-    """Reference and estimated boundaries, for up to `MAX_PROGRAMMES` of the pairs in `found`."""
+    """Draw reference and estimated boundaries, for up to `MAX_PROGRAMMES` of `found`."""
     shown = found[:: -(-len(found) // MAX_PROGRAMMES)]
     figure = Figure(figsize=(8, 1.2 + 0.33 * len(shown)), layout="constrained")
     axes = figure.subplots()
@@ -30,7 +30,7 @@ def boundary_plot(found: Sequence[tuple[Programme, np.ndarray]]) -> Figure:
 
 
 def tree_plot(tree: Tree, names: Sequence[str]) -> Figure:
-    """The top of `tree`, whose columns have `names`; a dashed box is a subtree not drawn."""
+    """Draw the top of `tree`, whose columns have `names`; a dashed box hides a subtree."""
     figure = Figure(layout="constrained")
     axes = figure.subplots()
     tips: list[int] = []

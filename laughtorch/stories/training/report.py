@@ -27,7 +27,7 @@ PAPER = {
 
 
 def story_tables(metrics: Mapping[str, Any]) -> list[Table]:
-    """The tables for the `metrics` of a story run."""
+    """Tabulate the `metrics` of a story run."""
     tables = _paper_tables(metrics) if "balanced" in metrics else []
     if "segmentation" in metrics:
         tables.append(_segmentation_table(metrics["segmentation"]))

@@ -24,7 +24,7 @@ FEATURE_SETS = {
 
 
 def balanced_rows(is_final: np.ndarray, per_class: int, seed: int) -> np.ndarray:
-    """Indices of equally many words, at most `per_class`, where `is_final` is true and false."""
+    """Draw the indices of equally many final and other words, at most `per_class` of each."""
     rng = np.random.default_rng(seed)
     sides = np.flatnonzero(is_final), np.flatnonzero(~is_final)
     size = min(per_class, *map(len, sides))
@@ -91,7 +91,7 @@ def section_7(
     per_class: int,
     **settings: Any,
 ) -> dict[str, Any]:
-    """The paper's figures, pooled over the test words of `folds`, each (train, test, scorer).
+    """Compute the paper's figures over the test words of `folds`, each (train, test, scorer).
 
     `per_class` and `settings` are as in `fit_trees`.
     """
@@ -116,7 +116,7 @@ def section_7(
         return np.concatenate([sample.tree(classes).decide(values) for sample, values in pairs])
 
     def removals(classes: Sequence[str]) -> list[dict[str, Any]]:
-        """Where folds differ, the class removed is the one at the root of most of their trees."""
+        """Remove the feature class at the root of most folds' trees, again and again."""
         steps, removed = [], None
         while classes:
             root = Counter(sample.root_class(classes) for sample in samples).most_common(1)[0][0]

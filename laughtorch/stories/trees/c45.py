@@ -179,7 +179,7 @@ class _Grower:
         return self.prune(raised, cases, confidence) if as_raised <= as_is + 0.1 else node
 
     def refill(self, node: _Node, cases: _Cases) -> _Node:
-        """The same tests, with the counts that these cases give."""
+        """Copy the subtree at `node`, with the counts that these `cases` give."""
         parts = self.divide(node, cases) if node.branches else []
         branches = tuple(map(self.refill, node.branches, parts))
         return _Node(self.count(cases), node.feature, node.threshold, branches)

@@ -33,7 +33,7 @@ class Tree:
             raise ValueError("its nodes do not form a tree")
 
     def probability(self, features: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
-        """(cases,) probability of a boundary, for (cases, columns) `features`.
+        """Return the (cases,) probability of a boundary, for (cases, columns) `features`.
 
         `smoothing` is added to each leaf's class counts. A missing value mixes both branches by
         their training weight.
@@ -56,16 +56,16 @@ class Tree:
         return result
 
     def decide(self, features: np.ndarray) -> np.ndarray:
-        """(cases,) bool: whether a boundary is the likelier class, for each row of `features`."""
+        """Return (cases,) bool: whether a boundary is the likelier class for each row."""
         return self.probability(features) > 0.5
 
     def verdict(self, node: int) -> str:
-        """The node's majority class, with its training cases and the errors among them."""
+        """Word the node's majority class, with its training cases and the errors among them."""
         counts = self.counts[node]
         return f"{CLASSES[counts.argmax()]} ({counts.sum():.1f}/{counts.min():.1f})"
 
     def lines(self, names: Sequence[str], node: int = 0) -> list[str]:
-        """The tree below `node` as C4.5 prints it, with `names` for the columns."""
+        """Write the tree below `node` as C4.5 prints it, with `names` for the columns."""
         if self.feature[node] == LEAF:
             return [self.verdict(node)]
         lines = []

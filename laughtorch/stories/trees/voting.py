@@ -29,12 +29,12 @@ class TreeScorer:
         return bool(np.isin(classes, ["pitch", "intensity"]).any())
 
     def vote(self, features: np.ndarray) -> np.ndarray:
-        """(words,) bool: rows of `features` where the combined tree and two voters say boundary."""
+        """Return (words,) bool: where the combined tree and two voters find a boundary."""
         support = np.sum([self.trees[name].decide(features) for name in VOTERS], axis=0)
         return self.trees[COMBINED].decide(features) & (support >= 2)
 
     def __call__(self, words: Transcript, voice: Contours | None) -> np.ndarray:
-        """(words,) the probability that a story ends after each word.
+        """Return the (words,) probability that a story ends after each word.
 
         It is the combined tree's, with its odds multiplied by `prior_odds`, and by 0.1 where the
         vote fails.
@@ -45,7 +45,7 @@ class TreeScorer:
         return odds / (1 + odds)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """A JSON description and arrays, for `restore`."""
+        """Return a JSON description and arrays, from which `restore` rebuilds the scorer."""
         arrays = {
             f"{name}.{part}": array
             for name, tree in self.trees.items()

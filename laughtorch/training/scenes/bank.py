@@ -81,11 +81,11 @@ class Bank:
         self.beds = [sound for sound in lasting if sound.length >= to_samples(SHORTEST_BED)]
 
     def draw(self, label: str, random: Random) -> Sound:
-        """A sound of the class `label`, drawn with `random` by the sampling weights."""
+        """Draw a sound of the class `label` by the sampling weights."""
         return random.choices(self.sounds[label], cum_weights=self._weights[label])[0]
 
     def draw_like(self, label: str, sound: Sound, random: Random) -> Sound:
-        """A sound to follow `sound`: often the same person's laugh, or another of the same kind."""
+        """Draw a sound to follow `sound`: often the same person's laugh, or of the same kind."""
         alike = self._alike[_likeness(label, sound)]
         return random.choice(alike) if random.random() < 0.6 else self.draw(label, random)
 
@@ -133,12 +133,12 @@ def has_passages(recording: Recording) -> bool:
 
 
 def _likeness(label: str, sound: Sound) -> tuple[str, str]:
-    """What sounds that follow one another share: the speaker for laughs, and else the kind."""
+    """Return the key that consecutive sounds share: the speaker of a laugh, or else the kind."""
     return label, sound.speaker if label == LAUGHTER else sound.kind
 
 
 def _weights(label: str, sounds: list[Sound], emphasis: Mapping[str, float]) -> list[float]:
-    """Cumulative weights. A kind's share is the square root of its count, to favour rare ones.
+    """Accumulate weights. A kind's share is the square root of its count, to favour rare ones.
 
     Laughs are too scarce for that, so each counts alike.
     """

@@ -30,7 +30,7 @@ RIR_SIZE = SAMPLE_RATE  # samples of a room impulse response (RIR) that are kept
 
 
 def room_table(rooms: Sequence[np.ndarray]) -> Tensor:
-    """(RIRs, RIR_SIZE): measured `rooms` from their direct sound on, and 32 synthetic ones."""
+    """Stack (RIRs, RIR_SIZE): measured `rooms` from the direct sound on, and 32 synthetic."""
     generator = np.random.default_rng(0)
     time = np.arange(RIR_SIZE) / SAMPLE_RATE
     decays = np.geomspace(0.15, 1.0, 32)  # RT60, seconds
@@ -42,7 +42,7 @@ def room_table(rooms: Sequence[np.ndarray]) -> Tensor:
 
 
 def record(dry: Tensor, wet: Tensor, noise_db: Tensor, rooms: Tensor, odds: float) -> Tensor:
-    """Waveforms in ±1: `dry` plus `wet` convolved with one of `rooms`, through a random channel.
+    """Add `dry` to `wet` reverberated by one of `rooms`, and pass a random channel; in ±1.
 
     `noise_db` is the (scenes,) noise level, and `odds` scales each distortion's probability.
     """
@@ -75,16 +75,16 @@ class _Draw:
         return self.uniform(0, 1) < probability * self.odds
 
     def some(self, probability: float) -> Tensor:
-        """The indices of some scenes, drawn on the host so that no GPU is waited for."""
+        """Draw the indices of some scenes, on the host so that no GPU is waited for."""
         return (torch.rand(self.scenes) < probability * self.odds).nonzero()[:, 0].to(self.device)
 
     def colour(self, low_tilt: float, high_tilt: float, ripple: float) -> Tensor:
-        """(scenes, BINS) gains with a tilt in dB an octave and bumps of up to `ripple` dB."""
+        """Draw (scenes, BINS) gains with a tilt in dB an octave and bumps up to `ripple` dB."""
         tilt = self.uniform(low_tilt, high_tilt) * torch.arange(BANDS, device=self.device)
         return equaliser_gains(tilt + self.uniform(-ripple, ripple, BANDS))
 
     def wander(self, frames: int, every: int) -> Tensor:
-        """(scenes, frames): linear interpolation of Gaussian values `every` frames apart."""
+        """Draw (scenes, frames) by interpolating Gaussian values `every` frames apart."""
         points = torch.randn(self.scenes, 1, frames // every + 2, device=self.device)
         return functional.interpolate(points, frames, mode="linear")[:, 0]
 
@@ -111,7 +111,7 @@ def _beeps(samples: int, draw: _Draw) -> Tensor:
 
 
 def _noise(like: Tensor, level_db: Tensor, draw: _Draw) -> Tensor:
-    """A steady floor, and slow gusts such as breath on a headset or a passing car."""
+    """Draw spectra of a steady floor, and of slow gusts such as breath or a passing car."""
     frames = like.shape[1]
 
     def at_level(colour: Tensor, decibels: Tensor) -> Tensor:
@@ -126,7 +126,7 @@ def _noise(like: Tensor, level_db: Tensor, draw: _Draw) -> Tensor:
 
 
 def _microphone(telephone: Tensor, draw: _Draw) -> Tensor:
-    """(scenes, BINS) gains: an equaliser, and band edges steeper than torchaudio's filters have."""
+    """Draw (scenes, BINS) gains: an equaliser, and band edges steeper than torchaudio's."""
     hertz, bottom = frequencies(draw.device), 2 ** draw.uniform(4, 7.3)
     top = torch.where(draw.chance(0.25), draw.uniform(3800, 7800), 2e4)
     top = torch.where(telephone, draw.uniform(3300, 3900), top)
@@ -135,7 +135,7 @@ def _microphone(telephone: Tensor, draw: _Draw) -> Tensor:
 
 
 def _dynamics(power: Tensor, draw: _Draw) -> Tensor:
-    """(scenes, frames, 1) gains of a compressor and of a gate that leaves digital silence."""
+    """Draw (scenes, frames, 1) gains of a compressor, and a gate that leaves digital silence."""
     level = 10 * functional.max_pool1d(power.sum(dim=2), 5, 1, 2).log10()
     level = functional.avg_pool1d(level, 7, 1, 3, count_include_pad=False)
     peak, floor = level.amax(dim=1, keepdim=True), level.amin(dim=1, keepdim=True)
@@ -161,7 +161,7 @@ def _codec(power: Tensor, draw: _Draw) -> Tensor:
 
 
 def _digitise(waveforms: Tensor, telephone: Tensor, draw: _Draw) -> Tensor:
-    """A telephone line's low cut, overload, μ-law and 16-bit rounding at some gain."""
+    """Apply a telephone line's low cut, overload, μ-law and 16-bit rounding at some gain."""
     waveforms = waveforms / (waveforms.abs().amax(dim=1, keepdim=True) + 1e-9)
     if len(calls := waveforms[telephone[:, 0]]):
         cutoff = float(draw.uniform(150, 350)[0])

@@ -13,7 +13,7 @@ SHORTEST, LONGEST = 1.2, 15.0  # seconds
 def crowd(
     voice: Callable[[], np.ndarray] | None, applause: bool, random: np.random.Generator
 ) -> np.ndarray:
-    """(samples,) of an audience that swells quickly and dies away slowly.
+    """Synthesise the (samples,) of an audience that swells quickly and dies away slowly.
 
     Each person makes sounds that `voice` draws, if it is given. With `applause` they clap.
     """
@@ -46,7 +46,7 @@ def _voices(
 
 
 def _applause(people: int, length: int, random: np.random.Generator) -> np.ndarray:
-    """Claps at unit power: clicks, about four a second from each person, through resonant hands."""
+    """Synthesise claps at unit power: four clicks a second a person, through resonant hands."""
     time, spectrum = np.arange(400), np.zeros(length // 2 + 1, complex)
     for _ in range(6):
         clicks, count = np.zeros(length), 1 + people * length // to_samples(1.5)

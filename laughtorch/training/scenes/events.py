@@ -54,7 +54,7 @@ class SceneEvents:
         return self.random.random() < probability
 
     def spread(self, deviation: float) -> float:
-        """A factor around 1, log-normal and cut off at two deviations."""
+        """Draw a factor around 1, log-normal and cut off at two deviations."""
         return math.exp(deviation * max(-2, min(2, self.random.gauss(0, 1))))
 
     def play(self, source: float, at: int, frames: int, voice: Voice) -> int:
@@ -81,7 +81,7 @@ class SceneEvents:
         self.power[CLASSES.index(label), max(start, 0) : max(end, 0)] += 10 ** (level / 10)
 
     def frame_targets(self, noise: float) -> np.ndarray:
-        """(frames,) indices into CLASSES, given the level of the `noise` in dB.
+        """Label the (frames,) with indices into CLASSES, given the `noise` level in dB.
 
         Laughter wins over speech, speech over other sounds, and those over the background.
         """

@@ -51,7 +51,7 @@ class Mixer:
         self.rooms = room_table(rooms).to(device)
 
     def plans(self, numbers: Iterable[int], scenes: int) -> Iterable[tuple[int, Plan]]:
-        """A seed and a plan of `scenes` scenes for each of the batch `numbers`."""
+        """Yield a seed and a plan of `scenes` scenes for each of the batch `numbers`."""
         plan = partial(_plan, self.bank, self.mix, scenes, self.frames, self.seed)
         workers = min(PLANNERS, os.cpu_count() or 1) if self.samples.is_cuda else 0
         every: Any = range(1 << 40)
@@ -59,7 +59,7 @@ class Mixer:
 
     @full_precision
     def render(self, seed: int, plan: Plan) -> tuple[Tensor, Tensor, Tensor]:
-        """A `plan`'s (scenes, samples) waveforms, their lengths, and (scenes, frames) targets.
+        """Render a `plan` as (scenes, samples) waveforms, lengths and (scenes, frames) targets.
 
         This gives torch the `seed`, so the rest of a training step depends on the batch alone.
         """
@@ -72,7 +72,7 @@ class Mixer:
         return record(*voices, noise, self.rooms, self.mix.channel), lengths * HOP, targets
 
     def recordings(self, seed: int, plan: Plan) -> Iterator[Recording]:
-        """The scenes of `render(seed, plan)`, each as a labelled recording."""
+        """Yield the scenes of `render(seed, plan)`, each as a labelled recording."""
         waveforms, lengths, targets = (part.cpu() for part in self.render(seed, plan))
         for samples, length, row in zip(waveforms, lengths.tolist(), targets.tolist(), strict=True):
             labels, unscored, end = [], [], 0.0

@@ -77,7 +77,7 @@ class _Scene(Talkers):
         self.targets[leaked & (self.targets == CLASSES.index(SILENCE))] = UNLABELLED
 
     def label(self, speech: float = 1.0) -> str:
-        """The class of a turn; `speech` scales the odds of speech."""
+        """Draw the class of a turn; `speech` scales the odds of speech."""
         odds = {LAUGHTER: self.mix.laughter, OTHER: self.mix.other}
         odds[SPEECH] = (1 - sum(odds.values())) * speech
         present = [name for name in odds if self.bank.sounds[name]]
@@ -124,7 +124,7 @@ class _Scene(Talkers):
             self.turn(label, at + int(self.random.expovariate(3 / SECOND)), voice)
 
     def perform(self) -> None:
-        """A performer's lines, and an audience that reacts as they end and under the next."""
+        """Add a performer's lines, and an audience that reacts as each ends and into the next."""
         random = self.random
         performer, hall = self.voice(0), self.voice(random.uniform(-16, 4))
         performer = performer._replace(wet=performer.wet * random.random())
@@ -136,7 +136,7 @@ class _Scene(Talkers):
             at += int((end - at) * random.uniform(0.3, 1.2)) + 1
 
     def react(self, at: int, voice: Voice) -> int:
-        """A crowd laughs, or else claps, cheers or murmurs."""
+        """Add a crowd that laughs, or else claps, cheers or murmurs."""
         random = self.random
         label = LAUGHTER if self.chance(0.65) or not self.bank.crowds[OTHER] else OTHER
         sound = random.choice(self.bank.crowds[label])

@@ -32,7 +32,7 @@ def frequencies(device: torch.device) -> Tensor:
 
 
 def equaliser_gains(points: Tensor) -> Tensor:
-    """(n, octaves up to 8 kHz) `points` in dB to (n, BINS) gains that keep speech's level."""
+    """Turn (n, octaves to 8 kHz) `points` in dB into (n, BINS) gains that keep speech's level."""
     count, hertz = points.shape[1], frequencies(points.device)
     octave = (torch.log2(hertz / hertz[-1]) + count - 1).clamp(min=0)
     nearness = (1 - (octave - torch.arange(count, device=points.device)[:, None]).abs()).relu()
@@ -59,7 +59,7 @@ def synthesise(spectra: Tensor) -> Tensor:
 
 
 def render_voices(plan: Plan, bank: Tensor) -> tuple[Tensor, Tensor]:
-    """The dry and wet (to be reverberated) mixes of `plan`, each (scenes, frames × HOP).
+    """Mix `plan` into dry and wet (to be reverberated) sound, each (scenes, frames × HOP).
 
     `bank` is `Bank.samples`, on the device to mix on.
     """
@@ -109,7 +109,7 @@ def power_of(spectra: Tensor) -> Tensor:
 
 
 def _read(bank: Tensor, centre: Tensor, speed: Tensor) -> Tensor:
-    """(grains, GRAIN) samples around each float64 `centre`, `speed` bank samples apart."""
+    """Read (grains, GRAIN) samples around each float64 `centre`, `speed` bank samples apart."""
     steps = torch.arange(-HOP, HOP, device=bank.device)
     position = torch.addcmul(centre.frac().float()[:, None], speed.float()[:, None], steps)
     whole = position.floor()
@@ -128,7 +128,7 @@ def _lifter(device: torch.device) -> tuple[Tensor, Tensor]:
 
 
 def _revoice(spectra: Tensor, voice: dict[str, Tensor], colours: Tensor) -> Tensor:
-    """(grains, BINS) spectra in another voice, as (grains, BINS × 2) real and imaginary parts.
+    """Change the voice of (grains, BINS) spectra; return (grains, BINS × 2) real and imaginary.
 
     `voice` has the fields of `Voice`, each (grains, 1), and `colours` is (grains, BINS) gains.
     """

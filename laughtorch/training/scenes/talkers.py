@@ -51,7 +51,7 @@ class Talkers(SceneEvents):
         self.bank, self.mix = bank, mix
 
     def turn(self, label: str, at: int, voice: Voice) -> int:
-        """A stretch of one class in one voice, or of speech with a laugh in it."""
+        """Add a stretch of one class in one voice, or of speech with a laugh in it."""
         voice = self.vary(voice)
         if label == SPEECH:
             return self.drawl(at, voice) if self.chance(self.mix.drawl) else self.speak(at, voice)
@@ -66,7 +66,7 @@ class Talkers(SceneEvents):
         return self.bout(label, at, voice)
 
     def vary(self, voice: Voice) -> Voice:
-        """`voice` as it is for one turn."""
+        """Vary the level, breath, tremolo, wind and band of `voice` for one turn."""
         random, mix = self.random, self.mix
         breath = min(random.uniform(0.2, 1.5), 1) if self.chance(mix.breathy) else 0.0
         voice = voice._replace(level=voice.level + random.gauss(0, 4) - 5 * breath, breath=breath)
@@ -83,7 +83,7 @@ class Talkers(SceneEvents):
         return voice
 
     def bout(self, label: str, at: int, voice: Voice) -> int:
-        """One recorded sound, or several in a row."""
+        """Add one recorded sound, or several in a row."""
         random, bank = self.random, self.bank
         sound, start = bank.draw(label, random), at
         repeat = self.mix.chain * random.choice([0.3, 0.8, 1.8]) * GROUP_FACTOR[label] ** 0.5
@@ -109,7 +109,7 @@ class Talkers(SceneEvents):
         return self.place(self.bank.draw(OTHER, random), at, random.randint(12, 30), voice, True)
 
     def interrupt(self, label: str, at: int, voice: Voice) -> int:
-        """Words, a short sound of the class `label` with no pause around it, and more words."""
+        """Add words, a short sound of the class `label` with no pause around it, and more words."""
         random, said = self.random, self.bank.draw(SPEECH, self.random)
         talking = voice._replace(breath=0.0, level=voice.level + random.uniform(-2, 6))
         laughed = self.mix.speech_laugh * (label == LAUGHTER)
@@ -135,7 +135,7 @@ class Talkers(SceneEvents):
         return end
 
     def speech_laugh(self, said: Sound, at: int, voice: Voice) -> int:
-        """Words at a raised pitch, shaken at a laugh's rate, with breath between the pulses."""
+        """Add words at a raised pitch, shaken at a laugh's rate, with breath between pulses."""
         random, rise = self.random, self.random.uniform(1.0, 1.3)
         voice = _raised(voice, rise)._replace(
             flutter=random.uniform(5, 11),
@@ -149,7 +149,7 @@ class Talkers(SceneEvents):
         return end
 
     def pulses(self, said: Sound, at: int, voice: Voice) -> int:
-        """A laugh in the voice of `said`: its vowels as a run of falling, aspirated calls."""
+        """Add a laugh in the voice of `said`: its vowels as a run of falling, aspirated calls."""
         random, start = self.random, at
         period = random.triangular(8.5, 24, 11)  # 2.6 to 7 calls a second
         duty = random.uniform(0.35, 0.8)
@@ -178,13 +178,13 @@ class Talkers(SceneEvents):
         return at
 
     def call(self, source: int, at: int, frames: int, voice: Voice) -> int:
-        """One pulse of a laugh, whose level is an arch: half a cycle of tremolo."""
+        """Add one pulse of a laugh, whose level is an arch: half a cycle of tremolo."""
         depth, fade = self.random.uniform(3, 14), self.random.uniform(-12, 2)
         voice = voice._replace(flutter=depth, flutter_hertz=SECOND / frames / 2, fade=fade)
         return self.play(source, at, frames, voice._replace(level=voice.level - depth))
 
     def exhale(self, label: str, at: int, voice: Voice) -> int:
-        """Air alone, often through the nose onto a headset. It is laughter if it comes in puffs."""
+        """Add air alone, often through the nose onto a headset. In puffs, it is laughter."""
         random, start = self.random, at
         source = self.vowel(self.bank.draw(SPEECH, random), 3 * HOP).start + HOP
         level = voice.level - random.uniform(0, 12)
@@ -208,7 +208,7 @@ class Talkers(SceneEvents):
         return at
 
     def vowel(self, said: Sound, span: int) -> Sound:
-        """A loud and steady `span` samples of `said`."""
+        """Find a loud and steady `span` samples of `said`."""
         span = min(span, said.length)
         starts = [said.start + self.random.randint(0, said.length - span) for _ in range(8)]
 
@@ -219,7 +219,7 @@ class Talkers(SceneEvents):
         return replace(said, start=max(starts, key=steady_level), length=span)
 
     def drawl(self, at: int, voice: Voice) -> int:
-        """A syllable held for up to a second, often low and creaky, with or without more speech."""
+        """Add a syllable held for up to a second, often low and creaky, and maybe more speech."""
         random, said = self.random, self.bank.draw(SPEECH, self.random)
         pitch = voice.pitch * (random.uniform(0.5, 0.9) if self.chance(0.5) else 1)
         tempo = pitch if pitch < 0.65 and self.chance(0.5) else random.uniform(0.2, 0.55)
@@ -230,7 +230,7 @@ class Talkers(SceneEvents):
         return self.speak(end + random.randint(0, 20), voice) if self.chance(0.5) else end
 
     def speak(self, at: int, voice: Voice) -> int:
-        """A backchannel or a sentence, at times excited, or begun with a stammer."""
+        """Add a backchannel or a sentence, at times excited, or begun with a stammer."""
         random, said = self.random, self.bank.draw(SPEECH, self.random)
         if self.chance(0.1):  # or a raised voice alone would mark a laugh
             voice = _raised(voice, random.uniform(1.0, 1.5))
@@ -244,11 +244,11 @@ class Talkers(SceneEvents):
 
 
 def _raised(voice: Voice, factor: float) -> Voice:
-    """`voice` resampled to `factor` times its pitch, with its formants nearly where they were."""
+    """Resample `voice` to `factor` times its pitch, keeping its formants nearly in place."""
     pitch = voice.pitch * factor
     return voice._replace(pitch=pitch, tempo=pitch, formants=voice.formants * factor**-0.85)
 
 
 def _air(voice: Voice, level: float) -> Voice:
-    """`voice` as a whisper of one held moment, at `level` dB."""
+    """Turn `voice` into a whisper of one held moment, at `level` dB."""
     return voice._replace(level=level, breath=1.0, tempo=0.02)
