@@ -22,7 +22,7 @@ LAUGH = '<VocalSound Description="laugh"/>'
 MEETING = f"""<?xml version="1.0" encoding="iso-8859-1"?>
 <Meeting><Preamble><Participants>
   <Participant Name="ann" Channel="chan0"/><Participant Name="visitor"/>
-</Participants></Preamble><Markable StartTime="0" EndTime="14">
+</Participants></Preamble><Transcript StartTime="0" EndTime="14">
   <Segment StartTime="0.4" EndTime="1.2" Participant="ann"> {LAUGH} </Segment>
   <Segment StartTime="2" EndTime="2.799" Participant="ann"> {LAUGH} </Segment>
   <Segment StartTime="3" EndTime="4" Participant="ann"> {LAUGH} Yes. </Segment>
@@ -34,7 +34,7 @@ MEETING = f"""<?xml version="1.0" encoding="iso-8859-1"?>
   <Segment StartTime="10" EndTime="11" Participant="ann" CloseMic="false"> {LAUGH} </Segment>
   <Segment StartTime="12" EndTime="13" Participant="visitor"> {LAUGH} </Segment>
   <Segment StartTime="12" EndTime="13" CloseMic="false"> {LAUGH} </Segment>
-</Markable></Meeting>""".encode("latin-1")
+</Transcript></Meeting>""".encode("latin-1")
 
 
 def sphere_header(seconds):
@@ -162,7 +162,7 @@ def test_real_arcs_agree_with_a_count_on_a_grid(corpus, data, tmp_path):
     steps = np.zeros((3, 3))
     for meeting in {r.name[:6] for r in corpus.train}:
         text = (data / f"icsi/transcripts/{meeting}.mrt").read_text("latin-1")
-        size = round(float(re.search(r'<Markable [^>]*EndTime="(.*?)"', text)[1]) / 0.016)
+        size = round(float(re.search(r'<Transcript [^>]*EndTime="(.*?)"', text)[1]) / 0.016)
         worn = dict(re.findall(r'<Participant Name="(\w+)"[^>]* Channel="(\w+)"', text))
         grids = {channel: np.full(size, silence) for channel in worn.values()}
         for tag, body in re.findall(r"<Segment (.*?)>(.*?)</Segment>", text, re.DOTALL):
