@@ -6,16 +6,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra.conf import HydraConf
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from laughtorch.errors import InputError
-from laughtorch.evaluation.runs import Settings, read_run, run_folders
-from laughtorch.report.comparison import comparison_table
-from laughtorch.report.page import print_table
+
+if TYPE_CHECKING:  # imported late below, so that --help does not wait for numpy
+    from laughtorch.evaluation.runs import Settings
 
 # Hydra builds the callback itself, so this is how it hands over a sweep's folder and earlier runs.
 _started: list[tuple[Path, dict[Path, int]]] = []
@@ -43,11 +43,13 @@ def comparing_sweeps() -> Iterator[None]:
                 _print_comparison(folder, [job for job in after if after[job] != before.get(job)])
 
 
-def settings_of(written: DictConfig, used: DictConfig, runtime: HydraConf) -> Settings:
+def settings_of(written: DictConfig, used: DictConfig, runtime: HydraConf) -> "Settings":
     """Flatten the settings that a job `used`, spelt as they were `written`.
 
     Interpolations are left out, so that a change shows once, at the setting that was changed.
     """
+    from laughtorch.evaluation.runs import Settings
+
     values = {group: str(runtime.runtime.choices.get(group)) for group in ("model", "data")}
     kept = dict(_leaves(OmegaConf.to_container(used)))
     for key, text in _leaves(OmegaConf.to_container(written)):
@@ -77,11 +79,17 @@ def _as_typed(value: Any) -> str:
 
 def _finished_runs(folder: Path) -> dict[Path, int]:
     """Map each finished run below `folder` to the time at which it finished."""
+    from laughtorch.evaluation.runs import run_folders
+
     files = (job / "metrics.json" for job in (run_folders(folder) if folder.is_dir() else ()))
     return {file.parent: file.stat().st_mtime_ns for file in files if file.exists()}
 
 
 def _print_comparison(folder: Path, jobs: list[Path]) -> None:
+    from laughtorch.evaluation.runs import read_run
+    from laughtorch.report.comparison import comparison_table
+    from laughtorch.report.page import print_table
+
     runs, reasons = [], []
     for job in jobs:
         try:
