@@ -71,7 +71,7 @@ class Bench:
     def minutes(self) -> Iterator[np.ndarray]:
         """The meetings' whole minutes, over and over."""
         size = 60 * SAMPLE_RATE
-        for audio in map(read_audio, cycle(find_files(self.meetings))):
+        for audio in (Media(path).read() for path in cycle(find_files(self.meetings))):
             yield from (audio[:, end - size : end] for end in range(size, audio.shape[1], size))
 
     def recording(self, name: str, minutes: int) -> Path:

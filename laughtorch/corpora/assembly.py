@@ -1,10 +1,11 @@
 """Steps that the corpora read from files have in common."""
 
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from laughtorch.formats.labels import OVERHANG
 from laughtorch.formats.labels.classes import disjoint
 from laughtorch.io.audio import downmix
 from laughtorch.io.media import Media
-from laughtorch.recording import AudioSource, Recording
+from laughtorch.recording import AudioSource, Recording, classes_of
 from laughtorch.timeline import (
     LAUGHTER,
     SILENCE,
@@ -26,11 +27,27 @@ from laughtorch.timeline import (
     to_seconds,
 )
 
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Group `items` by `key`, keeping their order."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def durations_of(recordings: Iterable[Recording], label: str) -> list[Seconds]:
+    """Return the duration of each segment of the class `label` in `recordings`."""
+    return [s.duration for recording in recordings for s in recording.labels if s.label == label]
+
 
 def channel_of(
     path: Path, duration: Seconds, channel: int | None = None, opening: bool = False
 ) -> AudioSource:
-    """A reader of one `channel` of `path`, or all mixed down, padded or cut to `duration`.
+    """Make a reader of one `channel` of `path`, or of the mix, padded or cut to `duration`.
 
     Audio that runs well past `duration` is refused, unless only its `opening` is wanted.
     """
@@ -50,14 +67,8 @@ def channel_of(
     return blocks
 
 
-def note_on_unknown(names: Counter[str]) -> str:
-    """A remark on the commonest unknown label `names`, which may be misspellings of laughter."""
-    listed = ", ".join(repr(name[:20]) for name, _ in names.most_common(5))
-    return f" (labels such as {listed} count as other; see data.classes)" if names else ""
-
-
 def labelled(recording: Recording, labels: Sequence[Segment]) -> Recording:
-    """`recording` with the timeline of `labels`, less their unsure time, which is unscored."""
+    """Give `recording` the timeline of `labels`, and leave their unsure time unscored."""
     timeline = crop(disjoint(labels), 0.0, recording.duration)
     unsure = [s.interval for s in timeline if s.label == UNSURE]
     sure = [s for s in timeline if s.label != UNSURE]
@@ -65,12 +76,12 @@ def labelled(recording: Recording, labels: Sequence[Segment]) -> Recording:
 
 
 def with_silence(labels: Sequence[Segment], duration: Seconds) -> list[Segment]:
-    """Disjoint `labels` in order, with silence wherever there was none up to `duration`."""
+    """Sort disjoint `labels`, and fill the gaps up to `duration` with silence."""
     return overlay(labels, [Segment(0.0, duration, SILENCE)])
 
 
 def teams(seats: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Each meeting's team, from (speaker, meeting) `seats`.
+    """Map each meeting to its team, given (speaker, meeting) `seats`.
 
     A team is the meetings that shared speakers link together, and has the name of the first.
     """
@@ -94,9 +105,7 @@ def hold_out(
     """
     if not 0 <= share < 1:
         raise InputError(f"data.test_share: must be at least 0 and below 1, not {share}")
-    classes: dict[str, set[str]] = defaultdict(set)
-    for recording in recordings:
-        classes[unit(recording)] |= {segment.label for segment in recording.labels}
+    classes = {name: classes_of(own) for name, own in grouped(recordings, unit).items()}
     strata = defaultdict(list)
     for name in sorted(classes):
         laughs = LAUGHTER in classes[name]

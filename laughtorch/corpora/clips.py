@@ -11,12 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from laughtorch.corpora.assembly import (
-    channel_of,
-    hold_out,
-    note_on_unknown,
-    with_silence,
-)
+from laughtorch.corpora.assembly import channel_of, durations_of, grouped, hold_out, with_silence
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.corpora.vad import energy_vad
@@ -80,7 +75,7 @@ def clips(
     rooms: str | None = None,
     seed: int = 0,
 ) -> Corpus:
-    """The corpus at `root`: a table, a folder that holds `clips.csv`, or one of class folders.
+    """Read the clips at `root`: a table, a folder with `clips.csv`, or one of class folders.
 
     A list of those is read as one table. Without a given test split, `test_share` of the speakers
     are held out, drawn from `seed`. `classes`, `encoding` and `rooms` are as in `folder.folder`.
@@ -91,9 +86,7 @@ def clips(
     folders, tables = zip(*(_listed(one, names, encoding) for one in roots), strict=True)
     folder, source = Path(os.path.commonpath(folders)), " and ".join(map(str, roots))
     listed = _without_leaks(tables)
-    by_path = defaultdict(list)
-    for clip in listed:
-        by_path[clip.file].append(clip)
+    by_path = grouped(listed, lambda clip: clip.file)
     sides = defaultdict(list)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         recordings = pool.map(partial(_recording, folder), by_path.values())
@@ -113,8 +106,11 @@ def clips(
     description = f"{len(listed):,} clips of {source}, split {how}"
     if leaks := sum(map(len, tables)) - len(listed):
         description += f", less {leaks:,} for training whose speakers another table tests on"
-    description += note_on_unknown(Counter(c.label for c in listed if c.label not in NAMES))
-    silence = sum(s.duration for r in train for s in r.labels if s.label == SILENCE)
+    if unknown := Counter(clip.label for clip in listed if clip.label not in NAMES):
+        # They may be misspellings of laughter.
+        common = ", ".join(repr(name[:20]) for name, _ in unknown.most_common(5))
+        description += f" (labels such as {common} count as other; see data.classes)"
+    silence = sum(durations_of(train, SILENCE))
     if silence < min(ENOUGH_SILENCE, sum(r.duration for r in train) / 20):
         train = [_with_margins(recording) for recording in train]
         description += "; synthetic noise around the training clips stands for silence"
@@ -122,7 +118,7 @@ def clips(
 
 
 def _listed(root: str, names: Classes, encoding: str | None) -> tuple[Path, list[Clip]]:
-    """The folder that the paths in `root` are counted from, and its clips."""
+    """Return the folder that the paths in `root` are relative to, and the clips."""
     source = existing(root)
     if (source / "clips.csv").is_file():
         source /= "clips.csv"
@@ -138,7 +134,7 @@ def _listed(root: str, names: Classes, encoding: str | None) -> tuple[Path, list
 
 
 def _without_leaks(tables: Sequence[list[Clip]]) -> list[Clip]:
-    """The clips of all `tables`, less those for training whose speaker or file another tests on."""
+    """Join `tables`, dropping training clips whose speaker or file another table tests on."""
     tested = [
         {key for clip in table if clip.side == "test" for key in (clip.speaker, clip.file) if key}
         for table in tables
@@ -176,7 +172,7 @@ def _in_row(row: Row, names: Classes) -> Clip:
 
 
 def _in_folders(root: Path, names: Classes) -> list[Clip]:
-    """Paths are [SPLIT/]CLASS/[SPEAKER/]FILE."""
+    """List the clips below `root`, whose paths are [SPLIT/]CLASS/[SPEAKER/]FILE."""
     found = []
     for path in find_files(root):
         folders = list(path.relative_to(root).parts[:-1])
@@ -217,7 +213,7 @@ def _recording(folder: Path, parts: list[Clip]) -> Recording:
 
 
 def _with_margins(clip: Recording) -> Recording:
-    """A tightly cut clip between two stretches of noise that is 30 to 60 dB below it."""
+    """Pad a tightly cut clip on both sides with noise that is 30 to 60 dB below it."""
 
     def blocks() -> list[np.ndarray]:
         samples = clip.read()

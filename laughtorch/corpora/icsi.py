@@ -5,7 +5,7 @@ from pathlib import Path
 
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.corpora.download import fetch, unpack
-from laughtorch.corpora.microphones import as_recordings
+from laughtorch.corpora.microphones import URL, as_recordings
 from laughtorch.corpora.mrt import read_mrt
 from laughtorch.corpora.rooms import read_rooms
 from laughtorch.errors import InputError
@@ -13,7 +13,6 @@ from laughtorch.io.media import Media
 from laughtorch.io.paths import existing, find_files
 from laughtorch.timeline import Seconds
 
-URL = "https://groups.inf.ed.ac.uk/ami"
 TRANSCRIPTS = "ICSICorpusAnnotations/ICSI_original_transcripts.zip"
 MEETINGS = 29
 TEST_MEETINGS = ("Bmr029", "Bmr030", "Bmr031")
@@ -31,7 +30,7 @@ def icsi(
     rooms: str | None = None,
     seed: int = 0,
 ) -> Corpus:
-    """The corpus under `root`, which holds `BmrNNN.mrt` and `BmrNNN/chanX.sph` at any depth.
+    """Read the corpus under `root`, with `BmrNNN.mrt` and `BmrNNN/chanX.sph` at any depth.
 
     `transcripts` is another folder for the former. `download` fetches missing files from `url`.
     `meetings` groups channels by meeting. See `as_recordings` for `min_duration` and `seed`, and

@@ -21,6 +21,7 @@ from laughtorch.timeline import (
     union,
 )
 
+URL = "https://groups.inf.ed.ac.uk/ami"  # serves both AMI and ICSI
 LAUGHING = re.compile("laugh|giggl|chuckl", re.IGNORECASE)
 SILENCE_LENGTH: Seconds = 2.0  # about that of a laugh
 SILENCE_MARGIN: Seconds = 0.25  # transcribed times are not exact
@@ -46,7 +47,7 @@ class Microphone:
 def as_recordings(
     microphones: list[Microphone], min_duration: Seconds, meetings: bool, seed: int
 ) -> list[Recording]:
-    """The `microphones` of one side of a split, with the labels of `choose_labels`.
+    """Turn the `microphones` of one side of a split into recordings, by `choose_labels`.
 
     With `meetings` they are grouped by meeting.
     """
@@ -63,7 +64,7 @@ def lasts(span: Interval, seconds: Seconds) -> bool:
 def choose_labels(
     microphones: list[Microphone], min_duration: Seconds, seed: int
 ) -> list[list[Segment]]:
-    """For each of `microphones`: pure laughs and sounds of `min_duration`, speech and silence.
+    """Label each microphone's pure laughs and sounds of `min_duration`, speech and silence.
 
     Speech and silence are each sampled, from `seed`, to last about as long in total as the laughs.
     """
@@ -91,7 +92,7 @@ def choose_labels(
 
 
 def whole_channel(microphone: Microphone) -> list[Segment]:
-    """The timeline of all a `microphone`'s pure laughs and sounds, speech, and silence.
+    """Return the timeline of all a `microphone`'s pure laughs, sounds, speech and silence.
 
     Laughter mixed with anything else, and whatever else is transcribed, are gaps in it.
     """

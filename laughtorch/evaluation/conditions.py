@@ -29,10 +29,8 @@ class Conditions:
     detections: list[Detection]  # of the whole channels
 
 
-def evaluate_conditions(
-    detector: Detector, recordings: Sequence[Recording], seed: int = 0
-) -> Conditions:
-    """Test `detector` on `recordings` that it has not been trained on; `seed` orders the chains."""
+def evaluate_conditions(detector: Detector, recordings: Sequence[Recording]) -> Conditions:
+    """Test `detector` on `recordings` that it has not been trained on."""
     found = predict(detector, recordings, "testing")
     present, conditions = classes_of(recordings), {}
     if {LAUGHTER, SPEECH} <= present:
@@ -45,7 +43,7 @@ def evaluate_conditions(
         if detector.can_detect:
             concatenated = [
                 replace(d, recording=replace(d.recording, blocks=tuple))  # lets the audio go
-                for chain in chains(recordings, seed)
+                for chain in chains(recordings, seed=0)  # the same test for every run
                 for d in predict(detector, [chain], "testing concatenated segments")
             ]
             conditions["concatenated"] = evaluate_detections(concatenated)
@@ -71,13 +69,13 @@ def predict(detector: Detector, recordings: Sequence[Recording], task: str) -> l
 
 
 def evaluate_detections(found: Sequence[Detection], tolerance: Seconds = TOLERANCE) -> Evaluation:
-    """Every figure of what was `found`, one timeline each, with the events' `tolerance`."""
+    """Measure detections of one timeline each against their labels; see `evaluate`."""
     references, scored = [d.recording.labels for d in found], [d.recording.scored for d in found]
     return evaluate(references, [d.segments for d in found], scored, tolerance)
 
 
 def chains(recordings: Sequence[Recording], seed: int) -> Iterator[Recording]:
-    """The trials of all `recordings`, joined end to end in an order drawn from `seed`."""
+    """Yield the trials of all `recordings`, shuffled by `seed` and joined into long ones."""
     shuffler = random.Random(seed)
     sources = [recording for recording in recordings if recording.trials]
     shuffler.shuffle(sources)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from laughtorch.metrics.bootstrap import REPLICATES
 from laughtorch.timeline import Seconds
 
 TOLERANCE: Seconds = 10.0
@@ -20,7 +21,7 @@ def window_size(reference: np.ndarray, words: int) -> int:
 
 
 def _in_windows(boundaries: np.ndarray, words: int, k: int) -> np.ndarray:
-    """(words - k + 1,) the count of boundaries in each run of `k` words."""
+    """Count the boundaries in each run of `k` words, as (words - k + 1,)."""
     before = np.searchsorted(np.sort(boundaries), np.arange(words + 1))
     return before[k:] - before[:-k]
 
@@ -38,7 +39,7 @@ def window_diff(reference: np.ndarray, estimate: np.ndarray, words: int, k: int)
 
 
 def count_matches(reference: np.ndarray, estimate: np.ndarray, tolerance: Seconds) -> int:
-    """The most one-to-one pairs of `reference` and `estimate` times within `tolerance` seconds."""
+    """Count the most one-to-one pairs of `reference` and `estimate` times in `tolerance`."""
     found, free, matches = np.sort(estimate), 0, 0
     for time in np.sort(reference):  # on a line, taking the earliest free partner is optimal
         while free < len(found) and time - found[free] > tolerance:
@@ -72,7 +73,7 @@ class Agreement:
 
 
 def summarise(results: Sequence[Agreement]) -> dict[str, float]:
-    """Pk and WindowDiff averaged over `results`; precision, recall and F1 of pooled counts."""
+    """Average Pk and WindowDiff over `results`, and pool counts for precision, recall and F1."""
     matched = sum(result.matched for result in results)
     true, found = sum(r.true for r in results), sum(r.found for r in results)
     return {
@@ -86,11 +87,9 @@ def summarise(results: Sequence[Agreement]) -> dict[str, float]:
     }
 
 
-def intervals(
-    groups: Sequence[Sequence[Agreement]], replicates: int = 1000
-) -> dict[str, list[float]]:
-    """95% intervals of Pk, WindowDiff and F1, from `replicates` bootstrap draws of `groups`."""
-    draws = np.random.default_rng(0).integers(len(groups), size=(replicates, len(groups)))
+def intervals(groups: Sequence[Sequence[Agreement]]) -> dict[str, list[float]]:
+    """Return 95% intervals of Pk, WindowDiff and F1, from bootstrap draws of whole `groups`."""
+    draws = np.random.default_rng(0).integers(len(groups), size=(REPLICATES, len(groups)))
     figures = [summarise([result for g in draw for result in groups[g]]) for draw in draws]
     return {
         name: np.percentile([figure[name] for figure in figures], [2.5, 97.5]).tolist()
@@ -99,7 +98,7 @@ def intervals(
 
 
 def decision_rates(reference: np.ndarray, estimate: np.ndarray) -> dict[str, float]:
-    """Accuracy, miss rate and false alarm rate; `reference` and `estimate` are (words,) bool."""
+    """Compute the accuracy, miss rate and false alarm rate of (words,) bool decisions."""
     return {
         "accuracy": _ratio(np.sum(reference == estimate), len(reference)),
         "misses": _ratio(np.sum(reference & ~estimate), np.sum(reference)),

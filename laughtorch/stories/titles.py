@@ -40,7 +40,7 @@ Phrase = tuple[int, ...]  # indices of terms
 
 
 def titles_of(words: Transcript, boundaries: Sequence[int]) -> list[str]:
-    """A title for each story of `words`; `boundaries` are the first words of all but the first.
+    """Choose a title for each story; `boundaries` are the first words of all but the first.
 
     No two are the same. A story that has no phrase of its own gets an empty one.
     """
@@ -76,7 +76,7 @@ def titles_of(words: Transcript, boundaries: Sequence[int]) -> list[str]:
 
 
 def _keyness(index: np.ndarray, totals: np.ndarray, letters: np.ndarray) -> np.ndarray:
-    """(terms,) log(1 + uses) × log(1 + rate in the story / rate elsewhere), for a story's `index`.
+    """Weigh (terms,) by log(1 + uses) × log(1 + rate in the story's `index` / rate elsewhere).
 
     Longer words are taken to be rarer in the prior, as they are in every language.
     """
@@ -89,11 +89,10 @@ def _keyness(index: np.ndarray, totals: np.ndarray, letters: np.ndarray) -> np.n
 
 
 def _form(phrase: Phrase, uses: Sequence[tuple[int, int, int]], terms: Sequence[str]) -> float:
-    """How well a `phrase` serves as a title, whatever its words, from its `uses` in `_phrases`."""
+    """Score a `phrase` as a title by its form alone, given its `uses` from `_phrases`."""
     starts, befores, afters = map(set, zip(*uses, strict=True))
-    weight = (1 + math.log(len(uses))) ** 0.5 * (
-        1 + OPENING_BONUS * math.exp(-min(starts) / OPENING)
-    )
+    early = 1 + OPENING_BONUS * math.exp(-min(starts) / OPENING)
+    weight = (1 + math.log(len(uses))) ** 0.5 * early
     for neighbours in (befores, afters):
         weight *= 1 if len(neighbours) > 1 or -1 in neighbours else FRAGMENT
     if len(phrase) == 1:
@@ -104,7 +103,7 @@ def _form(phrase: Phrase, uses: Sequence[tuple[int, int, int]], terms: Sequence[
 def _phrases(
     terms: Sequence[str], index: list[int], roles: list[int], closed: list[bool]
 ) -> dict[Phrase, list[tuple[int, int, int]]]:
-    """Each use of each phrase: its position, and the content terms before and after it, or -1."""
+    """List each phrase's uses: the position, and the content terms before and after, or -1."""
 
     def ends(start: int) -> Iterator[int]:
         size, joined = 0.0, False
@@ -112,12 +111,8 @@ def _phrases(
             term, role = terms[index[at]], roles[at]
             size += len(term) / MAX_CHARACTERS if _UNSPACED.match(term) else 1 / MAX_WORDS
             stray = role == ARTICLE and roles[at - 1] != JOINER
-            if (
-                role == OTHER
-                or stray
-                or (role == JOINER and joined)
-                or (size > 1.01 and at > start)
-            ):
+            too_long = size > 1.01 and at > start
+            if role == OTHER or stray or (role == JOINER and joined) or too_long:
                 return
             if index[at] in index[start:at] and not _UNSPACED.match(term):  # a stammer
                 return
@@ -128,9 +123,8 @@ def _phrases(
                 return
 
     def neighbour(at: int, gap: int) -> int:
-        return (
-            index[at] if 0 <= at < len(index) and roles[at] == CONTENT and not closed[gap] else -1
-        )
+        adjoins = 0 <= at < len(index) and roles[at] == CONTENT and not closed[gap]
+        return index[at] if adjoins else -1
 
     found = defaultdict(list)
     for start in (at for at, role in enumerate(roles) if role == CONTENT):
@@ -141,7 +135,7 @@ def _phrases(
 
 
 def _noun_shares(index: np.ndarray, roles: np.ndarray, closed: np.ndarray) -> np.ndarray:
-    """(terms,) how often each ends a run of content words that follows an article or a joiner."""
+    """Estimate how often each of (terms,) ends content words after an article or a joiner."""
     content = roles == CONTENT
     before = np.maximum.accumulate(np.where(content, 0, np.arange(len(index))))
     last = closed | ~np.append(content[1:], False)
@@ -150,7 +144,7 @@ def _noun_shares(index: np.ndarray, roles: np.ndarray, closed: np.ndarray) -> np
 
 
 def _roles(terms: Sequence[str], index: np.ndarray) -> np.ndarray:
-    """(words,) the role of each word, by the list of the language that has most of them."""
+    """Give each of (words,) its role, by the list of the language that has most of them."""
     uses = np.bincount(index)
     counts = Counter(dict(zip(terms, uses.tolist(), strict=True)))
     *spaced, unspaced = _languages()
@@ -182,7 +176,7 @@ def _roles(terms: Sequence[str], index: np.ndarray) -> np.ndarray:
 
 @cache
 def _languages() -> list[dict[str, int]]:
-    """The roles of each language's function words. The last are those of Han and kana."""
+    """Load the roles of each language's function words. The last list is of Han and kana."""
     lists = tomllib.loads((files("laughtorch.stories") / "function_words.toml").read_text("utf-8"))
     kinds = {"others": OTHER, "joiners": JOINER, "articles": ARTICLE}
     return [

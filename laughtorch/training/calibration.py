@@ -12,6 +12,7 @@ from laughtorch.models.scorer import RatioScorer
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, coverage, difference, laughter_in
 from laughtorch.training.context import Context
+from laughtorch.training.optimiser import minimise
 
 FRESH, ADAPTING = 0.1, 10.0  # the L2 strength for an untrained scorer, and for a calibrated one
 MIN_SLOPE = 1e-3  # a score must rise with `llr`, however poor the model
@@ -39,20 +40,19 @@ def mostly_unsure(recordings: Sequence[Recording]) -> bool:
 
 
 def decoded_rows(found: Sequence[Detection]) -> Tensor:
-    """(3, segments): each decoded segment's `llr`, and its scored seconds of laughter and not."""
+    """Return (3, segments): each one's `llr`, and its scored seconds of laughter and not."""
     rows: list[tuple[float, ...]] = []
     for detection in found:
         segments, recording = list(detection.segments), detection.recording
         laughter = laughter_in(recording.labels)
-        seconds = (
-            coverage(segments, t) for t in (laughter, difference(recording.scored, laughter))
-        )
+        other = difference(recording.scored, laughter)
+        seconds = coverage(segments, laughter), coverage(segments, other)
         rows += zip((s.llr for s in segments), *seconds, strict=True)
     return torch.tensor(rows, dtype=torch.float64).reshape(-1, 3).T
 
 
 def trial_rows(found: Sequence[Detection]) -> Tensor:
-    """(3, trials): each one's `llr`, and a weight of one as laughter or as speech."""
+    """Return (3, trials): each one's `llr`, and a weight of one as laughter or as speech."""
     rows = [
         (scored.llr, truth.label == LAUGHTER, truth.label != LAUGHTER)
         for detection in found
@@ -64,27 +64,20 @@ def trial_rows(found: Sequence[Detection]) -> Tensor:
 def logistic_regression(
     inputs: Tensor, positive: Tensor, negative: Tensor, start: Tensor, l2_strength: float
 ) -> Tensor:
-    """The (size + 1,) float64 weights, offset last, that predict the positive share of each row.
+    """Fit (size + 1,) float64 weights, offset last, to predict each row's positive share.
 
     `inputs` is (rows, size); `positive` and `negative` are (rows,) weights. A Gaussian prior of
     precision `l2_strength` around `start` keeps the answer finite when the classes do not overlap.
     """
     design = functional.pad(inputs.double(), (0, 1), value=1.0)
     total = (positive + negative).double()
-    weights = start.double().clone().requires_grad_()
-    optimiser = torch.optim.LBFGS([weights], max_iter=500, line_search_fn="strong_wolfe")
 
-    def cost() -> Tensor:
-        optimiser.zero_grad()
+    def cost(weights: Tensor) -> Tensor:
         logits = design @ weights
         loss = total @ functional.softplus(logits) - positive.double() @ logits
-        loss = loss + l2_strength / 2 * (weights - start).square().sum()
-        loss.backward()
-        return loss
+        return loss + l2_strength / 2 * (weights - start).square().sum()
 
-    with torch.enable_grad():
-        optimiser.step(cost)
-    return weights.detach()
+    return minimise(cost, start.double(), 500)
 
 
 def fit_scorer(

@@ -4,18 +4,16 @@ A state lists cues, and starts on the frames of its class's segments where they 
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
 from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.recording import Recording
 from laughtorch.timeline import to_seconds
-from laughtorch.training.frames import Example
+from laughtorch.training.frames import Example, audio_of
 
 CUES = ("voiced", "unvoiced", "opening", "middle", "closing", "loud", "quiet", "sung", "breathed")
 EDGE = 2  # frames that open and close a segment at the least
@@ -24,7 +22,7 @@ SMOOTHING = 1e-3  # every state gets a little of every frame, so that none start
 
 
 def check_cues(cues: Mapping[str, Sequence[str]], states: Sequence[str]) -> None:
-    """`cues` go by the names of `states`, such as `laughter.onset`."""
+    """Refuse unknown cues, and keys that are not among `states`, such as `laughter.onset`."""
     for state, names in cues.items():
         if state not in states:
             raise InputError(f"cues: {state} is not one of the states {', '.join(states)}")
@@ -40,7 +38,7 @@ def first_guess(
     cues: Mapping[str, Sequence[str]],
     hop: int,
 ) -> list[Tensor]:
-    """Each segment's (frames, states) shares, given its (frames,) log `energies`.
+    """Guess each segment's (frames, states) shares, given its (frames,) log `energies`.
 
     States without cues take equal turns in time.
     """
@@ -63,7 +61,7 @@ def first_guess(
 
 
 def _holding(voiced: Tensor, energy: Tensor) -> dict[str, Tensor]:
-    """Each cue's (frames,) truth in a segment, from its (frames,) voicing and log energy."""
+    """Mark the (frames,) where each cue holds, from a segment's voicing and log energy."""
     frames = torch.arange(len(voiced))
     opening, closing = frames < EDGE, frames >= len(voiced) - EDGE
     if voiced.any():  # up to the first voiced frame, and from the last
@@ -78,17 +76,13 @@ def _holding(voiced: Tensor, energy: Tensor) -> dict[str, Tensor]:
 def _voicing(
     segments: Sequence[Example], recordings: Sequence[Recording], hop: int
 ) -> list[Tensor]:
-    """Whether Praat finds a pitch in each frame of each segment."""
-    groups = [list(group) for _, group in groupby(segments, key=lambda s: s.recording)]
-    voicing = []
-    for group, audio in zip(
-        groups, prefetch_audio(recordings[g[0].recording] for g in groups), strict=True
-    ):
-        for segment in group:
-            frames = len(segment.features)
-            excerpt = audio[segment.start * hop : (segment.start + frames) * hop]
-            times, hertz = pitch_track(excerpt, LAUGHTER_CEILING)
-            centres = (np.arange(frames) + 0.5) * to_seconds(hop)
-            voiced = np.interp(centres, times, hertz > 0) if len(times) else np.zeros(frames)
-            voicing.append(torch.from_numpy(voiced > 0.5))
+    """Mark the (frames,) of each segment in which Praat finds a pitch."""
+    voicing, audios = [], audio_of(recordings, (segment.recording for segment in segments))
+    for segment, audio in zip(segments, audios, strict=True):
+        frames = len(segment.features)
+        excerpt = audio[segment.start * hop : (segment.start + frames) * hop]
+        times, hertz = pitch_track(excerpt, LAUGHTER_CEILING)
+        centres = (np.arange(frames) + 0.5) * to_seconds(hop)
+        voiced = np.interp(centres, times, hertz > 0) if len(times) else np.zeros(frames)
+        voicing.append(torch.from_numpy(voiced > 0.5))
     return voicing

@@ -6,9 +6,10 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
+from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -33,7 +34,13 @@ NOT_TEXT = re.compile(r"(?<![^,])([-+]?[\d_.]+(e[-+]?\d+)?|inf|nan|true|false)(?
 def main(arguments: Sequence[str]) -> None:
     """Run what `laughtorch train ARGUMENTS` asks for."""
     sweep = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(arguments))
-    with _as_command_line([_as_meant(argument, sweep) for argument in arguments]) as stack:
+    argv = ["laughtorch train", *(_as_meant(argument, sweep) for argument in arguments)]
+    with ExitStack() as stack:
+        # `hydra.main` takes its arguments from `sys.argv`, and raises only if a variable says so.
+        stack.enter_context(patch.object(sys, "argv", argv))
+        stack.enter_context(patch.dict(os.environ, HYDRA_FULL_ERROR="1"))
+        if sys.version_info >= (3, 14):  # which rejects one of Hydra's own help texts
+            stack.enter_context(patch.object(argparse.ArgumentParser, "_check_help"))
         stack.enter_context(comparing_sweeps())
 
         def single_job(config: DictConfig) -> float:
@@ -59,7 +66,7 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def job(config: DictConfig) -> float:
-    """One run. It raises if it fails, and returns its EER for a sweeper to minimise."""
+    """Train once, and return the EER for a sweeper to minimise. A failed run raises."""
     runtime = HydraConfig.get()
     try:
         # On a copy, since counting the states resolves interpolations that `leave_to_init` follows.
@@ -79,35 +86,19 @@ def job(config: DictConfig) -> float:
         raise
 
 
-@contextmanager
-def _as_command_line(arguments: list[str]) -> Iterator[ExitStack]:
-    """`hydra.main` takes its arguments from `sys.argv`, and raises only if a variable says so."""
-    with ExitStack() as stack:
-        stack.callback(setattr, sys, "argv", sys.argv)
-        sys.argv = ["laughtorch train", *arguments]
-        if "HYDRA_FULL_ERROR" not in os.environ:
-            stack.callback(os.environ.pop, "HYDRA_FULL_ERROR")
-        os.environ["HYDRA_FULL_ERROR"] = "1"
-        if sys.version_info >= (3, 14):  # which rejects one of Hydra's own help texts
-            from unittest.mock import patch
-
-            stack.enter_context(patch.object(argparse.ArgumentParser, "_check_help"))
-        yield stack
-
-
 def _refusal(error: Exception) -> InputError:
     return InputError(str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2])
 
 
 def _count_states(decoder: DictConfig) -> int:
-    """`${states:DECODER}` in a config: how many states the decoder's topologies make."""
+    """Resolve `${states:DECODER}` to the number of states that its topologies make."""
     from laughtorch.training.building import build
 
     return len(build(decoder, "model.detector.decoder").states)
 
 
 def _plp_dims(order: int) -> int:
-    """`${plp_dims:ORDER}` in a config: how many numbers a PLP frame of that order has."""
+    """Resolve `${plp_dims:ORDER}` to the size of a PLP frame of that order."""
     from laughtorch.features.plp import dims
 
     if type(order) is not int:
@@ -120,16 +111,15 @@ OmegaConf.register_new_resolver("plp_dims", _plp_dims, replace=True)
 
 
 def _as_meant(argument: str, sweep: bool) -> str:
-    """An override as Hydra must get it. One that its grammar cannot parse is shown how to quote."""
+    """Rewrite an override for Hydra. Refuse one that it cannot parse, showing how to quote."""
     key, equals, value = argument.partition("=")
     if key in ("--model", "--data", "--trainer", "--seed"):  # as the other commands spell theirs
         raise InputError(f"{key}: write it as {key[2:]}={value or '...'}")
     if not equals or argument.startswith("-"):
         return argument
     try:
-        understood = sweep | (
-            not OverridesParser.create().parse_override(argument).is_sweep_override()
-        )
+        parsed = OverridesParser.create().parse_override(argument)
+        understood = sweep or not parsed.is_sweep_override()
     except HydraException:
         understood = False
     if not understood:

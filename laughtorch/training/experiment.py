@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 from omegaconf import DictConfig
 
+from laughtorch.corpora.assembly import durations_of
 from laughtorch.corpora.corpus import Corpus
 from laughtorch.detector import Detector
 from laughtorch.detector.batching import prefetch_audio
@@ -17,7 +18,7 @@ from laughtorch.formats.model_file import RUN_MODEL
 from laughtorch.recording import Recording, classes_of
 from laughtorch.report.page import print_table
 from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
-from laughtorch.training.building import build_corpus, build_detector, build_stage
+from laughtorch.training.building import build_corpus, build_detector, build_stage, check_kind
 from laughtorch.training.calibration import mostly_unsure
 from laughtorch.training.context import Context, digest
 from laughtorch.training.results import amounts_table, keep_earlier_results, write_results
@@ -39,8 +40,7 @@ def run(config: DictConfig, context: Context) -> float:
     wanted = {key: node for key, node in (model.fit or {}).items() if node}
     stages = {key: build_stage(node, f"model.fit.{key}") for key, node in wanted.items()}
     calibration = build_stage(model.calibration, "model.calibration")
-    if not isinstance(model.refit, bool):
-        raise InputError(f"model.refit: {model.refit} is not true or false")
+    check_kind("model.refit", model.refit, bool)
     corpus = build_corpus(config, Corpus)
     adapting = model.init is not None
     classes = detector.decoder.classes if detector.can_detect else []
@@ -89,7 +89,7 @@ def run(config: DictConfig, context: Context) -> float:
 
     keep_earlier_results(context)
     detector.save(context.folder / RUN_MODEL)
-    outcome = evaluate_conditions(detector, test)  # the same test for every seed
+    outcome = evaluate_conditions(detector, test)
     if not outcome.conditions:
         context.say("testing: skipped, for want of test recordings with the classes that it needs")
     write_results(config, corpus, detector, outcome, context)
@@ -142,8 +142,7 @@ def _checked(recordings: Sequence[Recording]) -> list[Recording]:
 
 def _check_speech(corpus: Corpus) -> None:
     """Refuse laughs that were only accepted and rejected: a model would take any voice for one."""
-    labels = [segment for recording in corpus.train for segment in recording.labels]
-    speech, laughter = (sum(s.duration for s in labels if s.label == c) for c in (SPEECH, LAUGHTER))
+    speech, laughter = (sum(durations_of(corpus.train, label)) for label in (SPEECH, LAUGHTER))
     if speech < (needed := min(laughter, ENOUGH_SPEECH)) and mostly_unsure(corpus.train):
         cause = f"the training recordings have {int(speech)} s of checked speech"
         advice = f"in review, check at least {math.ceil(needed)} s of talk with N or D"

@@ -1,9 +1,9 @@
 """The labelled frames of the training recordings: extracted once a run, and shared among ranks."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice, repeat
 
 import numpy as np
 import torch
@@ -35,16 +35,23 @@ class Example:
 
 
 def shard(recordings: Sequence[Recording], context: Context) -> list[int]:
-    """The indices of this rank's recordings, dealt longest first so that ranks finish together."""
+    """Return this rank's indices into `recordings`, dealt longest first to finish together."""
     order = sorted(range(len(recordings)), key=lambda index: -recordings[index].duration)
     return sorted(order[context.rank :: context.world_size])
 
 
 def sample(durations: Sequence[Seconds], seconds: Seconds, seed: int) -> list[int]:
-    """The indices of a draw of about so many `seconds` of `durations`, the same on every rank."""
+    """Draw indices of `durations` that add up to about `seconds`, the same on every rank."""
     order = random.Random(seed).sample(range(len(durations)), len(durations))
     elapsed = np.cumsum([durations[index] for index in order])
     return sorted(order[: np.searchsorted(elapsed, seconds) + 1])
+
+
+def audio_of(recordings: Sequence[Recording], indices: Iterable[int]) -> Iterator[np.ndarray]:
+    """Yield the (samples,) of the recording at each index, read once for a run of equal ones."""
+    runs = [(recordings[index], len(list(run))) for index, run in groupby(indices)]
+    for (_, count), audio in zip(runs, prefetch_audio(r for r, _ in runs), strict=True):
+        yield from repeat(audio, count)
 
 
 @torch.no_grad()
@@ -67,7 +74,7 @@ def fit_normaliser(detector: Detector, recordings: Sequence[Recording], context:
 def examples(
     detector: Detector, recordings: Sequence[Recording], context: Context
 ) -> list[Example]:
-    """`extract_examples` for the training `recordings`, done once for all stages and a refit."""
+    """Return `extract_examples` of the training `recordings`, cached for all stages and refit."""
     shared = context.shared
     earlier, found = shared.get("recordings", recordings), shared.get("examples", [])
     if "examples" not in shared or earlier is not recordings:
@@ -88,7 +95,7 @@ def extract_examples(
     held: list[Features],
     known: Sequence[Example] = (),
 ) -> list[Example]:
-    """This rank's labelled segments, in order, each normalised as part of its whole channel.
+    """Extract this rank's labelled segments in order, each normalised within its whole channel.
 
     `held` are features that need only be normalised; the list is used up. The recordings of the
     `known` examples are not read again.

@@ -1,21 +1,25 @@
 """Training by gradient, under Lightning's Trainer and with whatever the user adds to it."""
 
 import logging
+import signal
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import LightningModule, Trainer, callbacks
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LRScheduler
+from torch.utils.data import DataLoader
 
-from laughtorch.errors import InputError
+from laughtorch.training.building import refusal
 
 
 class GradientStage(LightningModule):
-    """Minimises `loss(batch)` over the weights of `model`, with the `optimiser` made for those.
+    """Minimises `loss(batch)` over the weights of `model`; `loss` moves its batch to the device.
 
-    `optimiser` returns what `configure_optimizers` does, and `loss` moves its batch to the device.
+    `schedule(weights)` makes their optimiser and returns its scheduler, which advances every step.
     Callbacks can monitor `train_loss` and `val_loss`; loggers get those under the stage's `name`.
     """
 
@@ -24,10 +28,10 @@ class GradientStage(LightningModule):
         name: str,
         model: nn.Module,
         loss: Callable[[Any], Tensor],
-        optimiser: Callable[[Iterator[nn.Parameter]], Any],
+        schedule: Callable[[Iterator[nn.Parameter]], LRScheduler],
     ) -> None:
         super().__init__()
-        self.name, self.model, self.loss, self.optimiser = name, model, loss, optimiser
+        self.name, self.model, self.loss, self.schedule = name, model, loss, schedule
 
     def training_step(self, batch: Any) -> Tensor:
         return self._logged("train_loss", self.loss(batch))
@@ -36,7 +40,8 @@ class GradientStage(LightningModule):
         return self._logged("val_loss", self.loss(batch))
 
     def configure_optimizers(self) -> Any:
-        return self.optimiser(weight for weight in self.parameters() if weight.requires_grad)
+        scheduler = self.schedule(weight for weight in self.parameters() if weight.requires_grad)
+        return [scheduler.optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
         return batch
@@ -48,7 +53,7 @@ class GradientStage(LightningModule):
 
 
 def quieten_lightning() -> None:
-    """Its notices are about choices made here, which a user cannot act on."""
+    """Silence Lightning's notices about choices made here, which a user cannot act on."""
     for package in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(package).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module=package)
@@ -57,7 +62,7 @@ def quieten_lightning() -> None:
 
 
 def make_trainer(**options: Any) -> Trainer:
-    """A Trainer of these `options`, with none of Lightning's own callbacks unless they list it."""
+    """Make a Trainer, with none of Lightning's own callbacks unless `options` list it."""
     quieten_lightning()
     kinds = {
         "enable_checkpointing": callbacks.Checkpoint,
@@ -69,4 +74,29 @@ def make_trainer(**options: Any) -> Trainer:
     try:
         return Trainer(**options)
     except (ValueError, TypeError, MisconfigurationException) as error:
-        raise InputError(f"trainer: {' '.join(str(error).split())}") from error
+        raise refusal("trainer", error) from error
+
+
+def run_trainer(
+    trainer: Trainer,
+    module: LightningModule,
+    batches: Iterable[Any],
+    validation: Sequence[Any],
+    checkpoint: Path | None,
+) -> None:
+    """Fit `module` on `batches`, from any `checkpoint`. Ctrl-C raises `KeyboardInterrupt`."""
+    # Lightning would end a resumed run early if it could see how many batches remain.
+    remaining = (batch for batch in batches)
+    trials = DataLoader(validation, None, collate_fn=lambda batch: batch)  # type: ignore[arg-type, var-annotated]
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        trainer.fit(module.train(), remaining, trials, ckpt_path=checkpoint, weights_only=True)
+    except MisconfigurationException as error:
+        raise refusal("trainer", error) from error
+    except SystemExit as stop:
+        # Lightning answers Ctrl-C by exiting without a word, deaf to any further one.
+        # A spawned rank must do so: torch would take its KeyboardInterrupt for success.
+        if isinstance(stop.__context__, KeyboardInterrupt) and trainer.world_size == 1:
+            signal.signal(signal.SIGINT, on_interrupt)
+            raise KeyboardInterrupt from None
+        raise

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, groupby
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
+from torch.optim.lr_scheduler import LinearLR
 
 from laughtorch.detector import Detector
 from laughtorch.detector.batching import prefetch_audio
@@ -28,7 +28,7 @@ VALIDATION = 1800.0  # seconds of the set-aside recordings, from which one batch
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class Piece:
     """A few seconds of one recording's labelled time."""
 
     inputs: Tensor  # (frames, dims) features, or (samples,) if the features are being trained
@@ -58,7 +58,7 @@ def fit_mmi(
     from_audio = any(weight.requires_grad for weight in detector.features.parameters())
     model = detector if from_audio else detector.emissions
 
-    def loss(batch: list[Excerpt]) -> Tensor:
+    def loss(batch: list[Piece]) -> Tensor:
         # DDP needs every rank to have a gradient for every weight, even if it drew no piece.
         nothing = torch.stack([0 * w.sum() for w in detector.parameters() if w.requires_grad]).sum()
         if not batch:
@@ -71,13 +71,11 @@ def fit_mmi(
         losses = mmi_loss(detector.decoder, log_likelihood, classes, lengths, scale, margin)
         return nothing + context.world_size / (pieces * frames) * losses.sum()  # DDP averages ranks
 
-    def optimiser(weights: Iterator[nn.Parameter]) -> Any:
-        adam = torch.optim.Adam(weights, learning_rate)
-        falling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.0, steps)
-        return [adam], [{"scheduler": falling, "interval": "step"}]
+    def schedule(weights: Iterator[nn.Parameter]) -> LinearLR:
+        return LinearLR(torch.optim.Adam(weights, learning_rate), 1.0, 0.0, steps)
 
-    def batches(mine: dict[tuple[int, int], Excerpt], first_step: int) -> Iterator[list[Excerpt]]:
-        """Every rank makes the same draws, and takes those that are its own."""
+    def batches(mine: dict[tuple[int, int], Piece], first_step: int) -> Iterator[list[Piece]]:
+        """Draw the same pieces on every rank, and yield those that are this rank's."""
         odds = [(key, _odds(piece, detector.decoder, laughter_odds)) for key, piece in mine.items()]
         listed = sorted(context.gather(odds))
         chances = np.array([weight for _, weight in listed])
@@ -94,12 +92,12 @@ def fit_mmi(
         aside = [labelled[index] for index in drawn]
         found = extract_examples(detector, aside, context, [])
         validation = [next(batches(dict(_pieces(detector, aside, found, frames, from_audio)), 0))]
-    stage = GradientStage(context.stage, detector, loss, optimiser)
+    stage = GradientStage(context.stage, detector, loss, schedule)
     data = (piece.inputs for piece in mine.values())
     context.fit(stage, steps, data, partial(batches, mine), validation=validation)
 
 
-def _odds(piece: Excerpt, decoder: Viterbi, laughter_odds: float) -> float:
+def _odds(piece: Piece, decoder: Viterbi, laughter_odds: float) -> float:
     present = {[*decoder.classes, ""][index] for index in piece.classes.unique().tolist()}
     return laughter_odds if LAUGHTER in present else QUIET_ODDS if present == {SILENCE} else 1.0
 
@@ -110,8 +108,8 @@ def _pieces(
     found: list[Example],
     frames: int,
     from_audio: bool,
-) -> Iterator[tuple[tuple[int, int], Excerpt]]:
-    """This rank's pieces, each under its recording's index and its own number there."""
+) -> Iterator[tuple[tuple[int, int], Piece]]:
+    """Yield this rank's pieces, each under its recording's index and its own number there."""
     numbers = {name: number for number, name in enumerate(detector.decoder.classes)}
     groups = {index: list(group) for index, group in groupby(found, key=lambda e: e.recording)}
     audio, hop = prefetch_audio(recordings[index] for index in groups), detector.features.stride
@@ -123,4 +121,4 @@ def _pieces(
             parts = [samples[e.start * hop : (e.start + len(e.features)) * hop] for e in group]
         inputs = torch.cat(parts).split(frames * hop if from_audio else frames)
         for number, pair in enumerate(zip(inputs, torch.cat(labels).split(frames), strict=True)):
-            yield (index, number), Excerpt(*pair)
+            yield (index, number), Piece(*pair)

@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from laughtorch.errors import InputError
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # imported late below, so that --help does not wait for numpy
     from laughtorch.evaluation.runs import Settings
 
 # Hydra builds the callback itself, so this is how it hands over a sweep's folder and earlier runs.
@@ -44,7 +44,7 @@ def comparing_sweeps() -> Iterator[None]:
 
 
 def settings_of(written: DictConfig, used: DictConfig, runtime: HydraConf) -> "Settings":
-    """The settings that a job `used`, as they were `written`.
+    """Flatten the settings that a job `used`, spelt as they were `written`.
 
     Interpolations are left out, so that a change shows once, at the setting that was changed.
     """
@@ -72,13 +72,13 @@ def _leaves(node: Any, key: str = "") -> Iterator[tuple[str, str]]:
 def _as_typed(value: Any) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(_as_typed, value))}]"
-    return (
-        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)
 
 
 def _finished_runs(folder: Path) -> dict[Path, int]:
-    """The runs below `folder`, each with the time at which it finished."""
+    """Map each finished run below `folder` to the time at which it finished."""
     from laughtorch.evaluation.runs import run_folders
 
     files = (job / "metrics.json" for job in (run_folders(folder) if folder.is_dir() else ()))

@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.detector import Detector
-from laughtorch.detector.batching import prefetch_audio
 from laughtorch.errors import InputError
 from laughtorch.formats.model_file import refusing
 from laughtorch.links import FrameLink, full_lengths
@@ -18,8 +17,9 @@ from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds, to_frames, to_samples
 from laughtorch.training.context import Context
 from laughtorch.training.cues import check_cues, first_guess
-from laughtorch.training.frames import Example
+from laughtorch.training.frames import Example, audio_of
 from laughtorch.training.network import network_of
+from laughtorch.training.optimiser import minimise
 
 SEGMENTS = 400  # of a class, from which its states are told apart
 LONGEST: Seconds = 5.0  # of each
@@ -70,41 +70,32 @@ def copy_network(
 def _hidden_frames(
     features: FrameLink, network: Network, recordings: Sequence[Recording], label: str
 ) -> tuple[list[Example], list[Tensor]]:
-    """Some segments of `label` as the network's last hidden layer, and their frames' energies."""
+    """Embed some segments of `label` by the `network`; return them and their frames' energies."""
     hop, device = features.stride * network.stride, network.classify.weight.device
     order = Random(0).sample(range(len(recordings)), len(recordings))
     found = [(n, s) for n in order for s in recordings[n].labels if s.label == label][:SEGMENTS]
-    holders = list(dict.fromkeys(index for index, _ in found))
-    segments, energies = [], []
-    for index, audio in zip(holders, prefetch_audio(recordings[n] for n in holders), strict=True):
-        for segment in (segment for owner, segment in found if owner == index):
-            start, frames = (to_frames(t, hop) for t in (segment.start, segment.duration))
-            lead, end = min(start, to_frames(CONTEXT, hop)), segment.start + LONGEST + CONTEXT
-            heard = torch.from_numpy(audio[(start - lead) * hop : to_samples(end)])[None]
-            heard = heard.to(device)
-            own = slice(lead, lead + min(frames, to_frames(LONGEST, hop)))
-            hidden = network.embed(*features(heard, full_lengths(heard)))[0][0, own]
-            if len(hidden):
-                segments.append(Example(index, start, label, hidden.cpu()))
-                energies.append(FrameEnergy(hop)(heard, full_lengths(heard))[0][0, own, 0].cpu())
+    segments, energies, audios = [], [], audio_of(recordings, (index for index, _ in found))
+    for (index, segment), audio in zip(found, audios, strict=True):
+        start, frames = (to_frames(t, hop) for t in (segment.start, segment.duration))
+        lead, end = min(start, to_frames(CONTEXT, hop)), segment.start + LONGEST + CONTEXT
+        heard = torch.from_numpy(audio[(start - lead) * hop : to_samples(end)])[None].to(device)
+        own = slice(lead, lead + min(frames, to_frames(LONGEST, hop)))
+        hidden = network.embed(*features(heard, full_lengths(heard)))[0][0, own]
+        if len(hidden):
+            segments.append(Example(index, start, label, hidden.cpu()))
+            energies.append(FrameEnergy(hop)(heard, full_lengths(heard))[0][0, own, 0].cpu())
     return segments, energies
 
 
 def _softmax_regression(inputs: Tensor, shares: Tensor) -> Tensor:
-    """(states, size + 1) weights, bias last, from (frames, size) `inputs` to (frames, states)."""
+    """Fit (states, size + 1) weights, bias last, from (frames, size) to (frames, states)."""
     design = functional.pad(inputs, (0, 1), value=1.0)
-    weights = design.new_zeros(shares.shape[1], design.shape[1], requires_grad=True)
-    optimiser = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
 
-    def cost() -> Tensor:
-        optimiser.zero_grad()
+    def cost(weights: Tensor) -> Tensor:
         loss = functional.cross_entropy(design @ weights.T, shares)
-        loss = loss + L2_STRENGTH * weights.square().sum()
-        loss.backward()
-        return loss
+        return loss + L2_STRENGTH * weights.square().sum()
 
-    optimiser.step(cost)
+    fitted = minimise(cost, design.new_zeros(shares.shape[1], design.shape[1]), 200)
     # The likeliest state then scores about what the whole class did.
-    fitted = weights.detach()
     fitted[:, -1] -= (design @ fitted.T).amax(dim=1).mean()
     return fitted

@@ -20,7 +20,7 @@ MARK_TAGS = (".stories", ".chapters", ".boundaries")
 
 
 def story_folders(train: str | None, test: str | None, encoding: str | None) -> StoryCorpus:
-    """The corpus in the folders `train` and `test`, whose text files are in `encoding`."""
+    """Read the corpus in the folders `train` and `test`, whose text is in `encoding`."""
     if train is None:
         raise InputError("data.train: give the folder of transcripts to train on")
     folders = [Path(folder).expanduser() for folder in (train, test) if folder is not None]
@@ -31,7 +31,7 @@ def story_folders(train: str | None, test: str | None, encoding: str | None) -> 
 
 
 def read_programmes(folder: Path, encoding: str | None = None) -> list[Programme]:
-    """Each transcript NAME.* in `folder`, with NAME.stories.csv (or .txt, .json) and any audio."""
+    """Read each transcript NAME.*, with NAME.stories.csv (or .txt, .json) and any audio."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     transcripts: dict[Path, list[Path]] = {}

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from laughtorch.features.prosody import Contour, intensity_track, pitch_track
 from laughtorch.timeline import Seconds, to_seconds
+from laughtorch.transcripts import Transcript
 
 MEDIAN_POINTS = 5
 BLOCK: Seconds = 600.0  # how much sound to give Praat at a time
@@ -36,7 +37,7 @@ class Contours:
 
 
 def median_filter(values: np.ndarray) -> np.ndarray:
-    """A running median of (frames,) `values` that ignores NaN; NaN frames stay NaN."""
+    """Smooth (frames,) `values` by a running median that ignores NaN; NaN frames stay NaN."""
     if not len(values):
         return values
     padded = np.pad(values, MEDIAN_POINTS // 2, constant_values=np.nan)
@@ -46,8 +47,33 @@ def median_filter(values: np.ndarray) -> np.ndarray:
 
 
 def span_means(track: Contour, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """(spans,) the mean of `track` from each `start` to `end`, in seconds; NaN if undefined."""
+    """Average `track` from each (spans,) `start` to `end`, in seconds; NaN if undefined."""
     defined = ~np.isnan(track.values)
     times, running = track.times[defined], np.append(0.0, track.values[defined].cumsum())
     first, stop = np.searchsorted(times, start), np.searchsorted(times, end)
     return (running[stop] - running[first]) / np.where(stop > first, stop - first, np.nan)
+
+
+def relative(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(`values` - `means`) / `means`; NaN where the mean is 0."""
+    return (values - means) / np.where(means == 0, np.nan, means)
+
+
+def group_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Average the non-NaN `values` by `group` number, as (groups,); NaN if it has none."""
+    defined = np.bincount(group, ~np.isnan(values))
+    return np.bincount(group, np.nan_to_num(values)) / np.where(defined > 0, defined, np.nan)
+
+
+def change_to_next(values: np.ndarray) -> np.ndarray:
+    """`values[i + 1] - values[i]`; NaN for the last."""
+    return np.diff(values, append=np.nan)
+
+
+def pitch_and_intensity(words: Transcript, voice: Contours | None) -> tuple[np.ndarray, np.ndarray]:
+    """Average `voice` over each word, `relative` to its speaker: (words,), NaN if unmeasured."""
+    if voice is None:
+        return np.full(len(words), np.nan), np.full(len(words), np.nan)
+    means = [span_means(track, words.start, words.end) for track in (voice.pitch, voice.intensity)]
+    pitch, intensity = (relative(m, group_means(m, words.speaker)[words.speaker]) for m in means)
+    return pitch, intensity

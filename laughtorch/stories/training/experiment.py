@@ -1,7 +1,7 @@
 """The story experiment: train, test on held-out transcripts, and report."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,22 +13,15 @@ from laughtorch.formats.tables import json_text
 from laughtorch.io.atomic import write_file
 from laughtorch.report.page import print_table
 from laughtorch.stories.corpora.corpus import Programme, StoryCorpus, as_boundaries
-from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled
+from laughtorch.stories.corpora.renderings import AS_GIVEN, VERSIONS
 from laughtorch.stories.decoder import Decoder
 from laughtorch.stories.metrics import Agreement, intervals, summarise
 from laughtorch.stories.segmenter import Segmenter
 from laughtorch.stories.training.report import story_tables, write_story_report
-from laughtorch.training.building import build, build_corpus
+from laughtorch.training.building import build, build_corpus, check_range
 from laughtorch.training.context import Context
 from laughtorch.training.results import keep_earlier_results
 
-AS_GIVEN = "as given"
-VERSIONS: dict[str, Callable[[Programme], Programme]] = {
-    AS_GIVEN: lambda programme: programme,
-    "like a recogniser's": as_recognised,
-    "like Whisper's": as_dictated,
-    "like subtitles": as_subtitled,
-}
 RANGES: dict[str, tuple[float, float]] = {
     "folds": (0, 1000),
     "decoder.threshold": (0.001, 1),
@@ -49,7 +42,7 @@ Split = tuple[list[Programme], list[Programme]]
 def run(config: Any, context: Context) -> float:
     """Train and test as `config` says, writing to `context.folder`. Returns Pk, NaN if untested."""
     _check_settings(config.model)
-    fit_scorer = build(config.model.scorer, "model.scorer", _partial_=True)
+    train_scorer = build(config.model.scorer, "model.scorer", _partial_=True)
     study = config.model.study and build(config.model.study, "model.study", _partial_=True)
     corpus = build_corpus(config, StoryCorpus, stories=True)
     boundaries = sum(len(programme.boundaries) for programme in corpus.train)
@@ -58,7 +51,7 @@ def run(config: Any, context: Context) -> float:
         raise InputError(f"{corpus.description}: no story starts after the first word")
 
     def fit(programmes: list[Programme], stage: str) -> Segmenter:
-        scorer = fit_scorer(programmes, replace(context, stage=stage))
+        scorer = train_scorer(programmes, replace(context, stage=stage))
         return Segmenter(scorer, Decoder.fit(programmes, **config.model.decoder))
 
     model = fit(corpus.train, "training")
@@ -98,12 +91,11 @@ def _check_settings(model: Any) -> None:
     for key, (least, most) in RANGES.items():
         group, _, name = key.rpartition(".")
         value = (model[group] if group else model).get(name, least)
-        if not isinstance(value, type(least) | int) or not least <= value <= most:
-            raise InputError(f"model.{key}: {value} is not between {least} and {most}")
+        check_range(f"model.{key}", value, least, most)
 
 
 def split_by_group(programmes: Sequence[Programme], folds: int) -> list[Split]:
-    """(train, test) for each of `folds`, assigning the groups of `programmes` round-robin.
+    """Deal the groups of `programmes` round-robin into `folds` (train, test) splits.
 
     A fold with no training boundaries is dropped.
     """

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import OneCycleLR
 
 from laughtorch.stories.corpora.corpus import Programme
-from laughtorch.stories.corpora.renderings import as_dictated, as_recognised, as_subtitled, excerpt
+from laughtorch.stories.corpora.renderings import VERSIONS, as_recognised, excerpt
 from laughtorch.stories.features.context import context_features, unfolded_pauses, voice_features
 from laughtorch.stories.features.cues import Cues, Vocabulary
 from laughtorch.stories.features.windows import window_sum
@@ -44,7 +45,7 @@ def fit_network(
     """
     cues, held_out = _count_cues(programmes)
     rng = np.random.default_rng(context.seed)
-    min_chance = ENOUGH_CASES / sum(4 * len(programme.words) for programme in programmes)
+    min_chance = ENOUGH_CASES / sum(len(VERSIONS) * len(p.words) for p in programmes)
     parts = [
         _cases(version, unseen, min_chance, rng)
         for programme, unseen in held_out
@@ -67,12 +68,11 @@ def fit_network(
         odds = ensemble(batch[0], noise * torch.randn_like(batch[0][:1]))
         return nn.functional.binary_cross_entropy_with_logits(odds, batch[1])
 
-    def optimiser(parameters: Iterator[nn.Parameter]) -> Any:
+    def schedule(parameters: Iterator[nn.Parameter]) -> OneCycleLR:
         adam = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(adam, learning_rate, steps)
-        return [adam], [{"scheduler": schedule, "interval": "step"}]
+        return OneCycleLR(adam, learning_rate, steps)
 
-    stage = GradientStage(context.stage, ensemble, loss, optimiser)
+    stage = GradientStage(context.stage, ensemble, loss, schedule)
     context.fit(stage, steps, [features, targets], batches, checkpoint_every=max(1, steps // 4))
     return NetworkScorer(cues, ensemble.cpu(), any(p.voice is not None for p in programmes))
 
@@ -84,7 +84,7 @@ def _targets(programme: Programme) -> np.ndarray:
 
 
 def _count_cues(programmes: Sequence[Programme]) -> tuple[Cues, Iterator[tuple[Programme, Cues]]]:
-    """Cues from all the programmes, and each programme with cues from the other groups alone.
+    """Return cues from all programmes, and each programme with the other groups' cues alone.
 
     Cues counted on a programme itself would leak its labels into its features.
     """
@@ -105,7 +105,7 @@ def _count_cues(programmes: Sequence[Programme]) -> tuple[Cues, Iterator[tuple[P
 
 
 def _versions(programme: Programme, rng: np.random.Generator) -> Iterator[Programme]:
-    whole = [programme, as_recognised(programme), as_dictated(programme), as_subtitled(programme)]
+    whole = [render(programme) for render in VERSIONS.values()]
     yield from whole
     for _ in range(EXCERPTS):
         source = whole[rng.integers(len(whole))]
@@ -118,7 +118,7 @@ def _versions(programme: Programme, rng: np.random.Generator) -> Iterator[Progra
 def _cases(
     programme: Programme, cues: Cues, min_chance: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Features, targets and weights of a sample that favours words near boundaries and pauses."""
+    """Sample words, most near boundaries and pauses; return features, targets and weights."""
     words = programme.words
     targets = np.convolve(_targets(programme), SPREAD)[len(SPREAD) // 2 :][: len(words)].clip(max=1)
     hard = (window_sum(targets, (-10, 9)) > 1e-6) | (unfolded_pauses(words) > 0.8)
