@@ -5,6 +5,9 @@ from functools import cache
 import torch
 from torch import Tensor
 
+# For every launch. Triton fuses multiplies with adds by default only before 3.10.
+LAUNCH = {"enable_fp_fusion": True}
+
 
 def fused(*tensors: Tensor) -> bool:
     """Whether a kernel can run on `tensors`: not empty, on a supported GPU, with no gradient.

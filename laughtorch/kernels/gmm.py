@@ -13,6 +13,7 @@ import triton.language as tl
 from torch import Tensor
 from torch.nn import functional
 
+from laughtorch.kernels.choice import LAUNCH
 from laughtorch.kernels.halves import TOP, halves, product, split
 
 TILE = {"FRAMES": 128, "COMPONENTS": 128, "num_warps": 8, "num_stages": 2}
@@ -48,7 +49,7 @@ def moments(
     with torch.cuda.device_of(frames):
         _moments[(len(parts), components // MOMENT_TILE["COMPONENTS"])](
             frames, *packed, log_likelihood, shares, parts, len(frames), components,
-            len(centre), terms, PART, **MOMENT_TILE,
+            len(centre), terms, PART, **MOMENT_TILE, **LAUNCH,
         )  # fmt: skip
     total = parts[:, : len(coefficients), : coefficients.shape[1]].sum(0, dtype=torch.float64)
     weighted = log_likelihood if shares is None else log_likelihood * shares
@@ -78,7 +79,7 @@ def _score(frames: Tensor, packed: Packed) -> Tensor:
     with torch.cuda.device_of(frames):
         _scores[(triton.cdiv(len(frames), TILE["FRAMES"]),)](
             frames, *packed, log_likelihood, len(frames), states, components,
-            frames.shape[1], terms, **TILE,
+            frames.shape[1], terms, **TILE, **LAUNCH,
         )  # fmt: skip
     return log_likelihood
 

@@ -6,6 +6,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from laughtorch.kernels.choice import LAUNCH
+
 CHUNKS = 4  # to a program
 
 
@@ -31,7 +33,7 @@ def sums(
     with torch.cuda.device_of(features):
         _sums[(batch * triton.cdiv(chunks, CHUNKS),)](
             features.contiguous(), lengths.clamp(max=frames), before.contiguous(), prior, reach,
-            totals, frames, silent, steady, onset_boost, len(prior), chunk, CHUNKS,
+            totals, frames, silent, steady, onset_boost, len(prior), chunk, CHUNKS, **LAUNCH,
         )  # fmt: skip
     return totals
 
@@ -45,7 +47,7 @@ def standardised(
     with torch.cuda.device_of(features):
         _standardised[(batch * triton.cdiv(frames, 32),)](
             features.contiguous(), shift.contiguous(), spread, quiet, outputs, frames,
-            silent, size, chunk, 32,
+            silent, size, chunk, 32, **LAUNCH,
         )  # fmt: skip
     return outputs
 

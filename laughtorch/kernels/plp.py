@@ -13,6 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from laughtorch.kernels.choice import LAUNCH
 from laughtorch.kernels.halves import TOP, halves, product, split
 from laughtorch.timeline import frame_count
 
@@ -45,16 +46,16 @@ def plp(
     with torch.cuda.device_of(waveforms):
         _bands[(batch * triton.cdiv(frames, TILE["FRAMES"]),)](
             waveforms, lengths, window, _waves(window.device), by_parity, bands,
-            waveforms.stride(0), frames, batch * frames, unit, columns, **TILE,
+            waveforms.stride(0), frames, batch * frames, unit, columns, **TILE, **LAUNCH,
         )  # fmt: skip
         _statics[(triton.cdiv(batch * frames, 128),)](
             bands, cosines, statics, batch * frames, floor, silent, compression, lifter,
-            columns - 1, len(cosines) - 1, 128,
+            columns - 1, len(cosines) - 1, 128, **LAUNCH,
         )  # fmt: skip
         del bands
         features = weights.new_empty(batch, frames, 2 * len(cosines))
         _deltas[(batch * triton.cdiv(frames, 64),)](
-            statics, lengths, features, frames, batch * frames, silent, len(cosines), 64
+            statics, lengths, features, frames, batch * frames, silent, len(cosines), 64, **LAUNCH
         )
     return features
 

@@ -6,6 +6,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from laughtorch.kernels.choice import LAUNCH
+
 ABSENT = tl.constexpr(-1e30)  # the score of the states that fill a tile up to a power of two
 
 
@@ -21,7 +23,7 @@ def run(
         _run[(triton.cdiv(lanes, width), starts)](
             scores, transitions.contiguous(), steps, steps if kept is None else kept,
             len(steps), states, lanes, summed, kept is not None, side, width,
-            num_warps=max(side**2 // 512, 1),
+            num_warps=max(side**2 // 512, 1), **LAUNCH,
         )  # fmt: skip
     return scores
 
@@ -34,7 +36,7 @@ def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
     with torch.cuda.device_of(scores):
         _backpointers[(triton.cdiv(cells // states, 1024 // side),)](
             scores.contiguous(), transitions.contiguous(), pointers, cells // states, states,
-            side, 1024 // side,
+            side, 1024 // side, **LAUNCH,
         )  # fmt: skip
     return pointers
 
