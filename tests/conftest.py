@@ -11,6 +11,48 @@ if not shutil.which("nvidia-smi"):
     os.environ.setdefault("TRITON_INTERPRET", "1")
 
 
+def pytest_addoption(parser):
+    text = "run only the CUDA tests, on the pretend device of tests/gpu/pretend.py"
+    parser.addoption("--pretend-cuda", action="store_true", help=text)
+
+
+def pytest_configure(config):
+    if config.getoption("pretend_cuda"):
+        from tests.gpu.pretend import install
+
+        install()
+
+
+def mentions_device(path):
+    return "device" in path.read_text(encoding="utf-8")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Spare the pretend run from importing the files that hold no CUDA test."""
+    if config.getoption("pretend_cuda") and collection_path.match("test_*.py"):
+        return not mentions_device(collection_path) or None
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without a GPU, leave the CUDA tests to the `--pretend-cuda` run that tests/gpu starts."""
+    import torch
+
+    pretending = config.getoption("pretend_cuda")
+    if torch.cuda.is_available() and not pretending:
+        return
+    kept, dropped = [], []
+    for item in items:
+        cuda = hasattr(item, "callspec") and item.callspec.params.get("device") == "cuda"
+        if cuda and (real := item.get_closest_marker("real_gpu")):
+            item.add_marker(pytest.mark.skip(f"no GPU, and the pretend one {real.args[0]}"))
+            cuda = False
+        assert not cuda or mentions_device(item.path), f"{item.nodeid}: must ask for `device`"
+        (kept if cuda == pretending else dropped).append(item)
+    items[:] = kept
+    config.hook.pytest_deselected(items=dropped)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings and annotations, which is not part of the repository."""
@@ -24,8 +66,6 @@ def data():
 def device(request):
     import torch
 
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no GPU")
     return torch.device(request.param)
 
 

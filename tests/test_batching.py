@@ -113,6 +113,7 @@ def test_a_malformed_batch_is_refused(waveforms, lengths):
         Detector(PLP(), random_gmm(3, 1, 26), Viterbi()).observe(waveforms, lengths)
 
 
+@pytest.mark.real_gpu("never runs out of memory")
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_a_gpu_with_little_memory_gives_the_same_segments(detector):
     waveforms = babble(1 << 22).repeat(4, 16)
@@ -127,6 +128,7 @@ def test_a_gpu_with_little_memory_gives_the_same_segments(detector):
     assert [len(row) for row in found] == pytest.approx([len(row) for row in expected], rel=1e-3)
 
 
+@pytest.mark.real_gpu("runs no Triton kernel")
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 @torch.no_grad()
 def test_more_samples_than_32_bits_can_count(detector, device):
@@ -140,6 +142,7 @@ def test_more_samples_than_32_bits_can_count(detector, device):
     torch.testing.assert_close(features[0, -4000:-10], features[0, 96 : 4096 - 10])
 
 
+@pytest.mark.real_gpu("runs no Triton kernel")
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_a_new_length_compiles_nothing(detector, device, monkeypatch):
     triton = pytest.importorskip("triton")

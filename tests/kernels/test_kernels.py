@@ -13,6 +13,8 @@ from laughtorch.models import em
 from laughtorch.models.gmm import UNUSED
 from tests.signals import babble, fitted_normaliser, noise, random_gmm, stepped
 
+pytestmark = pytest.mark.real_gpu("runs no Triton kernel")
+
 
 @pytest.fixture(autouse=True)
 def no_gradients():
