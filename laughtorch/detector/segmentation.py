@@ -1,19 +1,20 @@
 """Where a batch's segments lie, decoded or given, and how likely each class finds them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from laughtorch.detector.batching import within_memory
+from laughtorch.detector.batching import batched, within_memory
 from laughtorch.detector.emissions import Emissions
 from laughtorch.hmm.spans import Spans, runs, subdivide
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.timeline import LAUGHTER, SPEECH, Interval, Seconds, to_frames, to_samples
 
 SLIVER: Seconds = 0.1  # a biased path adds no boundary this near to another
+STACKED = 1 << 20  # log-likelihoods, up to which several biases are decoded as one batch
 
 
 class Segmentation(NamedTuple):
@@ -22,6 +23,18 @@ class Segmentation(NamedTuple):
     bounds: Tensor  # (segments, 3) int64: channel, first sample and end sample
     means: Tensor | None = None  # (segments, classes) mean log-likelihoods
     silent: Tensor | None = None  # (segments,) bool: in a channel that has no frames
+
+
+def biased_paths(
+    decoder: Viterbi, log_likelihood: Tensor, frames: Tensor, biases: Sequence[float]
+) -> Iterator[Tensor]:
+    """Yield the (batch, frames) best path, then one with each of `biases` added to laughter."""
+    for group in batched([0.0, *biases], lambda _: log_likelihood.numel(), STACKED):
+        scores = log_likelihood
+        if group != [0.0]:  # which saves a float64 copy
+            shifts = scores.new_tensor(group, dtype=torch.float64)[:, None, None, None]
+            scores = (scores + shifts * decoder.laughter_states).flatten(0, 1)
+        yield from decoder(scores, frames.repeat(len(group))).tensor_split(len(group))
 
 
 def segment_numbers(decoder: Viterbi, paths: Iterable[Tensor], hop: int) -> Tensor:
@@ -52,7 +65,7 @@ def decoded_segments(
         for first in range(0, channels, size):
             items = slice(first, first + size)
             log_likelihood, frames = emissions.log_likelihood[items], emissions.frames[items]
-            paths = (decoder(log_likelihood, frames, bias) for bias in (0.0, *biases))
+            paths = biased_paths(decoder, log_likelihood, frames, biases)
             spans = runs(segment_numbers(decoder, paths, hop), frames)
             means.append(spans.mean(decoder.class_log_likelihood(log_likelihood, frames)))
             bounds.append(_bounds(replace(spans, item=spans.item + first), emissions, hop))

@@ -8,6 +8,8 @@ from laughtorch.hmm.scan import best, finite, scan_chunks
 from laughtorch.kernels.choice import fused
 from laughtorch.links import valid
 
+FEW_POINTERS = 4096
+
 
 def best_path(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
@@ -54,13 +56,17 @@ def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
 
 
 def _backtrace(pointers: Tensor, after: Tensor) -> Tensor:
-    """The (batch, frames) path that leads to the (batch, 1) state `after` the last frame.
+    """Return the (batch, frames) path that leads to the (batch, 1) state `after` the last frame.
 
-    Pairs of frames are joined into one, which halves the problem.
+    Pairs of frames are joined into one, which halves the problem until it is small. Then every
+    pointer doubles its reach at each step, which is more work in fewer operations.
     """
     frames = pointers.shape[1]
-    if frames == 1:
-        return pointers[:, 0].gather(1, after).long()
+    if frames == 1 or pointers.numel() <= FEW_POINTERS:
+        pointers = pointers.long()
+        for reach in (1 << step for step in range((frames - 1).bit_length())):
+            pointers[:, :-reach] = pointers[:, :-reach].gather(2, pointers[:, reach:])
+        return pointers.gather(2, after[:, None].expand(-1, frames, 1))[..., 0]
     even, odd = pointers[:, 0::2], pointers[:, 1::2]
     pairs = frames // 2
     joined = even.clone()

@@ -86,12 +86,10 @@ class Viterbi(Link):
         return self.logits.masked_fill(~(self.within | self.between), -torch.inf).log_softmax(1)
 
     @torch.no_grad()
-    def forward(
-        self, log_likelihood: Tensor, lengths: Tensor | None = None, doubt: float = 0.0
-    ) -> Tensor:
-        """(batch, frames) int64: the best path's states, 0 in padding. `doubt` adds to `bonus`."""
+    def forward(self, log_likelihood: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Return the best path's (batch, frames) int64 states, which are 0 in padding."""
         lengths = lengths_of(log_likelihood, lengths)
-        return best_path(*self._biased_scores(doubt), log_likelihood, lengths)
+        return best_path(*self._biased_scores(), log_likelihood, lengths)
 
     def log_evidence(self, log_likelihood: Tensor, lengths: Tensor) -> Tensor:
         """(batch,) float64: log p(frames) over all paths. Arguments are as in `hmm.forward`."""
@@ -201,9 +199,9 @@ class Viterbi(Link):
     def _set(self, probabilities: Tensor) -> None:
         self.logits.copy_(probabilities.clamp(min=1e-12).log())
 
-    def _biased_scores(self, doubt: float = 0.0) -> tuple[Tensor, Tensor]:
+    def _biased_scores(self) -> tuple[Tensor, Tensor]:
         """The initial and transition scores, with the laughter bonus and class-change penalty."""
-        bonus = self.laughter_states.double() * (self.bonus + doubt)
+        bonus = self.laughter_states.double() * self.bonus
         return self.log_initial + bonus, self.log_transitions + bonus - self.between * self.penalty
 
     def _uniform_in_class(self, batch: int) -> Tensor:

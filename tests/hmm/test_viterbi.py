@@ -70,7 +70,6 @@ def test_the_bonus_moves_the_path_and_no_score():
     emitted, lengths = noise(1, 500, 3), torch.tensor([500])
     plain, favouring = Viterbi(), Viterbi(bonus=0.3)
     assert torch.equal(favouring(emitted), plain(emitted + torch.tensor([0.3, 0, 0])))
-    assert torch.equal(favouring(emitted), plain(emitted, doubt=0.3))
     assert not torch.equal(favouring(emitted), plain(emitted))
     assert favouring.log_evidence(emitted, lengths) == plain.log_evidence(emitted, lengths)
     assert torch.equal(favouring.class_log_likelihood(emitted, lengths), emitted)
