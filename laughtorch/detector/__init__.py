@@ -302,7 +302,10 @@ class Detector(Link):
 
         If that takes a change, it is made to a copy, which shares any weights that need not move.
         """
-        if device in (None, self.device) and not any(part.training for part in self.modules()):
+        parts: list[nn.Module] = [self]
+        for part in parts:  # `modules()` would also name each one, at several times the cost
+            parts += [child for child in part._modules.values() if child is not None]
+        if device in (None, self.device) and not any(part.training for part in parts):
             return self
         shared: dict[int, Any] = {id(buffer): buffer for buffer in self.buffers()}
         shared |= {id(weight): nn.Parameter(weight.detach()) for weight in self.parameters()}

@@ -49,10 +49,11 @@ def band_powers(
             last = min(first + budget, count)
             start, end = first * hop - margin, (last - 1) * hop - margin + size
             span = waveforms[items, max(start, 0) : end].to(window.dtype)
-            if start < 0 or end > shortest:
-                final = waveforms[items].gather(1, (lengths[items, None] - 1).clamp(min=0))
+            if start < 0 or end > samples:
                 beyond = (max(-start, 0), max(end - samples, 0))
                 span = functional.pad(span, beyond, mode="replicate")
+            if shortest < min(end, samples):
+                final = waveforms[items].gather(1, (lengths[items, None] - 1).clamp(min=0))
                 inside = torch.arange(start, end, device=span.device) < lengths[items, None]
                 span = torch.where(inside, span, final)
             windows = span.unfold(1, size, hop)

@@ -1,7 +1,8 @@
 """Opening a model on the device that suits the job."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -17,18 +18,24 @@ GPU_FROM_BYTES = 32 << 20  # less audio than this is done on a CPU before CUDA h
 def open_detector(
     model: str | Path | Detector,
     device: str | torch.device | None,
-    recordings: Iterable[Recording] = (),
+    recordings: Sequence[Recording] = (),
 ) -> Detector:
-    """A `model` that can detect, in eval mode. One that is already loaded is left as it is.
+    """Return `model` in eval mode, or raise if it cannot detect. A loaded one is not changed.
 
-    Without a `device`, a model file goes to a GPU if `recordings` are worth it and one works.
+    Without a `device`, a model file goes to a GPU if `recordings` are worth it and one works. Jobs
+    on `recordings` share one copy of the default model, so they must not change it or hand it out.
     """
     if not isinstance(model, Detector):
-        model = Detector.load(model)
+        model = _default_model() if recordings and model == "tcn" else Detector.load(model)
         if device is None and sum(map(size_of, recordings)) >= GPU_FROM_BYTES and cuda_works():
             device = "cuda"
     model.require_emissions()
     return model.for_inference(None if device is None else _tried(device))
+
+
+@cache
+def _default_model() -> Detector:
+    return Detector.load("tcn")  # which takes longer than detecting in a clip
 
 
 def cuda_works() -> bool:

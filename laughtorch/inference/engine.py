@@ -172,6 +172,7 @@ class Engine:
 
         within_memory(in_steps, len(block), SHORTEST)
 
+    @torch.inference_mode()
     def decode(self, rows: Sequence[Row]) -> None:
         """Give the channel of each of `rows` its segments, and whatever else was asked for."""
         detector, options = self.detector, self.options

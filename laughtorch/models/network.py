@@ -11,7 +11,7 @@ from torch.nn import functional
 from laughtorch.links import FrameLink, LayerCache
 
 TAPS = 5
-FEW_FRAMES = 32  # under this, setting up a convolution takes longer than summing its taps
+FEW_FRAMES = 256  # in a batch; under this, summing a convolution's taps beats setting it up
 ONE_DNN = torch.backends.mkldnn.is_available()
 
 
@@ -58,18 +58,20 @@ class Block(nn.Module):
 
     def forward(self, hidden: Tensor, inside: Tensor | None, cache: LayerCache) -> Tensor:
         padded, count = cache.pad(masked(hidden, inside), self.before, self.after)
-        if not is_compiling() and count < FEW_FRAMES:
-            taps = padded.unfold(1, self.before + 1 + self.after, 1)[:, :count, :, :: self.dilation]
-            filtered = (taps * self.in_time.weight.view(-1, TAPS)).sum(3).add_(self.in_time.bias)
-        elif self.training and not is_compiling():
+        conv, eager = self.in_time, not is_compiling()
+        if eager and self.training:
             # oneDNN is slow at a dilated convolution's gradient, so frames are folded into columns.
             folded = functional.pad(padded, (0, 0, 0, -padded.shape[1] % self.dilation))
             folded = folded.unflatten(1, (-1, self.dilation)).permute(0, 3, 1, 2)
-            conv = self.in_time
             folded = functional.conv2d(folded, conv.weight, conv.bias, groups=conv.groups)
             filtered = folded.permute(0, 2, 3, 1).flatten(1, 2)[:, :count]
+        elif eager and len(padded) * count < FEW_FRAMES:
+            (batch, _, width), (item, frame, channel) = padded.shape, padded.stride()
+            strides = item, frame, self.dilation * frame, channel
+            taps = padded.as_strided((batch, count, TAPS, width), strides)
+            filtered = (taps * conv.weight.view(-1, TAPS).T.contiguous()).sum(2).add_(conv.bias)
         else:
-            filtered = _as_frames(self.in_time(_as_image(padded)))
+            filtered = _as_frames(conv(_as_image(padded)))
         # Calling five modules would add a tenth to the time that a stream takes.
         norm, up, _, down, dropout = self.across
         change = down.forward(up.forward(norm.forward(filtered)).relu_())
