@@ -42,7 +42,7 @@ class Link(nn.Module):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The constructor's arguments that would build this link as it is now."""
+        """Return the constructor's arguments that would build this link as it is now."""
         return self._arguments | {name: getattr(self, name) for name in self._attributes}
 
     def __init_subclass__(cls) -> None:
@@ -54,22 +54,22 @@ class Link(nn.Module):
 
 
 def valid(lengths: Tensor, steps: int) -> Tensor:
-    """(batch, `steps`) bool: true inside each item of a padded batch of (batch,) `lengths`."""
+    """Return (batch, `steps`) bool, true inside each item of a batch of (batch,) `lengths`."""
     return torch.arange(steps, device=lengths.device) < lengths[:, None]
 
 
 def full_lengths(batch: Tensor) -> Tensor:
-    """(batch,) int64: the lengths of a (batch, steps, ...) tensor that has no padding."""
+    """Return the (batch,) int64 lengths of a (batch, steps, ...) tensor that has no padding."""
     return torch.full(batch.shape[:1], batch.shape[1], device=batch.device)
 
 
 def lengths_of(batch: Tensor, lengths: Tensor | None) -> Tensor:
-    """A caller's lengths as int64 on the batch's device; without any, nothing is padding."""
+    """Return `lengths` as int64 on the batch's device. None means that no item is padded."""
     return full_lengths(batch) if lengths is None else lengths.to(batch.device, torch.int64)
 
 
 def in_pieces(rows: Tensor, size: int) -> Sequence[Tensor]:
-    """`rows`, `size` at a time. A traced graph gets them whole, or it would fit only one length."""
+    """Split `rows` into pieces of `size`, except when tracing: the graph would fit one length."""
     return [rows] if is_compiling() else rows.split(size)
 
 
@@ -147,7 +147,7 @@ class LayerCache:
         self.kept: list[Tensor] = []
 
     def pad(self, frames: Tensor, before: int, after: int, stride: int = 1) -> tuple[Tensor, int]:
-        """(batch, frames, ...) with the context of the next layer, and how many outputs are final.
+        """Add a layer's context to (batch, frames, ...); also return how many outputs are final.
 
         The layer looks `before` and `after` each frame. Beyond a channel's ends it sees zeros.
         """

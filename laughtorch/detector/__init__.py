@@ -99,7 +99,7 @@ class Detector(Link):
         return float(self.scorer.threshold)
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """(batch, samples) `waveforms` to differentiable (batch, frames, states) log-likelihoods.
+        """Turn (batch, samples) into differentiable (batch, frames, states) log-likelihoods.
 
         Samples are in ±1, and `lengths` is (batch,). Also returns the (batch,) lengths in frames.
         """
@@ -116,7 +116,7 @@ class Detector(Link):
         threshold: float | None = None,
         reference: Sequence[Sequence[Interval]] | None = None,
     ) -> list[Segments]:
-        """Every segment of each channel of a batch: `observe`, `decode` and `score` in one call.
+        """Find and score the segments of each channel: `observe`, `decode` and `score` in one call.
 
         `waveforms`, `lengths` and `meeting` are as for the first, `reference` as for the second,
         and `threshold` as for the third.
@@ -135,7 +135,7 @@ class Detector(Link):
     def observe(
         self, waveforms: Tensor, lengths: Tensor | None = None, meeting: bool = False
     ) -> Emissions:
-        """The emissions of whole channels: (batch, samples) `waveforms` of floats in ±1 or int16.
+        """Compute the emissions of whole channels: (batch, samples) of floats in ±1 or int16.
 
         The batch may be of any size and on any device: it goes through `step` in micro-batches that
         fit. From the host to a GPU, pinned int16 is the quickest. `lengths` is (batch,) samples.
@@ -196,7 +196,7 @@ class Detector(Link):
         return emissions, DetectorState(feature_state, emission_state, energy_state)
 
     def silence(self, samples: Sequence[int], meeting: bool = False) -> Emissions:
-        """The emissions of channels of digital silence, each of so many `samples`."""
+        """Return the emissions of channels of digital silence, whose lengths are `samples`."""
         scores = self.decoder.logits.new_zeros(len(samples), 0, len(self.decoder.states))
         frames = full_lengths(scores)
         energy = scores[..., 0] if meeting else None
@@ -206,7 +206,7 @@ class Detector(Link):
     def decode(
         self, emissions: Emissions | None, reference: Sequence[Sequence[Interval]] | None = None
     ) -> Segmentation:
-        """Where the segments lie: on the best path through `emissions`, once crosstalk is removed.
+        """Find the segments on the best path through `emissions`, once crosstalk is removed.
 
         With `reference` they are each channel's given intervals instead, as in discrimination, and
         a detector that is only a scorer needs no emissions.
@@ -243,7 +243,7 @@ class Detector(Link):
         return by_channel(bounds, labels, score, value, len(recordings))
 
     def ratio(self, class_log_likelihood: Tensor) -> tuple[Tensor, Tensor]:
-        """llr = laughter - max over other classes, of (..., classes); and that class's index."""
+        """Return llr = laughter - best other class, from (..., classes); and that class's index."""
         laughter = self.decoder.classes.index(LAUGHTER)
         index = torch.tensor([laughter], device=class_log_likelihood.device)
         best, rival = class_log_likelihood.index_fill(-1, index, -torch.inf).max(dim=-1)
@@ -252,7 +252,7 @@ class Detector(Link):
     def suppress_crosstalk(
         self, emissions: Emissions, groups: Sequence[Mapping[int, np.ndarray]] | None = None
     ) -> Emissions:
-        """A meeting's emissions less any laughter that only leaked in; others as they are.
+        """Lower the laughter that leaked between a meeting's microphones; leave other emissions.
 
         Channels that did not start together need `groups`. Each maps the channels that hear each
         other to their (frames,) int64 positions on a common clock, which never decrease.
@@ -274,14 +274,14 @@ class Detector(Link):
 
     @torch.no_grad()
     def frame_probabilities(self, emissions: Emissions) -> Tensor:
-        """(batch, frames) float64: the score that each frame of `emissions` would get alone."""
+        """Return the (batch, frames) float64 score that each frame would get alone."""
         log_likelihood = self.suppress_crosstalk(emissions).log_likelihood
         by_class = self.decoder.class_log_likelihood(log_likelihood, emissions.frames)
         return self.scorer.probability(self.ratio(by_class)[0])
 
     @torch.no_grad()
     def states(self, emissions: Emissions) -> list[Segments]:
-        """Each channel's best path through `emissions`: a segment, unscored, for each state's run.
+        """Decode each channel's best path, as one unscored segment for each run of a state.
 
         A label is one of `decoder.states`, such as `laughter.voiced`, or silence if it is digital.
         """
@@ -293,12 +293,12 @@ class Detector(Link):
         return by_channel(bounds, labels, unscored, unscored, len(emissions.frames))
 
     def require_emissions(self) -> None:
-        """Refuse to go on with a detector that is only a scorer."""
+        """Raise `InputError` if this detector is only a scorer."""
         if not self.can_detect:
             raise InputError("this model only scores given segments and cannot detect laughter")
 
     def for_inference(self, device: torch.device | None = None) -> "Detector":
-        """This detector in eval mode, on `device` if one is given.
+        """Return this detector in eval mode, on `device` if one is given.
 
         If that takes a change, it is made to a copy, which shares any weights that need not move.
         """
@@ -328,7 +328,7 @@ class Detector(Link):
 
     @staticmethod
     def restore(description: Any, weights: Mapping[str, Tensor]) -> "Detector":
-        """Build one from a `description` and `weights`, and try it so that a misfit fails now."""
+        """Build a detector from `description` and `weights`; raise if its links do not fit."""
         detector = from_config(description, weights).eval()
         if not isinstance(detector, Detector):
             raise ValueError("it describes no detector")
@@ -342,7 +342,7 @@ class Detector(Link):
 
 
 def _audible(waveforms: Tensor, lengths: list[int]) -> list[bool]:
-    """Whether each item is long enough to analyse, and not digital silence."""
+    """Return whether each item is long enough to analyse, and not digital silence."""
     shortest = min((length for length in lengths if length >= SHORTEST), default=0)
     glance = waveforms[:, : shortest : shortest // 64 + 1].any(dim=1).tolist()  # settles nearly all
     return [

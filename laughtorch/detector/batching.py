@@ -31,7 +31,7 @@ READ_TOGETHER = 300.0  # seconds of short recordings that one reader takes at a 
 def batched(
     items: Iterable[Item], size: Callable[[Item], float], limit: float
 ) -> Iterator[list[Item]]:
-    """Consecutive `items` in batches that, padded to their largest `size`, keep within `limit`.
+    """Group consecutive `items` in batches that, padded to their largest `size`, fit `limit`.
 
     An item that is larger than that is a batch by itself.
     """
@@ -54,7 +54,7 @@ def batched(
 def peek(
     items: Iterable[Item], size: Callable[[Item], float], enough: float
 ) -> tuple[list[Item], Iterator[Item]]:
-    """The first of `items`, until their `size` adds up to `enough`, and then all of them again."""
+    """Return the first `items` whose `size` adds up to `enough`, and an iterator over all items."""
     remaining, first, total = iter(items), deque[Item](), 0.0
     for item in remaining:
         first.append(item)
@@ -67,7 +67,7 @@ def peek(
 def padded(
     audio: Sequence[np.ndarray], device: torch.device | str = "cpu"
 ) -> tuple[Tensor, Tensor]:
-    """The (samples,) arrays of `audio` as (batch, samples) and (batch,) lengths, on `device`."""
+    """Stack (samples,) arrays as (batch, samples) on `device`, with their (batch,) lengths."""
     rows = [torch.from_numpy(samples).to(device) for samples in audio]
     waveforms = pad_sequence(rows, batch_first=True) if len(rows) > 1 else rows[0][None]
     return waveforms, torch.tensor([len(row) for row in rows], device=device)
@@ -81,7 +81,7 @@ def prefetch(
     stop: Event | None = None,
     **pool_options: Any,
 ) -> Generator[Result, None, None]:
-    """`work` of each item, in order, done up to `ahead` items early on `workers` threads.
+    """Yield `work(item)` for each item in order, up to `ahead` items early on `workers` threads.
 
     `stop` is set once no more results are wanted, so that work in progress can give up.
     """
@@ -100,21 +100,21 @@ def prefetch(
 
 
 def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """The same `items`, each one made in another thread while the one before is in use."""
+    """Yield `items`, making each in another thread while the one before is in use."""
     with closing(prefetch(lambda _: next(items, None), repeat(None))) as coming:
         while (item := next(coming)) is not None:
             yield item
 
 
 def prefetch_audio(recordings: Iterable[Recording]) -> Iterator[np.ndarray]:
-    """The (samples,) of each of `recordings` in order, read ahead on other threads."""
+    """Yield the (samples,) of each of `recordings` in order, read ahead on other threads."""
     groups = batched(recordings, lambda recording: recording.duration, READ_TOGETHER)
     for audio in prefetch(lambda group: [r.read() for r in group], groups, READERS, READERS):
         yield from audio
 
 
 def within_memory(work: Callable[[int], Result], size: int, smallest: int) -> Result:
-    """`work(size)`, tried again with sizes down to `smallest` while the GPU runs out of memory."""
+    """Call `work(size)`, retrying with sizes down to `smallest` if the GPU runs out of memory."""
     while size > smallest:
         try:
             return work(size)
@@ -124,7 +124,7 @@ def within_memory(work: Callable[[int], Result], size: int, smallest: int) -> Re
 
 
 def checked_lengths(waveforms: Tensor, lengths: Tensor | None) -> list[int]:
-    """Each item's samples, once `waveforms` and `lengths` are known to be a well-formed batch."""
+    """Return each item's length in samples, and raise if the batch is malformed."""
     if waveforms.dim() != 2 or not (
         waveforms.is_floating_point() or waveforms.dtype == torch.int16
     ):
@@ -138,7 +138,7 @@ def checked_lengths(waveforms: Tensor, lengths: Tensor | None) -> list[int]:
 
 
 def micro_batch_size(waveforms: Tensor, device: torch.device) -> int:
-    """How many samples of `waveforms` to give a model on `device` at a time, memory allowing."""
+    """Choose how many samples of `waveforms` a model on `device` gets at once, memory allowing."""
     size = ON_CPU if device.type == "cpu" else ON_GPU if waveforms.is_cuda else TO_GPU
     return max(min(size, waveforms.numel()), 1)
 
@@ -146,7 +146,7 @@ def micro_batch_size(waveforms: Tensor, device: torch.device) -> int:
 def micro_batches(
     waveforms: Tensor, lengths: list[int], size: int
 ) -> Iterator[tuple[Tensor, slice, bool]]:
-    """Padded `waveforms` in blocks of at most `size` samples, each with its items and `last`.
+    """Cut padded `waveforms` into blocks of at most `size` samples; yield (block, items, last).
 
     Only an item whose `lengths` entry exceeds a block is cut in time, and without its padding.
     """
@@ -160,7 +160,7 @@ def micro_batches(
 
 
 def on_device(blocks: Iterable[Tensor], device: torch.device) -> Generator[Tensor, None, None]:
-    """Each block on `device`. Copies to a GPU run beside the work on the blocks before."""
+    """Yield each block on `device`. Copies to a GPU run beside the work on the blocks before."""
     if device.type != "cuda":
         yield from (block.to(device) for block in blocks)
         return
@@ -184,11 +184,11 @@ def on_device(blocks: Iterable[Tensor], device: torch.device) -> Generator[Tenso
 
 
 def as_floats(samples: Tensor) -> Tensor:
-    """16-bit samples as floats in ±1; floats as they are."""
+    """Scale 16-bit samples to floats in ±1, and return floats as they are."""
     return samples * (1 / 32768) if samples.dtype == torch.int16 else samples
 
 
 @cache
 def _copy_stream(device: torch.device) -> torch.cuda.Stream:
-    """Always the same one, since torch keeps freed memory for the stream that had it."""
+    """Return the one stream for copies, since torch keeps freed memory for each stream apart."""
     return torch.cuda.Stream(device)

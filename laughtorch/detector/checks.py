@@ -61,7 +61,7 @@ def check_chain(features: FrameLink, emissions: FrameLink, decoder: Viterbi) -> 
 
 
 def _check_reach(link: FrameLink, hop: int) -> None:
-    """Link by link, since one that needs the whole channel would hide the others' reach."""
+    """Raise if a link looks too far. Each is checked alone, as an unbounded one hides the rest."""
     if isinstance(link, Chain):
         for part in link.links:
             _check_reach(part, hop)

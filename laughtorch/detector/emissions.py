@@ -21,7 +21,7 @@ class Emissions:
 
     @staticmethod
     def stack(batches: Sequence["Emissions"]) -> "Emissions":
-        """Several batches as one, padded to the longest."""
+        """Join several batches into one, padded to the longest."""
         if len(batches) == 1:
             return batches[0]
         energies = [batch.energy for batch in batches if batch.energy is not None]
@@ -34,7 +34,7 @@ class Emissions:
 
     @staticmethod
     def concatenate(steps: Sequence["Emissions"]) -> "Emissions":
-        """The `steps` that `Detector.step` gave for the same channels, joined in time."""
+        """Join in time the `steps` that `Detector.step` gave for the same channels."""
         if len(steps) == 1:
             return steps[0]
         energies = [step.energy for step in steps if step.energy is not None]

@@ -38,7 +38,7 @@ def biased_paths(
 
 
 def segment_numbers(decoder: Viterbi, paths: Iterable[Tensor], hop: int) -> Tensor:
-    """(batch, frames) numbers that change at each segment boundary; `hop` is in samples.
+    """Give (batch, frames) numbers that change at each segment boundary; `hop` is in samples.
 
     `paths` are (batch, frames) states. The first has a boundary at each change of class. The others
     were decoded with a bias towards laughter, and add one wherever their laughter begins or ends.
@@ -53,7 +53,7 @@ def segment_numbers(decoder: Viterbi, paths: Iterable[Tensor], hop: int) -> Tens
 def decoded_segments(
     decoder: Viterbi, emissions: Emissions, hop: int, biases: Sequence[float]
 ) -> Segmentation:
-    """The runs of the `decoder`'s best path through `emissions`, whose `hop` is in samples.
+    """Find the runs of one class on the best path through `emissions`; `hop` is in samples.
 
     It decodes again with each of `biases` added to laughter's log-likelihood, and splits segments
     at those paths' boundaries too. A channel that has no frames is one segment of silence.
@@ -78,7 +78,7 @@ def decoded_segments(
 
 
 def decoded_states(decoder: Viterbi, emissions: Emissions, hop: int) -> tuple[Tensor, Tensor]:
-    """The runs of one state on the `decoder`'s best path: their `bounds`, and (runs,) states.
+    """Find the runs of one state on the best path; return their `bounds` and (runs,) states.
 
     `hop` is in samples. A channel that has no frames is one run of state -1.
     """
@@ -99,7 +99,7 @@ def _silent_bounds(emissions: Emissions) -> Tensor:
 
 
 def reference_bounds(reference: Sequence[Sequence[Interval]], device: torch.device) -> Tensor:
-    """Each channel's `reference` intervals, as the `bounds` of a `Segmentation` on `device`."""
+    """Convert each channel's `reference` intervals to a `Segmentation`'s `bounds`, on `device`."""
     rows = [
         (item, to_samples(start), to_samples(end))
         for item, intervals in enumerate(reference)
@@ -111,7 +111,7 @@ def reference_bounds(reference: Sequence[Sequence[Interval]], device: torch.devi
 def reference_segments(
     decoder: Viterbi, emissions: Emissions, hop: int, bounds: Tensor
 ) -> Segmentation:
-    """As `decoded_segments` for given `bounds`. Where speech is a class, it is the only rival."""
+    """Average each class's log-likelihood over `bounds`. Speech, if a class, is the only rival."""
     item, (start, end) = bounds[:, 0], ((bounds[:, 1:] + hop // 2) // hop).T
     limit = emissions.frames[item]
     start = torch.minimum(start, limit - 1).clamp(min=0)

@@ -28,7 +28,7 @@ SPARE_NUMBERS = 1 << 25  # beyond the stored weights, for windows, filterbanks a
 
 
 def to_config(value: Any) -> Any:
-    """A link, with the links inside it, as JSON values."""
+    """Describe a link, and the links inside it, as JSON values."""
     if isinstance(value, Link):
         return {"link": type(value).__name__, "settings": to_config(value.settings)}
     if isinstance(value, Mapping):
@@ -52,7 +52,7 @@ def register_links() -> None:
 
 
 def from_config(description: Any, weights: Mapping[str, Tensor]) -> Link:
-    """The link of a description, with its weights. It draws no random numbers."""
+    """Build the link of a `description` and load its `weights`; leave the random state alone."""
     values = list(islice(_values(description), MAX_VALUES + 1))
     if len(values) > MAX_VALUES:
         raise ValueError(f"it has more than the limit of {MAX_VALUES:,} settings")

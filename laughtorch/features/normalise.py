@@ -97,7 +97,7 @@ class Normalise(FrameLink):
 
     @torch.no_grad()
     def statistics(self, features: Tensor, lengths: Tensor) -> Tensor:
-        """(3, 2 dims + 1) float64 sums for `fit`, from a batch of `features` and `lengths`."""
+        """Return the (3, 2 dims + 1) float64 sums for `fit`, from a padded batch of `features`."""
         estimates = self._estimates(self._sums(features, lengths, None))
         noise_floor = estimates[..., -1].repeat_interleave(CHUNK, dim=1)[:, : features.shape[1]]
         audible = valid(lengths, features.shape[1]) & (log_energy(features) > SILENT)
@@ -171,13 +171,13 @@ class Normalise(FrameLink):
         return torch.where(log_energy(features)[..., None] > SILENT, scaled, quiet)
 
     def _fits_kernel(self, features: Tensor) -> bool:
-        """The Triton kernels' tiles hold frames of up to 32 numbers."""
+        """Return whether the Triton kernels apply: their tiles hold up to 32 float32s a frame."""
         single = features.dtype == self.spread.dtype == torch.float32
         return single and dims(self.order) <= 32 and fused(features)
 
 
 def _cmn_weight(features: Tensor) -> Tensor:
-    """From (..., dims): 0 for a frame whose level is steady, rising to 1 at twice `STEADY`."""
+    """Weigh (..., dims) frames: 0 where the level is steady, rising to 1 at twice `STEADY`."""
     return (features[..., -1].abs() / STEADY - 1).clamp(0, 1)
 
 

@@ -111,7 +111,7 @@ class PLP(FrameLink):
         return torch.cat([cepstra.where(audible, 0), level[None]])
 
     def _fits_kernel(self, weights: Tensor) -> bool:
-        """The Triton kernels are laid out for the paper's frames, and for tiles of these sizes."""
+        """Return whether the Triton kernels apply: they need the paper's frames and small tiles."""
         usual = self.window.shape[0] == WINDOW and self.stride == HOP
         return usual and self.order < 16 and weights.shape[1] <= 32 and weights.dtype == torch.float
 
@@ -161,7 +161,7 @@ def with_deltas(statics: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _checked_bands(sample_rate: int, order: int, window: int, hop: int, top: float) -> int:
-    """The number of bands up to `top` Hz, about one a Bark, less the two at the edges."""
+    """Check the settings, and count the bands up to `top` Hz: about one a Bark, less two edges."""
     if not all(isinstance(count, int) and count > 0 for count in (sample_rate, order, window, hop)):
         raise InputError("PLP: sample_rate, order, window and hop must be whole numbers above 0")
     if not (isinstance(top, int | float) and 300 <= top <= sample_rate / 2):

@@ -94,7 +94,7 @@ def _pitch(sound: Any, ceiling: float) -> Any:
 
 
 def _peak_without_clicks(samples: np.ndarray) -> float:
-    """The peak of all but the clicks in `samples`, as a share of the peak of all; 1 without any.
+    """Return the peak of `samples` without clicks, as a share of the peak with them; 1 if none.
 
     Praat measures silence against the peak, so a click would make a quiet voice count as silence.
     """

@@ -18,7 +18,7 @@ CPU_FRAMES, GPU_FRAMES = 512, 1 << 18  # transformed at once; on a CPU, what the
 def band_powers(
     waveforms: Tensor, lengths: Tensor, window: Tensor, hop: int, weights: Tensor
 ) -> Tensor:
-    """(batch, samples) `waveforms`, floats in ±1 or int16, to (batch, frames, bands) powers.
+    """Turn (batch, samples) `waveforms`, floats in ±1 or int16, into (batch, frames, bands) powers.
 
     Frames are `hop` samples apart, and zero beyond `lengths`. `weights` is (bins, bands). With a
     raised-cosine `window`, a DC offset reaches only the first two bins. Items are padded by

@@ -29,7 +29,7 @@ class Expectations:
 def expectations(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
 ) -> Expectations:
-    """Forward-backward: the E-step of Baum-Welch."""
+    """Run forward-backward, the E-step of Baum-Welch."""
     batch, frames, states = log_likelihood.shape
     arcs = finite(transitions)
     alpha = scan(initial, arcs, log_likelihood, lengths, log_sum)
@@ -51,7 +51,7 @@ def expectations(
 def log_evidence(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
 ) -> Tensor:
-    """(batch,) float64: log p(frames) over all paths, differentiable in all but `lengths`."""
+    """Return (batch,) float64 log p(frames) over all paths; differentiable but for `lengths`."""
     inputs = (initial, transitions, log_likelihood)
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
         return _LogEvidence.apply(*inputs, lengths)
@@ -61,7 +61,7 @@ def log_evidence(
 def predictions(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """log p(frame | the frames before), (batch, frames), in the dtype of `log_likelihood`.
+    """Return (batch, frames) log p(frame | the frames before), in `log_likelihood`'s dtype.
 
     Also the (batch, states) log-probabilities of the next frame's state: the `initial` of an
     unpadded batch's next block. As probabilities, `initial` and `transitions`' rows must sum to 1.
@@ -83,7 +83,7 @@ def predictions(
 def _predictions_by_frame(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """`predictions` as a loop that a traced graph can hold, where chunks would fix the length."""
+    """Compute `predictions` in a loop that can be traced; chunks would fix the graph's length."""
     from torch._higher_order_ops import scan as loop
 
     arcs, emitted = finite(transitions), finite_emissions(log_likelihood, lengths).double()

@@ -14,7 +14,7 @@ FEW_POINTERS = 4096
 def best_path(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
 ) -> Tensor:
-    """(batch, frames) int64: the states that maximise log p(states, frames), and 0 in padding.
+    """Return the (batch, frames) int64 states that maximise log p(states, frames); 0 in padding.
 
     `initial` is (states,), `transitions` (from, to) and `log_likelihood` (batch, frames, states),
     all natural logarithms; `lengths` is (batch,). Among equal paths, the lower state wins.
@@ -37,7 +37,7 @@ def best_path(
 
 
 def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
-    """(batch, frames, states) uint8: argmax over i of `scores`[t, i] + `transitions`[i, j]."""
+    """Return (batch, frames, states) uint8: argmax over i of scores[t, i] + transitions[i, j]."""
     if fused(scores):
         from laughtorch.kernels.scan import backpointers as kernel
 

@@ -43,25 +43,25 @@ def log_sum(scores: Tensor) -> Tensor:
 
 
 def finite(log_probabilities: Tensor) -> Tensor:
-    """Initial or transition `log_probabilities` in float64, with `FORBIDDEN` for -inf."""
+    """Convert initial or transition `log_probabilities` to float64, with `FORBIDDEN` for -inf."""
     return log_probabilities.detach().double().clamp(min=FORBIDDEN)
 
 
 def finite_emissions(log_likelihood: Tensor, lengths: Tensor) -> Tensor:
-    """(batch, frames, states) `log_likelihood` with `MASKED` for -inf, and 0 beyond `lengths`."""
+    """Copy (batch, frames, states) `log_likelihood`, with `MASKED` for -inf and 0 in padding."""
     inside = valid(lengths, log_likelihood.shape[1])[..., None]
     return torch.where(inside, log_likelihood.detach(), 0).nan_to_num_(MASKED, None, MASKED)
 
 
 def advance(scores: Tensor, transitions: Tensor, total: Total) -> Tensor:
-    """(batch, states): the `total` over i of `scores`[:, i] + `transitions`[i, j]."""
+    """Step (batch, states) `scores` on: the `total` over i of scores[:, i] + transitions[i, j]."""
     return total(scores.T[..., None] + transitions[:, None])
 
 
 def scan_chunks(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor, total: Total
 ) -> Iterator[tuple[int, Tensor]]:
-    """The scores in chunks of bounded size: (first frame, (batch, frames, states) float64).
+    """Yield the scores in chunks of bounded size: (first frame, (batch, frames, states) float64).
 
     `initial` is (states,) or (batch, states), `transitions` (from, to), `log_likelihood` (batch,
     frames, states), and `total` is `best` or `log_sum`. Beyond `lengths` scores are arbitrary.
@@ -80,7 +80,7 @@ def scan_chunks(
 def scan(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor, total: Total
 ) -> Tensor:
-    """All the scores of `scan_chunks` at once: (batch, frames, states) float64."""
+    """Return all the scores of `scan_chunks` at once: (batch, frames, states) float64."""
     scores = torch.empty_like(log_likelihood, dtype=torch.float64)
     for first, chunk in scan_chunks(initial, transitions, log_likelihood, lengths, total):
         scores[:, first : first + chunk.shape[1]] = chunk
@@ -106,7 +106,7 @@ def _scan(
 
 
 def _span(batch: int, frames: int, states: int) -> int:
-    """Frames to a lane, weighing each step's overhead against the work of joining lanes."""
+    """Choose the frames in a lane, weighing each step's overhead against the work of joining."""
     span = min(max(math.isqrt(batch * frames * states) // 5, 4), 256)
     enough_work = span < MIN_GUESSED_LANE and batch * states**3 > 4000
     return frames if enough_work or frames < 24 else min(span, frames)
@@ -136,7 +136,7 @@ def _run(
 
 
 def _by_transfer(entering: Tensor, transitions: Tensor, steps: Tensor, total: Total) -> Tensor:
-    """The (states, 1, lanes) scores that enter each lane, at a cost of states³ a frame.
+    """Find the (states, 1, lanes) scores that enter each lane, at a cost of states³ a frame.
 
     A lane run from every state gives a matrix; running products of these come by doubling.
     """
@@ -160,7 +160,7 @@ def _by_transfer(entering: Tensor, transitions: Tensor, steps: Tensor, total: To
 def _by_repair(
     entering: Tensor, transitions: Tensor, steps: Tensor, needed: Tensor, total: Total
 ) -> Tensor | None:
-    """The (span, states, lanes) scores at states² a frame, or None without convergence.
+    """Find the (span, states, lanes) scores at states² a frame; None if they do not converge.
 
     Up to a constant, scores soon stop depending on where they began (rank convergence, Maleki et
     al. 2014). So each lane starts from a guess, and runs again until it starts as its predecessor

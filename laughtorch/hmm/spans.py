@@ -34,7 +34,7 @@ class Spans:
 
 
 def runs(labels: Tensor, lengths: Tensor) -> Spans:
-    """The runs of equal values in (batch, frames) `labels` of `lengths`, by item, then time."""
+    """Find the runs of equal values in (batch, frames) `labels`, in order of item, then time."""
     begins = torch.ones_like(labels, dtype=torch.bool)
     begins[:, 1:] = labels[:, 1:] != labels[:, :-1]
     item, start = (begins & valid(lengths, labels.shape[1])).nonzero(as_tuple=True)

@@ -70,7 +70,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _one_class(name: str, data: Mapping[str, Any]) -> tuple[Tensor, Tensor, Tensor]:
-    """The arcs, entries and exits of one class, checked."""
+    """Return the arcs, entries and exits of one class, or raise if they make no usable topology."""
 
     def refusal(why: str) -> InputError:
         return InputError(f"topology of {name}: {why}")

@@ -37,7 +37,7 @@ class DecoderState(NamedTuple):
         return torch.cat(path[::-1], dim=1)
 
     def after(self, frames: int) -> "DecoderState":
-        """This state without its first `frames` undecided frames."""
+        """Return this state without its first `frames` undecided frames."""
         return DecoderState(*self[:2], *(part[:, frames:] for part in self[2:]))
 
 
@@ -179,7 +179,7 @@ class Viterbi(Link):
 
     @torch.no_grad()
     def fit_counts(self, counts: Tensor, between: bool = False) -> None:
-        """Baum-Welch's M-step, from (from, to) expected `counts`.
+        """Run Baum-Welch's M-step, from (from, to) expected `counts`.
 
         Sets the arcs inside classes, and those `between` them too if asked. The present
         probabilities count as one more observation, so an arc never taken stays possible.
@@ -200,7 +200,7 @@ class Viterbi(Link):
         self.logits.copy_(probabilities.clamp(min=1e-12).log())
 
     def _biased_scores(self) -> tuple[Tensor, Tensor]:
-        """The initial and transition scores, with the laughter bonus and class-change penalty."""
+        """Return the initial and transition scores, with `bonus` and `penalty` applied."""
         bonus = self.laughter_states.double() * self.bonus
         return self.log_initial + bonus, self.log_transitions + bonus - self.between * self.penalty
 

@@ -34,7 +34,7 @@ class Channel:
 
 
 def distinct(channels: Sequence[Channel], block: np.ndarray) -> list[Channel]:
-    """`channels`, split wherever their copies differ in the next (channels, samples) `block`."""
+    """Split `channels` wherever their copies differ in the next (channels, samples) `block`."""
     return [
         replace(channel, numbers=numbers)
         for channel in channels or [Channel(list(range(len(block))))]
@@ -43,7 +43,7 @@ def distinct(channels: Sequence[Channel], block: np.ndarray) -> list[Channel]:
 
 
 def in_use(channels: Sequence[Channel]) -> list[Channel]:
-    """Those of a recording's `channels` that hold more than silence or a codec's faint noise.
+    """Return the `channels` that hold more than silence or a codec's faint noise.
 
     The models ignore gain, so they would find laughs in the noise of an unused channel.
     """

@@ -39,7 +39,7 @@ def _default_model() -> Detector:
 
 
 def cuda_works() -> bool:
-    """Whether there is a GPU, and this build of torch can compute on it."""
+    """Return whether there is a GPU that this build of torch can compute on."""
     try:
         return torch.cuda.is_available() and bool(_tried("cuda"))
     except InputError:
@@ -47,7 +47,7 @@ def cuda_works() -> bool:
 
 
 def _tried(device: str | torch.device) -> torch.device:
-    """The device with its index, once it has shown that it can compute."""
+    """Return `device` with its index, or raise `InputError` if a trial computation on it fails."""
     if str(device).startswith("mps"):
         raise InputError(f"device {device}: has no float64, which decoding needs; use cpu")
     try:

@@ -67,7 +67,7 @@ def post_process(
 
 
 def merge(timelines: Sequence[list[Segment]]) -> list[Segment]:
-    """One timeline for `timelines` that each cover the same time: it laughs when any does."""
+    """Merge `timelines` that cover the same time into one, which has laughter where any has."""
     if len(timelines) == 1:
         return timelines[0]
     laughs = join(s for timeline in timelines for s in timeline if s.label == LAUGHTER)
@@ -87,7 +87,7 @@ def merge(timelines: Sequence[list[Segment]]) -> list[Segment]:
 
 
 def merge_states(channels: Sequence[Channel]) -> Iterator[tuple[Seconds, Seconds, str]]:
-    """One path for `channels`: at each moment, that of the one whose segment has the best `llr`."""
+    """Merge the state paths of `channels`, following the one whose segment has the best `llr`."""
     if len(channels) == 1:
         yield from ((s.start, s.end, s.label) for s in channels[0].states)
         return
@@ -104,7 +104,7 @@ def merge_states(channels: Sequence[Channel]) -> Iterator[tuple[Seconds, Seconds
 def _side_by_side(
     timelines: Sequence[list[Segment]],
 ) -> Iterator[tuple[Seconds, Seconds, list[Segment]]]:
-    """Each stretch in which none of `timelines` changes, with the segment that each has there."""
+    """Yield each stretch in which no timeline changes, with every timeline's segment there."""
     starts = [[s.start for s in timeline] for timeline in timelines]
     edges = sorted({edge for timeline in timelines for s in timeline for edge in (s.start, s.end)})
     for start, end in pairwise(edges):
@@ -113,7 +113,7 @@ def _side_by_side(
 
 
 def shape(timeline: Sequence[Segment], duration: Seconds, options: Options) -> list[Segment]:
-    """`timeline` with its laughs joined, dropped and padded as `options` say, within `duration`.
+    """Join, drop and pad the laughs of `timeline` as `options` say, within `duration`.
 
     A dropped laugh becomes `other`.
     """

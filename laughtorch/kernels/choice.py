@@ -10,7 +10,7 @@ LAUNCH = {"enable_fp_fusion": True}
 
 
 def fused(*tensors: Tensor) -> bool:
-    """Whether a kernel can run on `tensors`: not empty, on a supported GPU, with no gradient.
+    """Return whether a kernel can take `tensors`: not empty, on a supported GPU, no gradient.
 
     `torch.compile` and `torch.export` always get the torch modules.
     """

@@ -33,14 +33,14 @@ class Packed(NamedTuple):
 
 
 def scores(frames: Tensor, centre: Tensor, coefficients: Tensor) -> Tensor:
-    """(frames, dims) `frames` to (frames, states) log-likelihoods, in nats."""
+    """Score (frames, dims) `frames`, giving (frames, states) log-likelihoods in nats."""
     return _score(frames.contiguous(), _pack(centre, coefficients))
 
 
 def moments(
     frames: Tensor, shares: Tensor | None, centre: Tensor, coefficients: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The E-step of one mixture, as `em._sums`; `shares` are the (frames,) weights of `frames`."""
+    """Run one mixture's E-step, as `em._sums` does; `shares` are the (frames,) weights."""
     frames, packed = frames.contiguous(), _pack(centre, coefficients[None])
     log_likelihood = _score(frames, packed)[:, 0]
     shares = None if shares is None else shares.contiguous()

@@ -11,7 +11,7 @@ TOP = tl.constexpr(8192.0)
 
 
 def halves(values: Tensor) -> Tensor:
-    """(2, ...) float16 whose sum is `values` to 22 bits."""
+    """Split `values` into (2, ...) float16 halves, whose sum is right to 22 bits."""
     high = values.half()
     return torch.stack([high, (values - high).half()])
 
@@ -24,7 +24,7 @@ def split(values):
 
 @triton.jit
 def product(left_high, left_low, right_high, right_low, total):
-    """`total` plus a matrix product. Small terms go first, since tensor cores truncate sums."""
+    """Add a matrix product to `total`. Small terms go first, since tensor cores truncate sums."""
     total = tl.dot(left_low, right_high, total)
     total = tl.dot(left_high, right_low, total)
     return tl.dot(left_high, right_high, total)

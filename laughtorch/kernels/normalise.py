@@ -22,7 +22,7 @@ def sums(
     onset_boost: float,
     chunk: int,
 ) -> Tensor:
-    """`Normalise._sums`: (batch, frames, dims ≤ 32) `features` to each chunk's weighted sums.
+    """Sum each chunk of (batch, frames, dims ≤ 32) `features`, as `Normalise._sums` does.
 
     `reach` clips the deviations from `prior`, and the scalars are the constants of those names in
     `features.normalise`.
@@ -41,7 +41,7 @@ def sums(
 def standardised(
     features: Tensor, shift: Tensor, spread: Tensor, quiet: Tensor, silent: float, chunk: int
 ) -> Tensor:
-    """(`features` - each `chunk`'s `shift`) / `spread`, or `quiet` where log energy is `silent`."""
+    """Return (`features` - each `chunk`'s `shift`) / `spread`; a `silent` frame gets `quiet`."""
     batch, frames, size = features.shape
     outputs = features.new_empty(features.shape)
     with torch.cuda.device_of(features):

@@ -31,7 +31,7 @@ def plp(
     compression: float,
     lifter: float,
 ) -> Tensor:
-    """`PLP.forward`, from its buffers and constants, for a window of 512 and a hop of 256.
+    """Compute `PLP.forward` from its buffers and constants, for a window of 512 and a hop of 256.
 
     `weights` is (257, up to 32): bands, then energy. The order is at most 15.
     """
@@ -83,7 +83,7 @@ def _samples(origin, offsets, first, last):
 def _tile(
     origin, first, last, window, waves, weights, unit, FRAMES: tl.constexpr, TAPS: tl.constexpr
 ):
-    """The (FRAMES, 32) band powers of the frames whose first window begins at `origin`."""
+    """Return the (FRAMES, 32) band powers of the frames whose first window begins at `origin`."""
     at, taps = tl.arange(0, FRAMES)[:, None] * 256, tl.arange(0, TAPS)
     bins = tl.arange(0, 128)
     centre = _samples(origin, at + 256, first, last)
@@ -143,7 +143,7 @@ def _statics(
     FLOOR: tl.constexpr, SILENT: tl.constexpr, COMPRESSION: tl.constexpr, LIFTER: tl.constexpr,
     BANDS: tl.constexpr, ORDER: tl.constexpr, FRAMES: tl.constexpr,
 ):  # fmt: skip
-    """One thread a frame, with its recursions unrolled into registers."""
+    """Fit the all-pole model, one thread a frame, with its recursions unrolled into registers."""
     frame = tl.program_id(0).to(tl.int64) * FRAMES + tl.arange(0, FRAMES)
     inside = frame < total
     energy = tl.load(bands + BANDS * total + frame, inside, other=1.0)

@@ -14,7 +14,7 @@ ABSENT = tl.constexpr(-1e30)  # the score of the states that fill a tile up to a
 def run(
     entering: Tensor, transitions: Tensor, steps: Tensor, summed: bool, kept: Tensor | None
 ) -> Tensor:
-    """`hmm.scan._run` on a GPU: the forward algorithm if `summed`, or else Viterbi."""
+    """Do `hmm.scan._run` on a GPU: the forward algorithm if `summed`, or else Viterbi."""
     states, starts, lanes = entering.shape
     scores = entering.clone(memory_format=torch.contiguous_format)
     side = triton.next_power_of_2(states)
@@ -29,7 +29,7 @@ def run(
 
 
 def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
-    """`hmm.paths.backpointers` on a GPU, for (batch, frames, states) float64 `scores`."""
+    """Do `hmm.paths.backpointers` on a GPU, for (batch, frames, states) float64 `scores`."""
     states = scores.shape[2]
     pointers = torch.empty(scores.shape, dtype=torch.uint8, device=scores.device)
     side, cells = triton.next_power_of_2(states), scores.numel()

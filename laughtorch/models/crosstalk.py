@@ -93,7 +93,7 @@ class Crosstalk(Link):
 def on_one_clock(
     log_likelihood: Tensor, energy: Tensor, positions: Mapping[int, np.ndarray]
 ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
-    """The first three inputs of `Crosstalk`, for the channels in `positions` and moved to those.
+    """Move the channels in `positions` to a common clock, as `Crosstalk`'s first three inputs.
 
     A channel is silent until it begins. Also returns each one's positions in the result.
     """
@@ -107,7 +107,7 @@ def on_one_clock(
 
 
 def _quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
-    """(channels,): a quantile of each row's counted values, NaN where it has none."""
+    """Return the (channels,) `share` quantile of each row's `counted` values; NaN if none are."""
     rows = torch.where(counted, values, torch.nan)
     return torch.stack([row.nanquantile(share) for row in rows])
 

@@ -92,7 +92,7 @@ def fit(
 def gather(
     gmm: DiagonalGMM, frames: Tensor, state: int, weights: Tensor | None = None
 ) -> Statistics:
-    """The E-step of `gmm` for (frames, dims) `frames` of one `state`, with (frames,) `weights`.
+    """Run the E-step for (frames, dims) `frames` of one `state`, with (frames,) `weights`.
 
     The frames may be on any device; they go to the model's a part at a time.
     """
@@ -114,7 +114,7 @@ def gather(
 
 
 def gather_posteriors(gmm: DiagonalGMM, frames: Tensor, posteriors: Tensor) -> Statistics:
-    """The E-step of `gmm` for (frames, dims) `frames` with (frames, states) state `posteriors`."""
+    """Run the E-step for (frames, dims) `frames` with (frames, states) state `posteriors`."""
     total = Statistics.zeros(gmm)
     for state, weights in enumerate(posteriors.T):
         chosen = weights > 1e-6
@@ -153,13 +153,13 @@ def maximise(
 
 
 def schedule(components: int, per_size: int = 2, final: int = 8) -> list[int]:
-    """Each iteration's `grow_to`: doubling every `per_size` to `components`, then `final` more."""
+    """List each iteration's `grow_to`: double every `per_size`, then stay for `final` more."""
     sizes = [min(2**step, components) for step in range(1, math.ceil(math.log2(components)) + 1)]
     return [size for size in sizes[:-1] for _ in range(per_size)] + [components] * (final + 1)
 
 
 def _starting_logits(gmm: DiagonalGMM) -> Tensor:
-    """`gmm.logits`, but with only the first component of any mixture that is still as built."""
+    """Return `gmm.logits`, keeping only the first component of each untrained mixture."""
     changed = torch.cat([gmm.logits, gmm.means[:, 0], gmm.log_variances[:, 0]], dim=1).any(dim=1)
     logits = gmm.logits.clone()
     logits[:, 1:].masked_fill_(~changed[:, None], UNUSED)
@@ -175,7 +175,7 @@ def _mean_and_variance(moments: Tensor) -> tuple[Tensor, Tensor]:
 def _sums(
     frames: Tensor, weights: Tensor | None, centre: Tensor, coefficients: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """One mixture's (components, 2 dims + 1) moments about `centre`, and its log-likelihood."""
+    """Return a mixture's (components, 2 dims + 1) moments about `centre`, and log-likelihood."""
     if fits_kernel(frames, coefficients):
         from laughtorch.kernels.gmm import moments
 

@@ -71,14 +71,14 @@ class DiagonalGMM(FrameLink):
         return log_likelihood.view(*features.shape[:-1], self.states), lengths
 
     def flattened(self, features: Tensor) -> Tensor:
-        """(..., dims) `features` as (frames, dims); any other width is refused."""
+        """Reshape (..., dims) `features` to (frames, dims), and raise for any other width."""
         if (size := features.shape[-1]) != self.dims:
             raise InputError(f"DiagonalGMM: of {self.dims} dims, but its frames have {size}")
         return features.reshape(-1, self.dims)
 
     @full_precision
     def quadratic(self, logits: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Each component's log(weight × density) as a dot product with `expand(frames, centre)`.
+        """Write each component's log(weight × density) as a dot product with `expand`'s terms.
 
         Returns the (dims,) centre, which keeps the terms from cancelling on features far from
         zero, and the float64 coefficients, (states, components, 2 dims + 1). `logits` stand in for
@@ -103,7 +103,7 @@ def expand(frames: Tensor, centre: Tensor) -> Tensor:
 
 
 def in_bits(coefficients: Tensor, dtype: torch.dtype) -> Tensor:
-    """`coefficients` as a (2 dims + 1, components) `dtype` matrix in base 2, for quick `exp2`."""
+    """Convert `coefficients` to a (2 dims + 1, components) matrix in base 2, for quick `exp2`."""
     return (coefficients.flatten(0, -2).T / math.log(2)).to(dtype).contiguous()
 
 
@@ -113,7 +113,7 @@ def block_size(frames: Tensor, matrix: Tensor) -> int:
 
 
 def densities(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """2^(`scores` - peak), computed in place, and the peak: the maximum over the last axis."""
+    """Overwrite `scores` with 2^(scores - peak); also return the peak, the last axis's maximum."""
     peak = scores.detach().amax(dim=-1, keepdim=True)
     # `exp2` is very slow where it underflows, and terms this small are lost in any sum.
     return scores.sub_(peak).clamp_(min=-70).exp2_(), peak

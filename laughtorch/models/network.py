@@ -25,7 +25,7 @@ class Network(FrameLink):
     planes: int = 1
 
     def embed(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """The last hidden layer of `features`, (batch, frames, width), with its `lengths`."""
+        """Return the last hidden layer, (batch, frames, width), and its lengths in frames."""
         raise NotImplementedError
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,7 +87,7 @@ class Pointwise(nn.Linear):
 
 
 def pointwise(frames: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """A linear map of (batch, frames, size), which infers on a CPU as a 1 × 1 convolution.
+    """Apply a linear map to (batch, frames, size); a CPU infers it as a 1 × 1 convolution.
 
     That goes to oneDNN, which on AMD's cores is twice as quick as the BLAS behind `Linear`.
     """
@@ -100,7 +100,7 @@ def pointwise(frames: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def _as_image(frames: Tensor) -> Tensor:
-    """A channels-last image one column wide, which a convolution takes without a copy."""
+    """View `frames` as a channels-last image one column wide, which a convolution need not copy."""
     return frames[:, :, None].permute(0, 3, 1, 2)
 
 
@@ -109,5 +109,5 @@ def _as_frames(image: Tensor) -> Tensor:
 
 
 def masked(frames: Tensor, inside: Tensor | None) -> Tensor:
-    """(batch, frames, size) `frames`, zeroed where (batch, frames) `inside`, if given, is false."""
+    """Zero (batch, frames, size) `frames` where (batch, frames) `inside`, if given, is false."""
     return frames if inside is None else frames * inside[..., None]

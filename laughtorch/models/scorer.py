@@ -32,7 +32,7 @@ class RatioScorer(Link):
         self.register_buffer("threshold", torch.tensor(0.5))
 
     def forward(self, ratio: Tensor, bounds: np.ndarray, recordings: Sequence[Recording]) -> Tensor:
-        """(segments,) `llr`, from the emissions' `ratio` in nats a frame, or zeros without any.
+        """Return (segments,) `llr` from `ratio`, in nats a frame, which is 0 without emissions.
 
         A subclass may measure the audio too, which `segment_audio(bounds, recordings)` gives.
         """
@@ -44,6 +44,6 @@ class RatioScorer(Link):
 
 
 def segment_audio(bounds: np.ndarray, recordings: Sequence[Recording]) -> Iterator[np.ndarray]:
-    """The audio of each row of `bounds`: (index into `recordings`, first sample, end sample)."""
+    """Yield the audio of each row of `bounds`: (index into `recordings`, first and end sample)."""
     for item, rows in groupby(bounds.tolist(), lambda row: row[0]):
         yield from recordings[item].excerpts((to_seconds(a), to_seconds(b)) for _, a, b in rows)

@@ -111,7 +111,7 @@ def in_windows(
 def layer_outputs(
     encoder: Any, mels: Tensor, lengths: Tensor, adapter: Adapter | None = None
 ) -> Iterator[Tensor]:
-    """Each layer's normalised (windows, steps / 2, width) output for log10 `mels` of `lengths`.
+    """Yield each layer's normalised (windows, steps / 2, width) output for padded log10 `mels`.
 
     transformers' own `forward` takes nothing but 30 s. The `encoder` is only read, so threads can
     share it.
@@ -152,7 +152,7 @@ def whisper_scale(features: Tensor, inside: Tensor) -> Tensor:
 
 
 def frozen_encoder(source: str, revision: str) -> Any:
-    """The encoder at `source` and `revision`, or else in the folder LAUGHTORCH_WHISPER."""
+    """Load and freeze the encoder `source` at `revision`, or LAUGHTORCH_WHISPER if that is set."""
     source = os.environ.get("LAUGHTORCH_WHISPER") or source
     advice = "without a network, set LAUGHTORCH_WHISPER to a folder holding it"
     with from_hub("whisper", source, advice) as transformers:
@@ -203,7 +203,7 @@ def load_whisper(
     dtype: torch.dtype = torch.float32,
     part: str = "model",
 ) -> Any:
-    """`source` at `revision` as transformers' class `kind`, whose `part` must have every weight."""
+    """Load `source` as transformers' class `kind`, and raise if its `part` lacks any weight."""
     whole, loading = kind.from_pretrained(
         source,
         revision=revision,
