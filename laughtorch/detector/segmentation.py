@@ -44,10 +44,8 @@ def segment_numbers(decoder: Viterbi, paths: Iterable[Tensor], hop: int) -> Tens
     were decoded with a bias towards laughter, and add one wherever their laughter begins or ends.
     """
     remaining = iter(paths)
-    numbers = decoder.state_class[next(remaining)]
-    for path in remaining:
-        numbers = subdivide(numbers, decoder.laughter_states[path], to_frames(SLIVER, hop))
-    return numbers
+    classes, laughter = decoder.state_class[next(remaining)], decoder.laughter_states
+    return subdivide(classes, map(laughter.take, remaining), to_frames(SLIVER, hop))
 
 
 def decoded_segments(

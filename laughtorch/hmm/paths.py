@@ -22,13 +22,11 @@ def best_path(
     batch, frames, _ = log_likelihood.shape
     items, arcs, pieces = torch.arange(batch, device=lengths.device), finite(transitions), []
     for first, scores in scan_chunks(initial, transitions, log_likelihood, lengths, best):
-        size = scores.shape[1]
+        size, last = scores.shape[1], lengths - (1 + first)
         pointers = backpointers(scores, arcs)
         # Padding frames do not affect the path.
-        last = (lengths - 1 - first).clamp(0, size - 1)
-        ending = scores[items, last].argmax(dim=1).to(torch.uint8)
-        padding = ~valid(lengths - 1 - first, size)
-        pieces.append((first, torch.where(padding[..., None], ending[:, None, None], pointers)))
+        ending = scores[items, last.clamp(0, size - 1)].argmax(dim=1).to(torch.uint8)
+        pieces.append((first, pointers.where(valid(last, size)[..., None], ending[:, None, None])))
     path = lengths.new_zeros(batch, frames + 1)
     for first, pointers in reversed(pieces):
         end = first + pointers.shape[1]

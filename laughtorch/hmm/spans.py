@@ -1,5 +1,6 @@
 """Stretches of frames in a padded batch, as flat tensors."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -42,13 +43,15 @@ def runs(labels: Tensor, lengths: Tensor) -> Spans:
     return Spans(item, start, torch.where(following == 0, lengths[item], following))
 
 
-def subdivide(labels: Tensor, finer: Tensor, spacing: int) -> Tensor:
-    """Number the runs of (batch, frames) `labels`, cut again wherever `finer` changes.
+def subdivide(labels: Tensor, finer: Iterable[Tensor], spacing: int) -> Tensor:
+    """Number the runs of (batch, frames) `labels`, cut again wherever one of `finer` changes.
 
-    No cut is made within `spacing` frames of a change in `labels`.
+    No cut is made within `spacing` frames of a change in `labels`, or of an earlier cut.
     """
     if labels.shape[1] < 2:
         return labels
-    cuts, more = (both[:, 1:] != both[:, :-1] for both in (labels, finer))
-    near = functional.max_pool1d(cuts.float(), 2 * spacing + 1, 1, spacing) > 0
-    return functional.pad((cuts | more & ~near).cumsum(dim=1), (1, 0))
+    cuts = labels[:, 1:] != labels[:, :-1]
+    for other in finer:
+        clear = functional.max_pool1d(cuts.float(), 2 * spacing + 1, 1, spacing) == 0
+        cuts |= other.diff().logical_and(clear)
+    return functional.pad(cuts.cumsum(dim=1), (1, 0))

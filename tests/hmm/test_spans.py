@@ -21,4 +21,6 @@ def test_a_mean_at_the_end_of_hours_is_exact(device):
 def test_finer_cuts_keep_clear_of_the_first_ones(device):
     labels = torch.tensor([[0, 0, 0, 0, 0, 0, 1, 1, 1]], device=device)
     finer = torch.tensor([[0, 0, 1, 1, 1, 0, 0, 0, 1]], device=device)
-    assert subdivide(labels, finer, 1).tolist() == [[0, 0, 1, 1, 1, 1, 2, 2, 3]]
+    assert subdivide(labels, [finer], 1).tolist() == [[0, 0, 1, 1, 1, 1, 2, 2, 3]]
+    later = torch.tensor([[0, 1, 1, 1, 0, 0, 0, 0, 0]], device=device)
+    assert subdivide(labels, [finer, later], 1).tolist() == [[0, 0, 1, 1, 2, 2, 3, 3, 4]]
