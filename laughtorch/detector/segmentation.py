@@ -1,19 +1,20 @@
 """Where a batch's segments lie, decoded or given, and how likely each class finds them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from laughtorch.detector.batching import within_memory
+from laughtorch.detector.batching import batched, within_memory
 from laughtorch.detector.emissions import Emissions
 from laughtorch.hmm.spans import Spans, runs, subdivide
 from laughtorch.hmm.viterbi import Viterbi
 from laughtorch.timeline import LAUGHTER, SPEECH, Interval, Seconds, to_frames, to_samples
 
 SLIVER: Seconds = 0.1  # a biased path adds no boundary this near to another
+STACKED = 1 << 20  # log-likelihoods, up to which several biases are decoded as one batch
 
 
 class Segmentation(NamedTuple):
@@ -24,23 +25,33 @@ class Segmentation(NamedTuple):
     silent: Tensor | None = None  # (segments,) bool: in a channel that has no frames
 
 
+def biased_paths(
+    decoder: Viterbi, log_likelihood: Tensor, frames: Tensor, biases: Sequence[float]
+) -> Iterator[Tensor]:
+    """Yield the (batch, frames) best path, then one with each of `biases` added to laughter."""
+    for group in batched([0.0, *biases], lambda _: log_likelihood.numel(), STACKED):
+        scores = log_likelihood
+        if group != [0.0]:  # which saves a float64 copy
+            shifts = scores.new_tensor(group, dtype=torch.float64)[:, None, None, None]
+            scores = (scores + shifts * decoder.laughter_states).flatten(0, 1)
+        yield from decoder(scores, frames.repeat(len(group))).tensor_split(len(group))
+
+
 def segment_numbers(decoder: Viterbi, paths: Iterable[Tensor], hop: int) -> Tensor:
-    """(batch, frames) numbers that change at each segment boundary; `hop` is in samples.
+    """Give (batch, frames) numbers that change at each segment boundary; `hop` is in samples.
 
     `paths` are (batch, frames) states. The first has a boundary at each change of class. The others
     were decoded with a bias towards laughter, and add one wherever their laughter begins or ends.
     """
     remaining = iter(paths)
-    numbers = decoder.state_class[next(remaining)]
-    for path in remaining:
-        numbers = subdivide(numbers, decoder.laughter_states[path], to_frames(SLIVER, hop))
-    return numbers
+    classes, laughter = decoder.state_class[next(remaining)], decoder.laughter_states
+    return subdivide(classes, map(laughter.take, remaining), to_frames(SLIVER, hop))
 
 
 def decoded_segments(
     decoder: Viterbi, emissions: Emissions, hop: int, biases: Sequence[float]
 ) -> Segmentation:
-    """The runs of the `decoder`'s best path through `emissions`, whose `hop` is in samples.
+    """Find the runs of one class on the best path through `emissions`; `hop` is in samples.
 
     It decodes again with each of `biases` added to laughter's log-likelihood, and splits segments
     at those paths' boundaries too. A channel that has no frames is one segment of silence.
@@ -52,7 +63,7 @@ def decoded_segments(
         for first in range(0, channels, size):
             items = slice(first, first + size)
             log_likelihood, frames = emissions.log_likelihood[items], emissions.frames[items]
-            paths = (decoder(log_likelihood, frames, bias) for bias in (0.0, *biases))
+            paths = biased_paths(decoder, log_likelihood, frames, biases)
             spans = runs(segment_numbers(decoder, paths, hop), frames)
             means.append(spans.mean(decoder.class_log_likelihood(log_likelihood, frames)))
             bounds.append(_bounds(replace(spans, item=spans.item + first), emissions, hop))
@@ -65,7 +76,7 @@ def decoded_segments(
 
 
 def decoded_states(decoder: Viterbi, emissions: Emissions, hop: int) -> tuple[Tensor, Tensor]:
-    """The runs of one state on the `decoder`'s best path: their `bounds`, and (runs,) states.
+    """Find the runs of one state on the best path; return their `bounds` and (runs,) states.
 
     `hop` is in samples. A channel that has no frames is one run of state -1.
     """
@@ -86,7 +97,7 @@ def _silent_bounds(emissions: Emissions) -> Tensor:
 
 
 def reference_bounds(reference: Sequence[Sequence[Interval]], device: torch.device) -> Tensor:
-    """Each channel's `reference` intervals, as the `bounds` of a `Segmentation` on `device`."""
+    """Convert each channel's `reference` intervals to a `Segmentation`'s `bounds`, on `device`."""
     rows = [
         (item, to_samples(start), to_samples(end))
         for item, intervals in enumerate(reference)
@@ -98,7 +109,7 @@ def reference_bounds(reference: Sequence[Sequence[Interval]], device: torch.devi
 def reference_segments(
     decoder: Viterbi, emissions: Emissions, hop: int, bounds: Tensor
 ) -> Segmentation:
-    """As `decoded_segments` for given `bounds`. Where speech is a class, it is the only rival."""
+    """Average each class's log-likelihood over `bounds`. Speech, if a class, is the only rival."""
     item, (start, end) = bounds[:, 0], ((bounds[:, 1:] + hop // 2) // hop).T
     limit = emissions.frames[item]
     start = torch.minimum(start, limit - 1).clamp(min=0)

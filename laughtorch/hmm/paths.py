@@ -8,11 +8,13 @@ from laughtorch.hmm.scan import best, finite, scan_chunks
 from laughtorch.kernels.choice import fused
 from laughtorch.links import valid
 
+FEW_POINTERS = 4096
+
 
 def best_path(
     initial: Tensor, transitions: Tensor, log_likelihood: Tensor, lengths: Tensor
 ) -> Tensor:
-    """(batch, frames) int64: the states that maximise log p(states, frames), and 0 in padding.
+    """Return the (batch, frames) int64 states that maximise log p(states, frames); 0 in padding.
 
     `initial` is (states,), `transitions` (from, to) and `log_likelihood` (batch, frames, states),
     all natural logarithms; `lengths` is (batch,). Among equal paths, the lower state wins.
@@ -20,13 +22,11 @@ def best_path(
     batch, frames, _ = log_likelihood.shape
     items, arcs, pieces = torch.arange(batch, device=lengths.device), finite(transitions), []
     for first, scores in scan_chunks(initial, transitions, log_likelihood, lengths, best):
-        size = scores.shape[1]
+        size, last = scores.shape[1], lengths - (1 + first)
         pointers = backpointers(scores, arcs)
         # Padding frames do not affect the path.
-        last = (lengths - 1 - first).clamp(0, size - 1)
-        ending = scores[items, last].argmax(dim=1).to(torch.uint8)
-        padding = ~valid(lengths - 1 - first, size)
-        pieces.append((first, torch.where(padding[..., None], ending[:, None, None], pointers)))
+        ending = scores[items, last.clamp(0, size - 1)].argmax(dim=1).to(torch.uint8)
+        pieces.append((first, pointers.where(valid(last, size)[..., None], ending[:, None, None])))
     path = lengths.new_zeros(batch, frames + 1)
     for first, pointers in reversed(pieces):
         end = first + pointers.shape[1]
@@ -35,7 +35,7 @@ def best_path(
 
 
 def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
-    """(batch, frames, states) uint8: argmax over i of `scores`[t, i] + `transitions`[i, j]."""
+    """Return (batch, frames, states) uint8: argmax over i of scores[t, i] + transitions[i, j]."""
     if fused(scores):
         from laughtorch.kernels.scan import backpointers as kernel
 
@@ -54,13 +54,17 @@ def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
 
 
 def _backtrace(pointers: Tensor, after: Tensor) -> Tensor:
-    """The (batch, frames) path that leads to the (batch, 1) state `after` the last frame.
+    """Return the (batch, frames) path that leads to the (batch, 1) state `after` the last frame.
 
-    Pairs of frames are joined into one, which halves the problem.
+    Pairs of frames are joined into one, which halves the problem until it is small. Then every
+    pointer doubles its reach at each step, which is more work in fewer operations.
     """
     frames = pointers.shape[1]
-    if frames == 1:
-        return pointers[:, 0].gather(1, after).long()
+    if frames == 1 or pointers.numel() <= FEW_POINTERS:
+        pointers = pointers.long()
+        for reach in (1 << step for step in range((frames - 1).bit_length())):
+            pointers[:, :-reach] = pointers[:, :-reach].gather(2, pointers[:, reach:])
+        return pointers.gather(2, after[:, None].expand(-1, frames, 1))[..., 0]
     even, odd = pointers[:, 0::2], pointers[:, 1::2]
     pairs = frames // 2
     joined = even.clone()

@@ -5,9 +5,12 @@ from functools import cache
 import torch
 from torch import Tensor
 
+# For every launch. Triton fuses multiplies with adds by default only before 3.10.
+LAUNCH = {"enable_fp_fusion": True}
+
 
 def fused(*tensors: Tensor) -> bool:
-    """Whether a kernel can run on `tensors`: not empty, on a supported GPU, with no gradient.
+    """Return whether a kernel can take `tensors`: not empty, on a supported GPU, no gradient.
 
     `torch.compile` and `torch.export` always get the torch modules.
     """

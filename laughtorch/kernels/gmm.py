@@ -13,6 +13,7 @@ import triton.language as tl
 from torch import Tensor
 from torch.nn import functional
 
+from laughtorch.kernels.choice import LAUNCH
 from laughtorch.kernels.halves import TOP, halves, product, split
 
 TILE = {"FRAMES": 128, "COMPONENTS": 128, "num_warps": 8, "num_stages": 2}
@@ -32,14 +33,14 @@ class Packed(NamedTuple):
 
 
 def scores(frames: Tensor, centre: Tensor, coefficients: Tensor) -> Tensor:
-    """(frames, dims) `frames` to (frames, states) log-likelihoods, in nats."""
+    """Score (frames, dims) `frames`, giving (frames, states) log-likelihoods in nats."""
     return _score(frames.contiguous(), _pack(centre, coefficients))
 
 
 def moments(
     frames: Tensor, shares: Tensor | None, centre: Tensor, coefficients: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The E-step of one mixture, as `em._sums`; `shares` are the (frames,) weights of `frames`."""
+    """Run one mixture's E-step, as `em._sums` does; `shares` are the (frames,) weights."""
     frames, packed = frames.contiguous(), _pack(centre, coefficients[None])
     log_likelihood = _score(frames, packed)[:, 0]
     shares = None if shares is None else shares.contiguous()
@@ -48,7 +49,7 @@ def moments(
     with torch.cuda.device_of(frames):
         _moments[(len(parts), components // MOMENT_TILE["COMPONENTS"])](
             frames, *packed, log_likelihood, shares, parts, len(frames), components,
-            len(centre), terms, PART, **MOMENT_TILE,
+            len(centre), terms, PART, **MOMENT_TILE, **LAUNCH,
         )  # fmt: skip
     total = parts[:, : len(coefficients), : coefficients.shape[1]].sum(0, dtype=torch.float64)
     weighted = log_likelihood if shares is None else log_likelihood * shares
@@ -78,7 +79,7 @@ def _score(frames: Tensor, packed: Packed) -> Tensor:
     with torch.cuda.device_of(frames):
         _scores[(triton.cdiv(len(frames), TILE["FRAMES"]),)](
             frames, *packed, log_likelihood, len(frames), states, components,
-            frames.shape[1], terms, **TILE,
+            frames.shape[1], terms, **TILE, **LAUNCH,
         )  # fmt: skip
     return log_likelihood
 

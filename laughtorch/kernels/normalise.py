@@ -6,6 +6,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from laughtorch.kernels.choice import LAUNCH
+
 CHUNKS = 4  # to a program
 
 
@@ -20,7 +22,7 @@ def sums(
     onset_boost: float,
     chunk: int,
 ) -> Tensor:
-    """`Normalise._sums`: (batch, frames, dims ≤ 32) `features` to each chunk's weighted sums.
+    """Sum each chunk of (batch, frames, dims ≤ 32) `features`, as `Normalise._sums` does.
 
     `reach` clips the deviations from `prior`, and the scalars are the constants of those names in
     `features.normalise`.
@@ -31,7 +33,7 @@ def sums(
     with torch.cuda.device_of(features):
         _sums[(batch * triton.cdiv(chunks, CHUNKS),)](
             features.contiguous(), lengths.clamp(max=frames), before.contiguous(), prior, reach,
-            totals, frames, silent, steady, onset_boost, len(prior), chunk, CHUNKS,
+            totals, frames, silent, steady, onset_boost, len(prior), chunk, CHUNKS, **LAUNCH,
         )  # fmt: skip
     return totals
 
@@ -39,13 +41,13 @@ def sums(
 def standardised(
     features: Tensor, shift: Tensor, spread: Tensor, quiet: Tensor, silent: float, chunk: int
 ) -> Tensor:
-    """(`features` - each `chunk`'s `shift`) / `spread`, or `quiet` where log energy is `silent`."""
+    """Return (`features` - each `chunk`'s `shift`) / `spread`; a `silent` frame gets `quiet`."""
     batch, frames, size = features.shape
     outputs = features.new_empty(features.shape)
     with torch.cuda.device_of(features):
         _standardised[(batch * triton.cdiv(frames, 32),)](
             features.contiguous(), shift.contiguous(), spread, quiet, outputs, frames,
-            silent, size, chunk, 32,
+            silent, size, chunk, 32, **LAUNCH,
         )  # fmt: skip
     return outputs
 

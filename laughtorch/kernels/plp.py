@@ -13,6 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from laughtorch.kernels.choice import LAUNCH
 from laughtorch.kernels.halves import TOP, halves, product, split
 from laughtorch.timeline import frame_count
 
@@ -30,7 +31,7 @@ def plp(
     compression: float,
     lifter: float,
 ) -> Tensor:
-    """`PLP.forward`, from its buffers and constants, for a window of 512 and a hop of 256.
+    """Compute `PLP.forward` from its buffers and constants, for a window of 512 and a hop of 256.
 
     `weights` is (257, up to 32): bands, then energy. The order is at most 15.
     """
@@ -45,16 +46,16 @@ def plp(
     with torch.cuda.device_of(waveforms):
         _bands[(batch * triton.cdiv(frames, TILE["FRAMES"]),)](
             waveforms, lengths, window, _waves(window.device), by_parity, bands,
-            waveforms.stride(0), frames, batch * frames, unit, columns, **TILE,
+            waveforms.stride(0), frames, batch * frames, unit, columns, **TILE, **LAUNCH,
         )  # fmt: skip
         _statics[(triton.cdiv(batch * frames, 128),)](
             bands, cosines, statics, batch * frames, floor, silent, compression, lifter,
-            columns - 1, len(cosines) - 1, 128,
+            columns - 1, len(cosines) - 1, 128, **LAUNCH,
         )  # fmt: skip
         del bands
         features = weights.new_empty(batch, frames, 2 * len(cosines))
         _deltas[(batch * triton.cdiv(frames, 64),)](
-            statics, lengths, features, frames, batch * frames, silent, len(cosines), 64
+            statics, lengths, features, frames, batch * frames, silent, len(cosines), 64, **LAUNCH
         )
     return features
 
@@ -82,7 +83,7 @@ def _samples(origin, offsets, first, last):
 def _tile(
     origin, first, last, window, waves, weights, unit, FRAMES: tl.constexpr, TAPS: tl.constexpr
 ):
-    """The (FRAMES, 32) band powers of the frames whose first window begins at `origin`."""
+    """Return the (FRAMES, 32) band powers of the frames whose first window begins at `origin`."""
     at, taps = tl.arange(0, FRAMES)[:, None] * 256, tl.arange(0, TAPS)
     bins = tl.arange(0, 128)
     centre = _samples(origin, at + 256, first, last)
@@ -142,7 +143,7 @@ def _statics(
     FLOOR: tl.constexpr, SILENT: tl.constexpr, COMPRESSION: tl.constexpr, LIFTER: tl.constexpr,
     BANDS: tl.constexpr, ORDER: tl.constexpr, FRAMES: tl.constexpr,
 ):  # fmt: skip
-    """One thread a frame, with its recursions unrolled into registers."""
+    """Fit the all-pole model, one thread a frame, with its recursions unrolled into registers."""
     frame = tl.program_id(0).to(tl.int64) * FRAMES + tl.arange(0, FRAMES)
     inside = frame < total
     energy = tl.load(bands + BANDS * total + frame, inside, other=1.0)

@@ -6,13 +6,15 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from laughtorch.kernels.choice import LAUNCH
+
 ABSENT = tl.constexpr(-1e30)  # the score of the states that fill a tile up to a power of two
 
 
 def run(
     entering: Tensor, transitions: Tensor, steps: Tensor, summed: bool, kept: Tensor | None
 ) -> Tensor:
-    """`hmm.scan._run` on a GPU: the forward algorithm if `summed`, or else Viterbi."""
+    """Do `hmm.scan._run` on a GPU: the forward algorithm if `summed`, or else Viterbi."""
     states, starts, lanes = entering.shape
     scores = entering.clone(memory_format=torch.contiguous_format)
     side = triton.next_power_of_2(states)
@@ -21,20 +23,20 @@ def run(
         _run[(triton.cdiv(lanes, width), starts)](
             scores, transitions.contiguous(), steps, steps if kept is None else kept,
             len(steps), states, lanes, summed, kept is not None, side, width,
-            num_warps=max(side**2 // 512, 1),
+            num_warps=max(side**2 // 512, 1), **LAUNCH,
         )  # fmt: skip
     return scores
 
 
 def backpointers(scores: Tensor, transitions: Tensor) -> Tensor:
-    """`hmm.paths.backpointers` on a GPU, for (batch, frames, states) float64 `scores`."""
+    """Do `hmm.paths.backpointers` on a GPU, for (batch, frames, states) float64 `scores`."""
     states = scores.shape[2]
     pointers = torch.empty(scores.shape, dtype=torch.uint8, device=scores.device)
     side, cells = triton.next_power_of_2(states), scores.numel()
     with torch.cuda.device_of(scores):
         _backpointers[(triton.cdiv(cells // states, 1024 // side),)](
             scores.contiguous(), transitions.contiguous(), pointers, cells // states, states,
-            side, 1024 // side,
+            side, 1024 // side, **LAUNCH,
         )  # fmt: skip
     return pointers
 
