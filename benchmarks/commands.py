@@ -24,6 +24,7 @@ from pathlib import Path
 import numpy as np
 
 import laughtorch
+from laughtorch.io.media import Media
 from laughtorch.io.muxing import write_audio
 from laughtorch.io.paths import find_files
 from laughtorch.timeline import SAMPLE_RATE

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import av
 import numpy as np
-from laughtorch.formats.writer import writer
 
-from laughtorch.formats.detections import FORMATS
+from laughtorch.formats.detections import LABEL_FORMATS
 from laughtorch.formats.labels import read_labels
+from laughtorch.io.atomic import write_file
 from laughtorch.io.media import Media
 from laughtorch.io.muxing import write_audio
 from laughtorch.recording import Detection, Recording
@@ -68,14 +68,14 @@ def labels(path: Path, name: str) -> str:
     laughs = [Segment(n * 0.7, n * 0.7 + 0.5, LAUGHTER, 0.9, 1.0) for n in range(LABELS)]
 
     def write() -> None:
-        with writer(FORMATS[name], path) as add:
-            add(Detection(Recording("a.wav", duration=LABELS), laughs))
+        found = Detection(Recording("a.wav", duration=LABELS), laughs)
+        write_file(path, "".join(LABEL_FORMATS[name].encode([found], path.parent)))
 
     written = cpu(write)
     if name not in ("srt", "vtt"):
         return f"written in {written:.2f} s, read in {cpu(lambda: read_labels(path)):.2f} s"
     path.write_text(path.read_text().replace("[laughter]", "some spoken words"))
-    marked = cpu(lambda: read_transcript(path)(laughs[::10]))
+    marked = cpu(lambda: read_transcript(path).with_laughs([s.interval for s in laughs[::10]]))
     return f"written in {written:.2f} s, a tenth marked in {marked:.2f} s"
 
 
@@ -124,7 +124,7 @@ def cases(folder: Path, model: str) -> Iterator[Case]:
             f"audio, 1,000 clips of 3 s: {kind}",
             partial(reading, short, 3, rate, channels, CLIPS, 1000 / CLIPS),
         )
-    for name, form in FORMATS.items():
+    for name, form in LABEL_FORMATS.items():
         if name not in ("resolve", "premiere"):  # which need the recording, and are not read back
             path = folder / f"labels{form.suffix}"
             yield f"{LABELS:,} labels: {name}", partial(labels, path, name)

@@ -16,9 +16,10 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from laughtorch.io.video.encode import ENCODER_OPTIONS
+from laughtorch.io.muxing import ENCODER_OPTIONS
 from laughtorch.timeline import Interval, difference
 
+ROOT = Path(__file__).resolve().parents[1]
 FFMPEG = ["ffmpeg", "-v", "error", "-y"]
 PICTURE = [
     "-c:v",
@@ -54,7 +55,7 @@ def spread(count: int, length: float, seconds: int) -> list[Interval]:
 
 
 def ours(call: str) -> Line:
-    imports = "from pathlib import Path; from laughtorch.editing.reels import *"
+    imports = f"import sys; sys.path.append({str(ROOT)!r}); from tests.editing.rendering import *"
     return [sys.executable, "-c", f"{imports}; {call}"]
 
 
@@ -80,7 +81,7 @@ def cases(folder: Path, lines: int) -> Iterator[Case]:
         yield f"a reel of 10 × 6 s from {label}", call, [concat(name, moments, target)]
     name, moments = source(folder, lines, 600, ".mp4"), spread(10, 6, 600)
     clips = f"{{Path(f'{{n}}.mp4'): moment for n, moment in enumerate({moments})}}"
-    call = ours(f"write_clips({name!r}, {clips}, True, 'clips')")
+    call = ours(f"write_clips({name!r}, {clips}, True)")
     yield "10 clips of 6 s", call, [concat(name, [moment], "c.mp4") for moment in moments]
     for mode, seconds, count in (("--remove", 60, 10), ("--mute", 600, 50)):
         name, laughs = source(folder, lines, seconds, ".mp4"), spread(count, 1, seconds)

@@ -1,6 +1,7 @@
 """Imports point one way, from the commands down to the time line."""
 
 import ast
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -10,14 +11,15 @@ PACKAGE = Path(laughtorch.__file__).parent
 # A part may import from the layers after its own, and from the parts after it in its own.
 LAYERS = [
     ["__init__", "__main__", "cli"],
-    ["stories", "training", "review", "report", "evaluation"],
-    ["inference", "analysis", "editing", "corpora", "detector"],
-    ["models", "features", "metrics", "hmm", "transcripts", "formats", "io", "kernels"],
+    ["stories", "tasks"],
+    ["training", "review", "report", "evaluation"],
+    ["inference", "analysis", "corpora", "detector"],
+    ["models", "features", "metrics", "hmm", "transcripts", "formats", "editing", "io", "kernels"],
     ["links", "recording", "blocks", "timeline", "progress", "errors"],
 ]
 ORDER = [part for layer in LAYERS for part in layer]
 NUMERIC = {"models", "features", "metrics", "hmm", "kernels"}
-FILES = {"transcripts", "formats", "io"}
+FILES = {"transcripts", "formats", "editing", "io"}
 
 
 def imports():
@@ -31,7 +33,10 @@ def imports():
 
 
 def test_no_part_imports_one_above_it():
-    ours = [(file, part, name[1]) for file, part, name in imports() if name[0] == "laughtorch"]
+    ours = [
+        (f, part, name[1]) for f, part, name in imports() if name[0] == "laughtorch" and name[1:]
+    ]
+    ours.remove(("recording.py", "recording", "io"))  # only to annotate a recording's `Media`
     assert len(ours) > 100
     assert [row for row in ours if ORDER.index(row[2]) < ORDER.index(row[1])] == []
     assert [row for row in ours if row[1] in NUMERIC and row[2] in FILES] == []
@@ -47,3 +52,23 @@ def test_no_two_classes_share_a_name():
     classes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
     uses = Counter(node.name.lstrip("_") for node in classes)
     assert [name for name, count in uses.items() if count > 1] == []
+
+
+def test_only_io_imports_av_and_only_cli_argparse():
+    assert {part for _, part, name in imports() if name[0] == "av"} == {"io"}
+    parsers = {(part, file) for file, part, name in imports() if name[0] == "argparse"}
+    assert {row for row in parsers if row[0] != "cli"} <= {("training", "entry.py")}  # Hydra's
+
+
+def test_only_tasks_consult_the_record_of_outputs():
+    assert {part for _, part, name in imports() if "ledger" in name} == {"tasks"}
+
+
+def test_only_cli_names_a_flag():
+    def flags(path):
+        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        texts = (n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str)
+        return any(re.search(r"(?<![\w-])--[a-z]", text) for text in texts)
+
+    named = {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py") if flags(path)}
+    assert {name for name in named if not name.startswith("cli/")} == {"training/entry.py"}

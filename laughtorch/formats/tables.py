@@ -241,8 +241,9 @@ def find_layout(
                 if separator != " " and any(
                     sum(map(bool, row)) > 1 and len(row) == len(cells) for row in above
                 ):
-                    cause = f"the lines above line {number} are not times, and name no column"
-                    raise InputError(f"{path}: {cause} {', '.join(required)}; correct them")
+                    missing = f"found no header with the columns {', '.join(required)}"
+                    cause = f"the lines above line {number} are not times; correct the first row"
+                    raise InputError(f"{path}: {missing}, and {cause}")
                 index = {name: column for column, name in enumerate(unnamed)}
                 scale = dict.fromkeys(index, 1.0)
                 return Layout(path, index, scale, separator=separator, above=number - 1)

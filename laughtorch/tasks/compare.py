@@ -58,8 +58,8 @@ def compare(
     if output:
         claim_comparison(Path(output), plan)
     found: dict[object, Run] = {}  # by real path, so that `sweep/2 sweep` puts job 2 first
-    for given in [runs] if isinstance(runs, str | os.PathLike) else runs:
-        if not isinstance(given, str | os.PathLike):
+    for given in [runs] if isinstance(runs, Name) else runs:
+        if not isinstance(given, Name):
             found[len(found)] = given.run
             continue
         for folder in _folders(existing(os.fspath(given)), plan.log):

@@ -4,13 +4,12 @@ import math
 import mimetypes
 import os
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from laughtorch.editing import EditList, Shot
-from laughtorch.editing.render import Renderer, Unreadable, check_render, encoding_for, without
+from laughtorch.editing.render import check_render, encoding_for, without
 from laughtorch.errors import InputError
 from laughtorch.inference.options import Options
 from laughtorch.io.atomic import check_room, digest_of
@@ -19,6 +18,7 @@ from laughtorch.io.source import MEDIA_SUFFIXES, check_length
 from laughtorch.progress import Log, count_of
 from laughtorch.tasks.finder import Device, Finder, Labels, Model, label_reader
 from laughtorch.tasks.outputs import Name, Plan, file_in
+from laughtorch.tasks.rendering import write_edits
 from laughtorch.timeline import SAMPLE_RATE, Interval, Seconds, laughter_in
 
 ENDINGS = {"clips": ".laughs", "mute": ".muted.wav", "duck": ".ducked.wav", "remove": ".cut.wav"}
@@ -102,26 +102,6 @@ def cut(
         )
         log.note(f"{file}: only its sound was written{advice}")
     return plan.written
-
-
-def write_edits(edits: Mapping[Path, EditList], plan: Plan, exact: bool = False) -> None:
-    """Render `edits` of one recording at their claimed paths, which have one suffix.
-
-    For `exact`, see `Renderer`. Damage is a problem for the log, and spoils no other file.
-    """
-    (path, first), log = next(iter(edits.items())), plan.log
-    media = first.media
-    total = sum(
-        min(b, media.duration) - a if b == math.inf else b - a
-        for e in edits.values()
-        for a, b in e.intervals
-    )
-    task = f"Writing {count_of(len(edits), 'clip') if len(edits) > 1 else path.name}"
-    renderer = Renderer(media, encoding_for(path, media), log.problem, exact)
-    with renderer, log.bar(task, total) as advance:
-        for path, edit in sorted(edits.items(), key=lambda pair: pair[1].intervals):
-            with suppress(Unreadable), plan.draft(path) as draft:
-                renderer.render(edit, draft, advance)
 
 
 def _write_clips(media: Media, laughs: list[Interval], folder: Path, plan: Plan) -> None:

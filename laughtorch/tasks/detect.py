@@ -157,7 +157,7 @@ def _recordings(
     copy = not isinstance(items, list | tuple)  # a generator may fill the same array again
     try:
         for place, item in enumerate(items):
-            if not isinstance(item, str | os.PathLike):
+            if not isinstance(item, Name):
                 yield as_recording(item, rate, place, copy)
                 continue
             inputs = find_inputs([name := os.fsdecode(item)])

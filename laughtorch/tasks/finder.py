@@ -37,7 +37,7 @@ Outcome = Detection | InputError
 
 def inputs_of(paths: Name | Iterable[Name], log: Log) -> Inputs:
     """Find the recordings among files, folders and patterns, and tell `log` what was not found."""
-    names = [paths] if isinstance(paths, str | os.PathLike) else paths
+    names = [paths] if isinstance(paths, Name) else paths
     inputs = find_inputs(str(os.fspath(name)) for name in names)
     for problem in inputs.problems:
         log.problem(problem)
@@ -99,7 +99,7 @@ class Finder:
             more = f" (and {len(self.files) - 1:,} more)" * (len(self.files) > 1)
             self.log.note(self.reader.account(source or f"{self.files[0]}{more}"))
 
-    def detector(self, recordings: Iterable[Recording]) -> "Detector":
+    def detector(self, recordings: Sequence[Recording]) -> "Detector":
         """Return the model. It is opened once, on a device that suits the first `recordings`."""
         import_torch()
         from laughtorch.inference.devices import open_detector
@@ -127,7 +127,8 @@ class Finder:
         meetings = by_meeting(recordings := list(recordings)) if self.options.meeting else []
         if self.labels:
             found = (
-                self._labelled(recording, advance) for recording in (chain(*meetings) if meetings else recordings)
+                self._labelled(recording, advance)
+                for recording in (chain(*meetings) if meetings else recordings)
             )
         else:
             from laughtorch.inference import engine

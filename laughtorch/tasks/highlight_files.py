@@ -17,9 +17,9 @@ from laughtorch.io.media import Media
 from laughtorch.io.muxing import VIDEO_ENCODINGS, Encoding
 from laughtorch.io.paths import Inputs
 from laughtorch.progress import Log
-from laughtorch.tasks.cut import write_edits
 from laughtorch.tasks.ledger import key_of
 from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
+from laughtorch.tasks.rendering import write_edits
 
 KINDS = {
     "list": (".csv", ".json"),
@@ -84,7 +84,7 @@ class HighlightFiles:
             check_room(target.parent)
             if not plan.overwrite:  # finding them takes a checksum of each
                 plan.earlier(target, _key(CLIPS, media.name))
-            target = Path(f"{target}{_clip_suffix(media)}")
+            target = Path(f"{target}{clip_suffix(media)}")
         else:
             plan.claim(target, None if self.kind == "page" else _key(self.kind, media.name))
         if self.kind in (CLIPS, "reel"):
@@ -145,7 +145,7 @@ def without_own_outputs(inputs: Inputs) -> Inputs:
 def _write_clips(show: Show, stem: Path, plan: Plan) -> None:
     """Their names sort by rank, and say where in the recording each starts."""
     media, clips = show.media, {}
-    suffix, digits = _clip_suffix(media), max(len(str(len(show.moments))), 2)
+    suffix, digits = clip_suffix(media), max(len(str(len(show.moments))), 2)
     for moment in show.ranked:
         minutes, seconds = divmod(int(moment.start), 60)
         name = f"{stem}_{moment.rank:0{digits}}_{minutes // 60}h{minutes % 60:02}m{seconds:02}s"
@@ -155,7 +155,7 @@ def _write_clips(show: Show, stem: Path, plan: Plan) -> None:
             write_edits(clips, plan)
 
 
-def _clip_suffix(media: Media) -> str:
+def clip_suffix(media: Media) -> str:
     """Choose the kind of file for a clip of `media`. An MP4 holds only the usual channel layouts."""
     usual = all(map(VIDEO_ENCODINGS[".mp4"].sound_codec, media.header().tracks))
     return ".wav" if not media.picture else ".mp4" if usual else ".mov"

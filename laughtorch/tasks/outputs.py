@@ -28,7 +28,7 @@ from laughtorch.io.paths import Inputs
 from laughtorch.progress import Log
 from laughtorch.tasks import ledger
 
-Name = str | os.PathLike[str]
+Name = str | os.PathLike
 UNFINISHED = ""  # the key of an output that lacks something, and is therefore never up to date
 EDITED_BY_HAND = (".csv", ".tsv", ".txt")  # these are never taken for an unrecorded output of ours
 
@@ -202,7 +202,7 @@ def _holds_users_work(path: Path) -> bool:
 def _left_alone(ours: bool, shared: bool = False, resumable: bool = False) -> str:
     """Say why a file was not written. Nobody is advised to overwrite what may be their own work."""
     if shared:
-        return "exists and was left alone; `overwrite=` replaces only laughtorch's tiers in it"
+        return "exists and was left alone; `overwrite=` replaces only our tiers, and keeps yours"
     if not ours:
         return (
             "exists, is not as laughtorch wrote it, and was left alone; move it or write elsewhere"

@@ -73,7 +73,7 @@ def review_laughs(
     session = Session(takes, options, reader, log.note, standalone)
 
     def detect() -> None:
-        session.detect(finder.detector(take.recording for take in takes))
+        session.detect(finder.detector([take.recording for take in takes]))
 
     with session.spool:
         if standalone:

@@ -58,9 +58,7 @@ class Transcribing:
 
         from laughtorch.inference.transcription import Transcriber
 
-        transcriber = Transcriber(
-            os.fspath(self.whisper or ""), self.language, self.device
-        )
+        transcriber = Transcriber(os.fspath(self.whisper or ""), self.language, self.device)
 
         def hear(recording: Recording, intervals: Sequence[Interval] | None) -> Transcript:
             words = transcriber(recording, intervals, plan.log.progress)

@@ -47,9 +47,9 @@ def as_subtitles(words: Transcript, vtt: bool) -> str:
 
 
 TRANSCRIPT_FORMATS: dict[str, Callable[[Transcript], str]] = {
-    ".json": as_whisper_json,
     ".srt": partial(as_subtitles, vtt=False),
     ".vtt": partial(as_subtitles, vtt=True),
+    ".json": as_whisper_json,
 }
 
 

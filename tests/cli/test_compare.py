@@ -98,7 +98,7 @@ def test_runs_on_other_data_are_refused(runs, command, toy_model, change, cause)
     [
         ({}, "holds no run"),
         ({".hydra": ""}, "failed or is unfinished"),
-        ({"model.safetensors": "", "metrics.json": '{"model": "tcn"}'}, "--model x/model.safet"),
+        ({"model.safetensors": "", "metrics.json": '{"model": "tcn"}'}, "give x/model.safet"),
         ({"model.safetensors": "", "metrics.json": '{"segmentation": {}}'}, "is a story run"),
         ({"bootstrap.npz": ""}, "is damaged"),
         ({"bootstrap.npz": "PK\3\4 cut short"}, "is damaged"),

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.io.test_labels import STORED
+from tests.formats.test_labels import STORED
 from tests.toy import save, scene
 
 

@@ -190,7 +190,7 @@ def test_an_flv_cut_short_anywhere_does_not_end_the_batch(detect):
 
 
 @pytest.mark.parametrize(
-    "place", ["av.open", "av.AudioFifo", "laughtorch.io.audio.ffmpeg.packets_of"]
+    "place", ["av.open", "av.filter.Graph", "laughtorch.io.audio.decoding.packets_of"]
 )
 @pytest.mark.parametrize("error", [IndexError, ValueError, MemoryError, OSError])
 def test_whatever_pyav_raises_is_one_files_error(detect, monkeypatch, place, error):
@@ -222,7 +222,7 @@ def test_nan_is_reported(detect):
 
 
 def test_a_file_past_the_limit_is_refused_from_its_header(detect, monkeypatch):
-    monkeypatch.setattr("laughtorch.io.audio.info.MAX_HOURS", 0.05)
+    monkeypatch.setattr("laughtorch.io.source.MAX_HOURS", 0.05)
     monkeypatch.setattr(engine.Engine, "step", None)  # no block may be analysed
     ran = detect(save(Path("a.wav"), scene(200)))
     assert ran.status == 1 and "a.wav: longer than the limit" in ran.err

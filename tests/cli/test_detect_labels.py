@@ -14,8 +14,8 @@ from laughtorch.corpora.folder import read_folder
 from laughtorch.inference import alignment
 from tests.cli.conftest import tree
 from tests.cli.test_detect_output import READERS, near
-from tests.io.test_labels import STORED
-from tests.io.test_merging import tiers
+from tests.formats.test_labels import STORED
+from tests.formats.test_merging import tiers
 from tests.toy import save, scene, spans
 
 REVIEWED = "start,end,label\n1,2,laughter\n2,2.5,rejected\n3,3.5,laughter\n3.5,6,unsure\n"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from laughtorch.io.atomic import write_file
-from tests.io.test_labels import STORED
+from tests.formats.test_labels import STORED
 from tests.toy import FAINT, save, scene
 
 
@@ -85,13 +85,17 @@ def test_labels_that_name_channels(evaluate, toy_model, reference):
     ("name", "text", "cause"),
     [
         ("t.csv", "file,start,end\nmy talk.wav,1,2\n", "unclear"),
-        ("t.csv", "file,start,end\nanother.wav,1,2\n", "names another.wav"),
-        ("t.csv", "file,start,end\nx/my talk,1,2\ny/mytalk,1,2\n", "y/mytalk, with which no"),
+        ("t.csv", "file,start,end\nanother.wav,1,2\n", "labels another.wav, but not"),
+        (
+            "t.csv",
+            "file,start,end\nx/my talk,1,2\ny/mytalk,1,2\n",
+            "labels y/mytalk, but not y/my talk",
+        ),
         ("t.csv", "file,start,end\nx/my talk,1000,3000\n", "x/my talk.wav lasts 10.0 s"),
         ("t.csv", "file,start,end\nx/my talk,0,3000\n", "ends at 3000 s"),
         ("t.csv", "file,start,end,label\nx/my talk,1,3,lol\n", "--laugh NAME"),
-        ("t.csv", "start,end\n1,2\n", "no `file` column"),
-        ("t/x/my talk.csv", "start,end\n1,2\n", "no label file for y/my talk.wav"),
+        ("t.csv", "start,end\n1,2\n", "neither a `file` column"),
+        ("t/x/my talk.csv", "start,end\n1,2\n", "y/my talk.wav: has no label file"),
     ],
 )
 def test_labels_that_cannot_be_paired(corpus, command, name, text, cause):
@@ -134,7 +138,7 @@ def test_a_model_is_not_measured_against_its_own_output(command, detect, toy_mod
 
 
 def test_nor_are_labels_that_we_wrote_measured_against_themselves(command):
-    write_file(Path("own/a.txt"), "1\t2\tlaughter\n", recipe="detect")
+    write_file(Path("own/a.txt"), "1.0000000\t2.0000000\tlaughter\n")
     assert "the very output" in command("evaluate", "own", "--labels", "own").err
 
 
@@ -156,7 +160,7 @@ def test_a_list_of_laughs_that_misses_some_has_no_eer(corpus, detect, evaluate, 
 def test_a_table_is_not_of_a_namesake(corpus, command):
     Path("t.csv").write_text("file,start,end\nref/x/my talk.wav,1,3\n")
     for reference in ("ref/y", "ref/y/my talk.wav", "ref/y/my talk.txt"):
-        assert "no recording's path ends" in command("evaluate", reference, "--labels", "t.csv").err
+        assert "path must end with" in command("evaluate", reference, "--labels", "t.csv").err
 
 
 def test_label_folders_without_audio_are_matched_by_name(evaluate):

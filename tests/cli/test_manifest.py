@@ -9,6 +9,7 @@ import pytest
 
 from laughtorch.formats import manifest
 from laughtorch.inference import engine
+from laughtorch.io.audio import reader
 from laughtorch.tasks.batch.journal import Journal
 from tests.cli.conftest import tree
 from tests.toy import HOP, save, scene, spans
@@ -125,7 +126,7 @@ def test_failed_rows_can_be_given_again(detect):
         ("m.jsonl", b'{"sound": "a.wav"}', [], "line 1: has no `audio_filepath`"),
         ("m.csv", b"a.wav,1\n", [], "no header"),
         ("m.csv", b"path,n,n\na.wav,1,2\n", [], "one heading"),
-        ("m.csv", b'path,n\na.wav,1\na.wav,"2\na.wav,3\n', [], "line 3: unexpected end"),
+        ("m.csv", b'path,n\na.wav,1\na.wav,"2\na.wav,3\n', [], "line 3: a quotation mark is never"),
         ("m.txt", b"a.wav\n" * 9000 + b"\xe9.wav", [], "--encoding"),
         ("m.txt", b"a.wav", ["-o", "out.csv"], "JSON Lines"),
         ("m.txt", b"a.wav", ["--summary"], "does not go with"),
@@ -143,8 +144,8 @@ def test_shuffled_excerpts_open_each_file_once(detect, monkeypatch):
     names = [save(Path(f"set/{n}.webm"), scene(12, [(7.25, 7.75)])).name for n in range(2)]
     rows = [{"path": name, "offset": at, "duration": 1} for name in names for at in range(12)]
     random.Random(0).shuffle(rows)
-    opened, real = [], excerpts.decode_blocks
-    monkeypatch.setattr(excerpts, "decode_blocks", lambda *a: opened.append(a) or real(*a))
+    opened, real = [], reader._decode
+    monkeypatch.setattr(reader, "_decode", lambda *a: opened.append(a) or real(*a))
     found = rows_in(detect("--manifest", write(rows)).out)
     assert [bool(row.pop("laughs")) for row in found] == [row["offset"] == 7 for row in rows]
     assert found == rows and len(opened) == 2
@@ -166,7 +167,7 @@ def test_an_interrupted_manifest_carries_on_a_part_at_a_time(detect, monkeypatch
     assert detect(*line, "out/all.jsonl").status == 130
     assert detect(*line, "out/all.jsonl").status == 0
     assert detect(*line, "out/all.jsonl", "--resume").status == 0
-    assert sizes == [3, 3, 0, 2, 2] and tree("out") == ["all.jsonl"]
+    assert sizes == [3, 3, 2, 2] and tree("out") == ["all.jsonl"]
 
     def times(text):
         return [(spans(row["laughs"]), row["states"]) for row in rows_in(text)]

@@ -9,6 +9,7 @@ import pytest
 from laughtorch.errors import InputError
 from laughtorch.formats.editors import markers
 from laughtorch.formats.labels import read_labels
+from laughtorch.io.media import Media
 from tests.cli.conftest import tree
 from tests.io.footage import FILM, NTSC, NTSC_60, camera, premiere_markers, resolve_markers
 from tests.toy import save, scene
@@ -32,11 +33,11 @@ AN_HOUR_IN = [((3600.0, 3602.0), "laughter")]
 )
 def test_a_laugh_an_hour_in(tmp_path, rate, start, counted, timecode, length, frames):
     source = str(camera(tmp_path / "a.mov", rate, 1, start))
-    text = markers.resolve(source, 4000.0, AN_HOUR_IN)
+    text = markers.resolve(Media(source), 4000.0, AN_HOUR_IN)
     assert resolve_markers(text) == [(timecode, length, "laughter")]
     mode = "DROP" if ";" in start else "NON-DROP"
     assert text.startswith(f"TITLE: a laughs, {counted} fps\nFCM: {mode} FRAME\n")
-    text = markers.premiere(source, 4000.0, AN_HOUR_IN)
+    text = markers.premiere(Media(source), 4000.0, AN_HOUR_IN)
     for owner in ("sequence", ".//clipitem"):
         assert premiere_markers(text, owner) == [(*frames, "laughter")]
 
@@ -44,17 +45,17 @@ def test_a_laugh_an_hour_in(tmp_path, rate, start, counted, timecode, length, fr
 def test_resolve_gets_one_marker_a_frame_and_no_field_from_a_name(tmp_path):
     source = str(camera(tmp_path / "a.mov"))
     marks = [((0.2, 0.4), "a |D:9\nb"), ((0.21, 0.8), "c"), ((0.24, 0.24), "d")]
-    assert resolve_markers(markers.resolve(source, 1.0, marks)) == [
+    assert resolve_markers(markers.resolve(Media(source), 1.0, marks)) == [
         ("01:00:00:05", 15, "a ¦D:9 b; c"),
         ("01:00:00:06", 1, "d"),
     ]
     with pytest.raises(InputError, match="after 23 hours"):
-        markers.resolve(source, 90_000.0, [((23 * 3600.0, 23 * 3600.0 + 1), "late")])
+        markers.resolve(Media(source), 90_000.0, [((23 * 3600.0, 23 * 3600.0 + 1), "late")])
 
 
 def test_reapers_regions_are_read_back_as_the_laughs(tmp_path):
     marks = [((59.9996, 61.5), "laughter, channel 1"), ((3700.25, 3702.0), "laughter, channel 0")]
-    (path := tmp_path / "a.reaper.csv").write_text(markers.reaper("a.wav", 4000.0, marks))
+    (path := tmp_path / "a.reaper.csv").write_text(markers.reaper(Media("a.wav"), 4000.0, marks))
     assert path.read_text().splitlines() == [
         "#,Name,Start,End,Length",
         'R1,"laughter, channel 1",1:00.000,1:01.500,0:01.500',

@@ -76,7 +76,7 @@ def test_audio_sets_the_end_and_must_cover_the_words(stories, tmp_path):
     _, out, err = stories(BULLETIN, "--audio", silence(tmp_path / "a.wav", 100), "--format", "json")
     assert json.loads(out)[-1]["end"] == 100 and "trained without audio" in err
     status, _, err = stories(BULLETIN, "--audio", silence(tmp_path / "b.wav", 1))
-    assert status == 1 and "b.wav: lasts 1 s, but the transcript goes on" in err
+    assert status == 1 and f"b.wav: lasts 1 s, but {BULLETIN} goes on" in err
 
 
 def test_chapters_that_youtube_would_ignore_are_pointed_out(stories):

@@ -1,15 +1,32 @@
+import math
+
 import numpy as np
 import pytest
-from laughtorch.editing.cuts import faded_excerpts, muted, removed
 
-from laughtorch.errors import InputError
+from laughtorch.editing import EditList, Shot
+from laughtorch.editing.sound import edited_sound, kept
 from laughtorch.io.media import Media
-from laughtorch.io.muxing import CODINGS, check_writable, write_audio
+from laughtorch.io.muxing import AUDIO_ENCODINGS, write_audio
+from laughtorch.io.probing import Track
 from tests.io.media import noise, tone
 
 RATE = 8_000
 HUM = np.stack([tone(4, RATE, 53), 0.3 + tone(4, RATE, 41) / 2])
 STEEPEST = 0.05  # the hum itself moves by 0.02 a sample, and a bare cut by up to 1
+
+
+def sound(audio, count, *edit):
+    """The sound of an edit of `audio`, which is read in so many blocks."""
+
+    def read(start, end):
+        return np.array_split(audio[:, start:end], count, axis=1)
+
+    blocks = edited_sound(EditList(None, *edit), read, RATE, mono=False, pad=False)
+    return np.hstack([audio[:, :0], *blocks])
+
+
+def left(laughs, duration):
+    return [Shot(a, b if b < duration else math.inf) for a, b in kept(laughs, duration)]
 
 
 @pytest.mark.parametrize(
@@ -22,11 +39,9 @@ def test_edits_have_no_clicks_and_do_not_depend_on_blocks(laughs):
         laughing[round(start * RATE) : round(end * RATE)] = True
     results = []
     for count in (1, 997):
-        blocks = np.array_split(HUM, count, axis=1)
-        edits = muted(blocks, laughs, RATE), removed(blocks, laughs, RATE, 4.0)
-        results.append(
-            [*(np.hstack(list(edit)) for edit in edits), *faded_excerpts(blocks, laughs, RATE)]
-        )
+        edits = [(None, True, laughs), (left(laughs, 4.0), True)]
+        edits += [([Shot(*laugh)],) for laugh in laughs]
+        results.append([sound(HUM, count, *edit) for edit in edits])
     for whole, in_blocks in zip(*results, strict=True):
         np.testing.assert_array_equal(whole, in_blocks)
         assert np.abs(np.diff(whole)).max(initial=0) < STEEPEST
@@ -42,10 +57,10 @@ def test_edits_have_no_clicks_and_do_not_depend_on_blocks(laughs):
 
 def test_a_join_does_not_dip():
     steady = np.ones((1, RATE), "f4")
-    np.testing.assert_allclose(np.hstack(list(removed([steady], [(0.3, 0.6)], RATE, 1))), 1, 1e-6)
+    np.testing.assert_allclose(sound(steady, 1, left([(0.3, 0.6)], 1), True), 1, 1e-6)
 
 
-@pytest.mark.parametrize("suffix", CODINGS)
+@pytest.mark.parametrize("suffix", AUDIO_ENCODINGS)
 @pytest.mark.parametrize(("rate", "channels"), [(8_000, 1), (44_100, 2), (96_000, 2)])
 def test_every_coding_can_be_written(tmp_path, suffix, rate, channels):
     path = tmp_path / f"a{suffix}"
@@ -62,7 +77,7 @@ def test_every_coding_can_be_written(tmp_path, suffix, rate, channels):
 def test_lossless_codings_lose_nothing(tmp_path, suffix, depth, channels):
     audio = np.round(noise(0.2, 48_000, channels) * 2 ** (depth - 1)) / 2 ** (depth - 1)
     write_audio(path := tmp_path / f"a{suffix}", [audio], 48_000, depth)
-    assert Media(path).depth == depth
+    assert Media(path).header().sound.depth == depth
     np.testing.assert_array_equal(next(Media(path).blocks(rate=48_000)), audio)
 
 
@@ -75,5 +90,4 @@ def test_a_failure_midway_leaves_the_earlier_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_audio(path, blocks(), 16_000)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
-    with pytest.raises(InputError, match="cannot hold 6 channels"):
-        check_writable(path.with_suffix(".mp3"), 6)
+    assert AUDIO_ENCODINGS[".mp3"].sound_codec(Track(6, 16_000)) is None

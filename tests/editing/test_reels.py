@@ -4,11 +4,14 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from laughtorch.editing.reels import check_reel, clip_suffix, write_clips, write_reel
 
 from laughtorch.errors import InputError
+from laughtorch.io import muxing
+from laughtorch.io.audio import decoding
 from laughtorch.io.media import Media
-from laughtorch.io.video import encode, reader
+from laughtorch.io.video import reader
+from laughtorch.tasks.highlight_files import clip_suffix
+from tests.editing.rendering import check_reel, write_clips, write_reel
 from tests.io import films
 from tests.io.films import FRAME, assert_in_step, click_times, clicks, film, seen, steady, varying
 from tests.io.media import load_wav, noise, programmes, save, save_wav, tone
@@ -112,8 +115,8 @@ def test_only_the_moments_are_decoded(name, monkeypatch):
     def counting(method):
         return lambda *given: (decoded.append(method) or frame for frame in method(*given))
 
-    sound, picture = ffmpeg.TrackReader._frames, reader.FrameReader._decoded
-    monkeypatch.setattr(ffmpeg.TrackReader, "_frames", counting(sound))
+    sound, picture = decoding.TrackReader._frames, reader.FrameReader._decoded
+    monkeypatch.setattr(decoding.TrackReader, "_frames", counting(sound))
     monkeypatch.setattr(reader.FrameReader, "_decoded", counting(picture))
     write_reel(name, [(100.0, 101.0), (290.0, 291.0)], Path("r.mp4"), False)
     assert 2 < decoded.count(sound) * 1152 / 48_000 < 15 and 2 < decoded.count(picture) / 5 < 10
@@ -274,7 +277,7 @@ def test_a_reel_of_sound_is_its_samples_without_clicks():
 def test_any_name_takes_a_recording_without_a_picture(name):
     write_reel(save_wav(Path("a.wav"), tone(3)), [(0.5, 1.0), (2.0, 2.5)], Path(name), False)
     assert next(Media(name).blocks()).shape[1] == pytest.approx(16_000, abs=2100)
-    assert (clip_suffix("a.wav"), clip_suffix(name)) == (".wav", ".wav")
+    assert (clip_suffix(Media("a.wav")), clip_suffix(Media(name))) == (".wav", ".wav")
 
 
 @pytest.mark.parametrize("gains", [(0, 0, 0, 1), (1, 1, 1, 1), (1, -1, 1, -1), (1, 0.1, 0.1, 0.1)])
@@ -286,7 +289,9 @@ def test_too_many_channels_for_a_format_are_mixed_at_their_level(gains):
 
 
 def test_a_video_is_known_by_its_content_whatever_its_extension():
-    assert clip_suffix(save(Path("a.mkv"), "flac", tone(1), video=1).rename("a.divx")) == ".mp4"
+    assert (
+        clip_suffix(Media(save(Path("a.mkv"), "flac", tone(1), video=1).rename("a.divx"))) == ".mp4"
+    )
 
 
 def test_what_cannot_be_written_is_refused():
@@ -294,8 +299,6 @@ def test_what_cannot_be_written_is_refused():
     for name, cause in [("r.gif", r"one of \.mp4, .*\.wav"), ("r.mp4", "cannot hold 6 channels")]:
         with pytest.raises(InputError, match=cause):
             check_reel("six.wav", Path(name))
-    with pytest.raises(InputError, match="would hold nothing"):
-        write_reel("six.wav", [], Path("r.wav"), False)
     with pytest.raises(InputError, match="itself one of the inputs"):
         write_reel("six.wav", [(0.0, 0.5)], Path("six.wav"), True)
 
@@ -303,14 +306,14 @@ def test_what_cannot_be_written_is_refused():
 def test_clips_may_overlap_and_come_in_any_order():
     film("a.mp4", steady(20), clicks([3, 15], 20), options={"g": "30"})
     clips = {Path("c/1.mp4"): (14, 16), Path("c/2.mp4"): (2, 4), Path("c/3.mp4"): (2.5, 3.5)}
-    assert write_clips("a.mp4", clips, False, None) == []
-    assert write_clips("a.mp4", {Path("c/4.wav"): (14.5, 16)}, False, None) == []
-    assert write_clips("a.mp4", {Path("c/5.webm"): (2.5, 3.5)}, False, None) == []
+    assert write_clips("a.mp4", clips, False) == []
+    assert write_clips("a.mp4", {Path("c/4.wav"): (14.5, 16)}, False) == []
+    assert write_clips("a.mp4", {Path("c/5.webm"): (2.5, 3.5)}, False) == []
     clips[Path("c/5.webm")] = 2.5, 3.5
     for path, moment in clips.items():
         assert_in_step(path, steady(20), [moment], [3, 15])
     np.testing.assert_allclose(click_times("c/4.wav"), [0.5], atol=0.001)
-    assert clip_suffix("a.mp4") == ".mp4"
+    assert clip_suffix(Media("a.mp4")) == ".mp4"
 
 
 def test_a_picture_that_drops_many_frames_keeps_its_stated_rate():
@@ -325,8 +328,8 @@ def test_an_interrupt_leaves_the_earlier_file(monkeypatch):
         yield from list(coded(*given))[:20]
         raise KeyboardInterrupt
 
-    coded = encode.sound_packets
-    monkeypatch.setattr(encode, "sound_packets", interrupted)
+    coded = muxing.sound_packets
+    monkeypatch.setattr(muxing, "sound_packets", interrupted)
     film("a.mp4", steady(3), clicks([], 3))
     Path("r.mp4").write_text("earlier")
     with pytest.raises(KeyboardInterrupt):

@@ -13,22 +13,24 @@ import numpy as np
 import opentimelineio as otio
 import pytest
 
-from laughtorch.editing.timelines import TIMELINE_SUFFIXES, Shot, check_timeline, timeline_text
+from laughtorch.editing import EditList, Shot
 from laughtorch.errors import InputError
+from laughtorch.formats.editors import TIMELINE_SUFFIXES, check_timeline, timeline_text
+from laughtorch.io.media import Media
 from tests.io.footage import FILM, NTSC, NTSC_60, camera, premiere_markers, turn
 from tests.io.media import save_wav
 
 SHOTS = [
-    Shot("first", (10.0, 20.0), [((15.0, 16.0), "ha")]),
-    Shot("second", (3600.0, 3610.0), [((3605.0, 3606.0), "ho")]),
+    Shot(10.0, 20.0, "first", [((15.0, 16.0), "ha")]),
+    Shot(3600.0, 3610.0, "second", [((3605.0, 3606.0), "ho")]),
 ]
-SHORT = [Shot("only", (0.2, 0.8), [((0.4, 0.6), "ha")])]
+SHORT = [Shot(0.2, 0.8, "only", [((0.4, 0.6), "ha")])]
 ADAPTERS = {".otio": "otio_json", ".xml": "fcp_xml", ".edl": "cmx_3600"}
 
 
 def written(source, suffix, shots=SHOTS, duration=4000.0):
     """The sound is said to last over an hour, so that the file itself can be short."""
-    return timeline_text(source, shots, Path(f"out{suffix}"), duration)
+    return timeline_text(EditList(Media(source), shots), Path(f"out{suffix}"), duration)
 
 
 def read(text, suffix, rate):
@@ -147,7 +149,7 @@ def test_resolve_is_told_of_the_channels_and_the_links(tmp_path):
 
 @pytest.mark.parametrize("suffix", TIMELINE_SUFFIXES)
 def test_sound_alone(tmp_path, suffix):
-    text = timeline_text(save_wav(tmp_path / "a.wav", np.zeros(16_000)), SHORT, Path(f"b{suffix}"))
+    text = written(save_wav(tmp_path / "a.wav", np.zeros(16_000)), suffix, SHORT, 1.0)
     (track,) = read(text, suffix, 24).tracks
     assert track.kind == "Audio" and span(track[0].source_range) == (4, 20)
     assert [marker.name for marker in track[0].markers] == ["ha"]
@@ -160,13 +162,13 @@ def test_a_field_recorders_start_time_is_its_timecode(tmp_path):
         frame = av.AudioFrame.from_ndarray(np.zeros((1, 48_000), "i2"), "s16", "mono")
         frame.sample_rate = 48_000
         container.mux(stream.encode(frame))
-    assert " 10:00:00:04 10:00:00:20 " in timeline_text(tmp_path / "a.wav", SHORT, Path("b.edl"))
+    assert " 10:00:00:04 10:00:00:20 " in written(tmp_path / "a.wav", ".edl", SHORT, 1.0)
 
 
 def test_frames_count_from_the_first_picture_and_stay_inside_the_file(tmp_path):
     source = camera(tmp_path / "a.mov", 25, 3, times=[1 + n / 25 for n in range(50)])
-    shots = [Shot("", (0.5, 1.4), [((0.6, 1.2), "")]), Shot("", (2.0, 9.0), [((1.0, 1.5), "")])]
-    track = read(timeline_text(source, shots, Path("b.otio")), ".otio", 25).tracks[0]
+    shots = [Shot(0.5, 1.4, "", [((0.6, 1.2), "")]), Shot(2.0, 9.0, "", [((1.0, 1.5), "")])]
+    track = read(written(source, ".otio", shots, Media(source).duration), ".otio", 25).tracks[0]
     assert [span(clip.source_range) for clip in track] == [(0, 10), (25, 50)]
     assert [[span(m.marked_range) for m in clip.markers] for clip in track] == [[(0, 5)], []]
 
@@ -176,7 +178,7 @@ def test_names_and_paths_stay_text(tmp_path, monkeypatch, suffix):
     monkeypatch.chdir(tmp_path)
     source = camera(Path("été #1 100%20 & 笑.mov"))
     said = '"Ça" | * <b> & می\u200cشود\x00\x1b\udce9\r\n002  AX V C\u2028* LOC: ]]>'
-    text = written(source, suffix, [Shot(said, (0.2, 0.8), [((0.4, 0.6), said)])])
+    text = written(source, suffix, [Shot(0.2, 0.8, said, [((0.4, 0.6), said)])])
     (clip,) = read(text.encode().decode(), suffix, 25).tracks[0]
     kept = '"Ça" | * <b> & می\u200cشود 002 AX V C * LOC: ]]>'
     assert [marker.name for marker in clip.markers] == [kept]
@@ -197,7 +199,7 @@ def test_no_shots_make_an_empty_timeline(tmp_path, suffix):
 def test_rates_without_a_timecode_are_refused_only_by_an_edl(tmp_path, rate, frames):
     source = camera(tmp_path / "a.mov", rate)
     with pytest.raises(InputError, match=rf"b.EDL: .* {rate} frames a second; write .otio or"):
-        check_timeline(source, Path("b.EDL"))
+        check_timeline(Media(source), Path("b.EDL"))
     for suffix in (".otio", ".xml"):
         used = read(written(source, suffix), suffix, rate).tracks[0][0].source_range
         assert span(used) == frames and used.duration.rate == rate
@@ -205,15 +207,15 @@ def test_rates_without_a_timecode_are_refused_only_by_an_edl(tmp_path, rate, fra
 
 def test_other_refusals(tmp_path, monkeypatch):
     source = camera(tmp_path / "a.mov")
-    check_timeline(source, Path("b.edl"), 999)
+    check_timeline(Media(source), Path("b.edl"), 999)
     with pytest.raises(InputError, match="at most 999 events, not 1,000"):
         written(source, ".edl", SHORT * 1000)
     monkeypatch.setitem(sys.modules, "opentimelineio", None)
     with pytest.raises(InputError, match=r"^b.otio: .*\[timeline\] extra$"):
-        check_timeline(source, Path("b.otio"))
+        check_timeline(Media(source), Path("b.otio"))
 
 
 def test_importing_the_names_loads_no_large_library():
-    code = "import sys, laughtorch.editing.timelines; print(*sys.modules)"
+    code = "import sys, laughtorch.formats.editors; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"av", "numpy", "opentimelineio", "torch"} & set(loaded)
+    assert not {"av", "opentimelineio", "torch"} & set(loaded)

@@ -14,7 +14,7 @@ import pytest
 
 import laughtorch
 from laughtorch import InputError, Options
-from laughtorch.inference import api, engine
+from laughtorch.inference import engine
 from tests.inference.test_routes import threads
 from tests.toy import HOP, RATE, save, scene, spans, toy_detector
 
@@ -102,7 +102,7 @@ def test_each_input_has_one_result_in_its_place(files, tmp_path, meeting):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_an_endless_generator_needs_bounded_memory(monkeypatch, workers):
     monkeypatch.setattr(engine, "TASK_BYTES", 1 << 20)
-    monkeypatch.setattr(api, "GPU_FROM_BYTES", 1 << 20)
+    monkeypatch.setattr("laughtorch.tasks.detect.GPU_FROM_BYTES", 1 << 20)
     clip, taken, held = scene(1).astype(np.float64), count(), []
     clips = (clip for _ in taken)
     with threads(workers):

@@ -55,7 +55,7 @@ def test_every_coding_keeps_time_and_level(tmp_path, suffix, codec, rate):
     path = save(tmp_path / f"é, [a]: b.{suffix}", codec, [burst(rate)] * 2, rate=rate)
     audio, info = Media(path).read(), Media(path)
     assert audio.dtype == np.float32
-    assert (len(audio), info.channels, info.rate) == (2, 2, rate)
+    assert (len(audio), info.channels, info.header().sound.rate) == (2, 2, rate)
     assert audio.shape[1] / 16_000 == pytest.approx(4.03, abs=0.05)  # an encoder may pad the end
     assert info.duration == pytest.approx(4.03, abs=0.05)
     # PyAV 19 writes mp3 headers that leave out the decoder's delay, so the sound is that late.
@@ -168,7 +168,7 @@ def test_what_is_not_audio_is_named_with_its_cause(tmp_path):
     save(tmp_path / "mute.mp4", None, video=1)
     causes = {"empty.wav": "empty", "text.mp3": "not audio", "mute.mp4": "no audio track"}
     for name, cause in (causes | {"gone.wav": "no such file", "": "a folder"}).items():
-        for read in (read_audio, probe):
+        for read in (lambda path: Media(path).read(), lambda path: Media(path).duration):
             with pytest.raises(InputError, match=f"{name}: .*{cause}"):
                 read(tmp_path / name)
 
@@ -182,7 +182,7 @@ def test_random_damage_raises_nothing_but_input_errors(tmp_path, suffix, codec, 
         damaged[rng.integers(min(len(damaged), 200), size=2)] = rng.integers(256, size=2)
         damaged.tofile(path)
         try:
-            Media(path)
+            assert Media(path).duration >= 0
             assert np.isfinite(Media(path).read()).all()
         except InputError:
             refused += 1
@@ -251,8 +251,8 @@ def test_finding_audio_skips_hidden_files_and_survives_loops(tmp_path):
 
 def test_plain_wav_and_csv_import_no_heavy_library(tmp_path):
     code = (
-        "import sys; from laughtorch.io import audio, export, labels;"
-        "audio.read_audio(sys.argv[1]);"
+        "import sys; from laughtorch.formats import detections, labels;"
+        "from laughtorch.io.media import Media; m = Media(sys.argv[1]); m.read(), m.duration;"
         "print({'av', 'torch', 'parselmouth', 'praatio', 'pympi', 'pysubs2'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", code, save_wav(tmp_path / "a.wav", tone(1))]
@@ -377,7 +377,7 @@ def test_a_picture_may_outlast_its_sound_but_a_video_cut_short_is_reported(tmp_p
 def test_playlists_are_refused(tmp_path, name, text):
     save(tmp_path / "other.ts", "mp2", tone(1, 48_000))
     (tmp_path / name).write_text(text)
-    for read in (read_audio, probe):
+    for read in (lambda path: Media(path).read(), lambda path: Media(path).duration):
         with pytest.raises(InputError, match=f"{name}: a playlist"):
             read(tmp_path / name)
 
@@ -385,7 +385,7 @@ def test_playlists_are_refused(tmp_path, name, text):
 @pytest.mark.parametrize("rate", [16_000, 48_000])
 def test_the_limit_on_channels(tmp_path, rate):
     assert len(Media(save_wav(tmp_path / "a.wav", noise(0.1, rate, 64), rate)).read()) == 64
-    for read in (read_audio, probe):
+    for read in (lambda path: Media(path).read(), lambda path: Media(path).duration):
         with pytest.raises(InputError, match="70 channels.*64"):
             read(save_wav(tmp_path / "a.wav", noise(0.1, rate, 70), rate))
 

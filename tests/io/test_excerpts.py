@@ -1,13 +1,17 @@
 """An excerpt holds the samples that decoding the whole file gives at that place."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
-from laughtorch.io.audio.excerpts import Excerpts
 
 from laughtorch.errors import InputError
+from laughtorch.formats.manifest import _excerpt_blocks
+from laughtorch.io.audio import reader
+from laughtorch.io.audio.resampling import Placer
 from laughtorch.io.media import Media
+from laughtorch.recording import Recording
 from tests.io.media import noise, save, save_wav, tone
 
 RATE = 16_000
@@ -22,6 +26,18 @@ CODINGS = {  # each name's codec and rate, and whether it can be sought in
 }
 
 
+class Excerpts:
+    """Opens excerpts as a manifest's rows are opened."""
+
+    def __init__(self):
+        self.readers = {}
+
+    def open(self, path, interval):
+        problems = []
+        blocks = partial(_excerpt_blocks, self.readers, Media(path), *interval, problems)
+        return Recording(path, blocks, problems=problems)
+
+
 @pytest.fixture(scope="module", params=CODINGS)
 def long(request, tmp_path_factory):
     codec, rate, seekable = CODINGS[request.param]
@@ -32,19 +48,19 @@ def long(request, tmp_path_factory):
 @pytest.fixture
 def decoded(monkeypatch):
     """The seconds of each frame that has been decoded."""
-    seconds, feed = [], ffmpeg._Converter.feed
+    seconds, feed = [], Placer.push
 
-    def counting(self, frame):
+    def counting(self, frame, time):
         seconds.append(frame.samples / frame.sample_rate)
-        return feed(self, frame)
+        return feed(self, frame, time)
 
-    monkeypatch.setattr(ffmpeg._Converter, "feed", counting)
+    monkeypatch.setattr(Placer, "push", counting)
     return seconds
 
 
 def test_any_excerpts_in_any_order(long, monkeypatch):
-    monkeypatch.setattr(excerpts, "NEAR", 2)
-    monkeypatch.setattr(excerpts, "HELD", 3 * RATE)
+    monkeypatch.setattr(reader, "NEAR", 2)
+    monkeypatch.setattr(reader, "HELD", 3 * RATE)
     whole, opener, rng = Media(long[0]).read()[0], Excerpts(), random.Random(0)
     for _ in range(12):
         start, length = rng.randrange(19 * RATE), rng.choice([100, RATE, 7 * RATE])

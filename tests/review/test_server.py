@@ -12,6 +12,7 @@ import pytest
 from laughtorch.corpora.folder import read_folder
 from laughtorch.formats.labels.finding import label_files
 from laughtorch.inference import engine
+from laughtorch.io.media import Media
 from laughtorch.review.media import video_piece
 from tests.cli.conftest import tree
 from tests.io.media import noise, save_wav
@@ -230,7 +231,7 @@ def test_saved_channels_stay_apart(serve):
 def test_a_converted_piece_shows_its_moment_far_from_a_key_frame(tmp_path, name, codec):
     save_video(tmp_path / name, scene(18, rate=48_000), codec, "mp2")
     for number in (0, 1, 3):
-        with av.open(io.BytesIO(video_piece(tmp_path / name, number))) as piece:
+        with av.open(io.BytesIO(video_piece(Media(tmp_path / name), number))) as piece:
             frames = [frame for frame in piece.decode(video=0) if 0.4 < frame.time % 1 < 0.6]
         seconds = {(int(f.time), round(f.to_ndarray(format="rgb24").mean() / 10)) for f in frames}
         assert seconds == {(n, 4 * number + n) for n in range(4)}
@@ -247,6 +248,6 @@ def test_a_converted_piece_is_turned_as_the_video_says(tmp_path, degrees, shape,
         picture = container.add_stream("mpeg4", 25, width=64, height=48)
         picture.set_display_rotation(degrees)  # anticlockwise
         container.mux(picture.encode(av.VideoFrame.from_ndarray(image)) + picture.encode(None))
-    with av.open(io.BytesIO(video_piece(tmp_path / "a.mov", 0))) as piece:
+    with av.open(io.BytesIO(video_piece(Media(tmp_path / "a.mov"), 0))) as piece:
         shown = next(piece.decode(video=0)).to_ndarray(format="gray")
     assert (shown.shape, shown[[4, 4, -4, -4], [4, -4, 4, -4]].argmax()) == (shape, corner)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from laughtorch.errors import InputError
 from laughtorch.stories.chapters import CHAPTER_FORMATS, Story, format_of, youtube_accepts
 from laughtorch.stories.corpora.marks import read_annotations
-from tests.io.test_tools import CASES
 from tests.properties import SEEDED
+from tests.transcripts.test_tools import CASES
 
 STORIES = [
     Story(2.5, 75.9, 1.0, "=SUM(A1), she said"),

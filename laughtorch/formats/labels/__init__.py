@@ -70,7 +70,9 @@ class LabelReader:
         if "" in by_file and len(by_file) > 1:
             raise InputError(f"{by_file[''][0].place}: names no recording, though other rows do")
         tiers = defaultdict(list)
-        for annotation in (annotation for annotations in by_file.values() for annotation in annotations):
+        for annotation in (
+            annotation for annotations in by_file.values() for annotation in annotations
+        ):
             tiers[annotation.tier].append(annotation)
         for tier, annotations in tiers.items():
             kinds = self.names.on_tier(tier, [annotation.label for annotation in annotations])

@@ -1,5 +1,6 @@
 """A record of the files that a batch has finished, from which the same command carries on."""
 
+import dataclasses
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -47,7 +48,8 @@ class Journal:
     def record(self, key: str, found: Detection) -> None:
         """Append what was `found` under `key`."""
         recording = {"name": found.file, "duration": found.duration, "problems": found.problems}
-        fields = vars(found) | {"recording": recording, "segments": _rows(found.segments)}
+        fields = {field.name: getattr(found, field.name) for field in dataclasses.fields(Detection)}
+        fields |= {"recording": recording, "segments": _rows(found.segments)}
         fields["states"] = None if found.states is None else _rows(found.states)
         entry = json.dumps(fields, default=np.ndarray.tolist)
         try:

@@ -6,15 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from laughtorch.errors import InputError
-from laughtorch.timeline import Segment
-from laughtorch.transcripts.marking import read_markable
-from tests.io.test_tables import SEEDED
+from laughtorch.timeline import union
+from laughtorch.transcripts.reading import read_transcript
+from tests.formats.test_tables import SEEDED
 
 
 def marked(path, text, *laughs):
     path.write_bytes(text.encode())
-    segments = [Segment(0, 99, "speech"), *(Segment(*laugh, "laughter") for laugh in laughs)]
-    return read_markable(path)(segments)
+    return read_transcript(path).with_laughs(union(laughs))
 
 
 def test_srt_gets_marks_inside_cues_and_cues_in_gaps(tmp_path):
@@ -74,9 +73,9 @@ def test_real_whisperx_output(data, tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.txt", "Just words.", "has no subtitle cues"),
+        ("a.srt", "Just words.", "has no subtitle cues"),
         ("a.srt", "1\n00:00:xx --> 00:00:02,000\nHi", "line 2: .* not a time"),
-        ("a.json", '{"segments": [{"text": "Hi"}]}', "segment 1 has no start"),
+        ("a.json", '{"segments": [{"text": "Hi", "end": 1}]}', "segment 1 has no start"),
         ("a.json", "[]", "not a Whisper"),
     ],
 )
@@ -109,8 +108,8 @@ def test_a_words_time_may_be_text_or_missing(tmp_path, first):
     words = [{"word": w, "start": t} for w, t in (("one", first), ("two", "2,0"), ("three", 8))]
     segment = {"start": "0:01", "end": 9, "text": "one two three", "words": words}
     (tmp_path / "a.json").write_text(json.dumps({"segments": [segment]}))
-    marked = read_markable(tmp_path / "a.json")([Segment(3, 4, "laughter")])
+    marked = read_transcript(tmp_path / "a.json").with_laughs([(3, 4)])
     assert json.loads(marked)["segments"][0]["text"] == "one two [laughter] three"
     (tmp_path / "a.json").write_text(json.dumps({"segments": [segment | {"end": float("nan")}]}))
     with pytest.raises(InputError, match="a.json: segment 1 has no end"):
-        read_markable(tmp_path / "a.json")
+        read_transcript(tmp_path / "a.json").with_laughs([])

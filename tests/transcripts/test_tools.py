@@ -10,16 +10,15 @@ from hypothesis import strategies as st
 
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import stamp
-from laughtorch.timeline import Segment
-from laughtorch.transcripts.marking import read_markable
+from laughtorch.timeline import union
 from laughtorch.transcripts.reading import read_transcript
 from tests.properties import SEEDED
 
-CASES = Path(__file__).parent / "transcripts"
+CASES = Path(__file__).parent / "stored"
 
 
 def marked(path, *laughs):
-    return read_markable(path)([Segment(*laugh, "laughter") for laugh in laughs])
+    return read_transcript(path).with_laughs(union(laughs))
 
 
 def saved(path, text):
@@ -157,7 +156,8 @@ def test_a_wrong_unit_is_refused_and_never_mended_by_a_guess(tmp_path, name, tex
     ],
 )
 def test_the_format_or_the_heading_gives_the_unit(tmp_path, name, text):
-    assert read_transcript(saved(tmp_path / name, text)).latest == (2, 3)
+    words = read_transcript(saved(tmp_path / name, text))
+    assert (words.start.max(), words.end.max()) == (2, 3)
 
 
 @pytest.mark.parametrize("more", ["", "2000\t4000\tyes\n"])

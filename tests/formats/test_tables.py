@@ -73,7 +73,7 @@ def test_what_is_ambiguous_or_wrong_is_named(path, text, message):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
 def test_other_encodings_are_asked_for_and_then_read(path, encoding):
     assert read(path, "start,end,label\n1,2,rirë\n", encoding) == [(1, 2, "rirë")]
-    with pytest.raises(InputError, match="not UTF-8 .* --encoding"):
+    with pytest.raises(InputError, match="not UTF-8 .* `encoding=`"):
         tables.read_text(path)
     with pytest.raises(InputError, match="not the name of a text encoding"):
         tables.read_text(path, "klingon")

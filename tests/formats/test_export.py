@@ -11,9 +11,8 @@ import parselmouth
 import pytest
 from parselmouth.praat import call
 
-from laughtorch.formats.detections import FORMATS, format_of
+from laughtorch.formats.detections import LABEL_FORMATS, format_of
 from laughtorch.formats.labels import read_labels
-from laughtorch.formats.writer import writer
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import Segment
 
@@ -29,9 +28,11 @@ def detection(file, duration, segments, channels=1):
 
 
 def write_results(path, name, detections):
-    with writer(FORMATS[name], path) as add:
-        for found in detections:
-            add(found)
+    text = "".join(LABEL_FORMATS[name].encode(detections, path.parent if path else None))
+    if path:
+        path.write_bytes(text.encode())
+    else:
+        print(text, end="")
 
 
 RESULT = detection('my "é", <b>&.wav', 36_001.5, LAUGHS)
@@ -96,13 +97,13 @@ READERS = {
 
 
 def test_every_format_is_read_back_here_or_as_markers():
-    assert FORMATS.keys() - READERS.keys() == {"resolve", "premiere", "reaper"}
+    assert LABEL_FORMATS.keys() - READERS.keys() == {"resolve", "premiere", "reaper"}
 
 
 @pytest.mark.parametrize("name", READERS)
 @pytest.mark.parametrize("result", [RESULT, detection(RESULT.file, 0.0, [])])
 def test_an_independent_reader_finds_the_laughs(tmp_path, name, result):
-    path = tmp_path / f"out{FORMATS[name].suffix}"
+    path = tmp_path / f"out{LABEL_FORMATS[name].suffix}"
     for _ in range(2):
         write_results(path, name, [result])
     found = [(float(start), float(end), label) for start, end, label in READERS[name](path)]
@@ -114,7 +115,7 @@ def test_an_independent_reader_finds_the_laughs(tmp_path, name, result):
 @pytest.mark.parametrize("name", ["csv", "json", "textgrid", "eaf", "audacity", "rttm"])
 def test_we_read_our_own_output_with_its_channels(tmp_path, name):
     segments = [Segment(1.0, 3.0, "laughter", channel=0), Segment(2.0, 4.0, "speech", channel=2)]
-    path = tmp_path / f"out{FORMATS[name].suffix}"
+    path = tmp_path / f"out{LABEL_FORMATS[name].suffix}"
     write_results(path, name, [detection("=a.wav", 5.0, segments, 3)])
     found = [(s.start, s.end, s.label, s.channel) for s in read_labels(path)]
     assert found == [(1, 3, "laughter", 0), (2, 4, "speech", 2)]

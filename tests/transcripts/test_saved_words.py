@@ -4,9 +4,7 @@ import pysubs2
 import pytest
 
 from laughtorch.formats.subtitles import Cue
-from laughtorch.timeline import LAUGHTER, Segment
 from laughtorch.transcripts import Transcript
-from laughtorch.transcripts.marking import read_markable
 from laughtorch.transcripts.reading import read_transcript
 from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
@@ -49,6 +47,6 @@ def test_subtitles_are_short_and_keep_the_text_and_the_pauses(tmp_path, suffix, 
 @pytest.mark.parametrize("texts", [TEXTS["English"], []])
 def test_laughs_can_be_put_into_a_saved_transcript(tmp_path, suffix, texts):
     path, _ = saved(tmp_path, suffix, texts)
-    text = read_markable(path)([Segment(1.7, 3.2, LAUGHTER)])
+    text = read_transcript(path).with_laughs([(1.7, 3.2)])
     assert "[laughter]" in text
     assert not texts or text.index("$3.50") < text.index("[laughter]") < text.index("And so")

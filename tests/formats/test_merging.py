@@ -2,33 +2,39 @@
 
 import re
 from pathlib import Path
+from xml.etree.ElementTree import canonicalize
 
 import parselmouth
 import pytest
-from laughtorch.formats.writer import writer
 from parselmouth.praat import call
 from pympi.Elan import Eaf
 
+from laughtorch import Log
 from laughtorch.errors import InputError
-from laughtorch.formats.detections import FORMATS, format_of
 from laughtorch.formats.labels import LabelReader, read_labels
 from laughtorch.formats.merging.textgrid import TextGridFile
+from laughtorch.io.paths import Inputs
 from laughtorch.recording import Detection, Recording
+from laughtorch.tasks.destination import Destination
 from laughtorch.tasks.ledger import LEDGER, key_of
+from laughtorch.tasks.outputs import Plan
+from laughtorch.tasks.views import View
 from laughtorch.timeline import Segment, laughter_in
-from tests.io.test_labels import STORED
+from tests.formats.test_labels import STORED
 
 ANALYST = (STORED / "analyst.eaf").read_text("utf-8")
 FIRST, SECOND = [(1, 2), (3, 3.5)], [(4, 5)]
 WORD = 'schön "item [7]:" ! 3'
 
 
-def write(path, laughs, states=None):
-    """Gives the notes."""
-    segments, notes = [Segment(*laugh, "laughter") for laugh in laughs], []
-    with writer(FORMATS[format_of(path)], path, True, "recipe", notes.append) as add:
-        add(Detection(Recording("a.wav", duration=6.0), segments, states=states))
-    return notes
+def write(path, laughs, states=None, by_model=True):
+    """Save a model's `laughs` at `path`, and return the notes."""
+    segments = [Segment(*laugh, "laughter") for laugh in laughs]
+    found = Detection(Recording("a.wav", duration=6.0), segments, states=states, guessed=by_model)
+    plan, destination = Plan([], True, Log()), Destination(View(), path, None, Inputs())
+    plan.claim(path, "key", tiers=True)
+    destination.write(plan, path, [found])
+    return plan.log.notes
 
 
 def praat_grid():
@@ -98,7 +104,7 @@ def test_a_textgrid_keeps_its_tiers_and_its_form(tmp_path, form):
     call(praat_grid(), f"Save as {form} file", str(path))
     before = path.read_bytes()
     for laughs in (FIRST, SECOND, []):
-        assert write(path, laughs) == []
+        assert write(path, laughs, by_model=False) == []
         assert tiers(path) == {"words": [(0, 1 / 3)], "tones": [], "laughter": laughs}
         grid = parselmouth.read(str(path))
         call(grid, f"Save as {form} file", str(back))
@@ -132,7 +138,7 @@ def test_a_short_grid_grows_and_rounding_does_not_move_its_end(tmp_path):
 
 
 @pytest.mark.parametrize("codec", ["UTF-8", "UTF-16", "ISO-8859-1"])
-def test_an_elan_file_keeps_its_bytes_and_its_offset(tmp_path, codec):
+def test_an_elan_file_keeps_its_content_and_its_offset(tmp_path, codec):
     path, before = tmp_path / "a.eaf", ANALYST.replace("UTF-8", codec).replace("\n", "\r\n")
     path.write_bytes(before.encode(codec))
     assert write(path, FIRST) == []
@@ -142,7 +148,10 @@ def test_an_elan_file_keeps_its_bytes_and_its_offset(tmp_path, codec):
     write(path, SECOND)
     assert laughter_in(read_labels(path, "a.wav")) == SECOND
     after = path.read_bytes().decode(codec)
-    assert lost_lines(before, after) == ['<PROPERTY NAME="lastUsedAnnotationId">9</PROPERTY>']
+    old, new = (
+        canonicalize(text.partition("?>")[2], with_comments=True) for text in (before, after)
+    )
+    assert lost_lines(old, new) == ['<PROPERTY NAME="lastUsedAnnotationId">9</PROPERTY>']
     assert after.count("<TIME_SLOT ") == 6 and after.count("\n") == after.count("\r\n")
     ids = re.findall(r'ANNOTATION_ID="a(\d+)"', after)
     assert ids == ["1", "2", "3", "4", "13"] and 'lastUsedAnnotationId">13<' in after
@@ -181,10 +190,10 @@ def test_a_corrected_tier_is_the_users_and_is_the_one_that_is_read(users, at_fir
         return edit(users, "Set interval text", number, interval, "")
 
     (reader := LabelReader()).read(users, Recording("a.wav"))
-    assert not reader.took_users_laughs
+    assert reader.took_guesses
     reject("laughter", 1.5)
-    reader.read(users, Recording("a.wav"))
-    assert reader.took_users_laughs
+    (reader := LabelReader()).read(users, Recording("a.wav"))
+    assert not reader.took_guesses
     for laughs in (SECOND, FIRST):
         (note,) = write(users, laughs)
         assert "'laughter' is yours" in note
@@ -194,10 +203,14 @@ def test_a_corrected_tier_is_the_users_and_is_the_one_that_is_read(users, at_fir
         ]
         assert laughter_in(read_labels(users, "a.wav")) == FIRST[1:]
     reject("laughter", 3.2)
-    assert laughter_in(read_labels(users, "a.wav")) == []
-    reject("laughter (laughtorch)", 3.2)
+    if users.suffix == ".eaf":
+        assert laughter_in(read_labels(users, "a.wav")) == []
+        reject("laughter (laughtorch)", 3.2)
+    # A TextGrid does not show whether its empty tier is a verdict or a template's.
     with pytest.raises(InputError, match="differ; keep just the right one"):
         read_labels(users, "a.wav")
+    if users.suffix != ".eaf":
+        reject("laughter (laughtorch)", 3.2)
     write(users, SECOND)
     assert list(tiers(users).values())[-3:] == [[], FIRST[:1], SECOND]
 

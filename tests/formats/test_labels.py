@@ -15,7 +15,7 @@ from laughtorch.formats.labels import LabelReader, read_labels
 from laughtorch.formats.labels.classes import Classes, disjoint
 from laughtorch.formats.labels.tiers import read_textgrid
 from laughtorch.timeline import Segment
-from tests.io.test_tables import SEEDED
+from tests.formats.test_tables import SEEDED
 
 STORED = Path(__file__).parent / "stored" / "labels"
 EXPECTED = [(1.0, 2.5, "laughter"), (3.0, 4.0, "speech")]
@@ -149,8 +149,8 @@ LOL = {"classes": {"laughter": ["lol"]}}
 @pytest.mark.parametrize(
     ("name", "options", "expected"),
     [
-        ("flag-column.csv", {}, "'is_laugh' may say which rows are laughs.*--label-column"),
-        ("flag-column.csv", {"column": "is_laugh"}, "unknown: '1' .*'0' .*--laugh"),
+        ("flag-column.csv", {}, "'is_laugh' may say which rows are laughs.*`label_column="),
+        ("flag-column.csv", {"column": "is_laugh"}, "unknown: '1' .*'0' .*`laugh="),
         ("flag-column.csv", {"column": "is_laugh", "classes": {"laughter": [1]}}, [LAUGH]),
         ("true-false.csv", {}, "'laughter' may say"),
         ("true-false.csv", {"column": "laughter", "classes": {"laughter": ["true"]}}, [LAUGH]),
@@ -243,7 +243,7 @@ def test_names_that_only_resemble_a_class(name):
         ("a.csv", "start,end,label\n2,1,laugh\n", "line 2: .* ends at 1 s, before it starts"),
         ("a.csv", "start,end,label\n2,,laugh\n", "line 2: the label has no end"),
         ("a.csv", "start,end,Geräusch\n1,2,speech\n", "'Geräusch' may say which rows are laughs"),
-        ("a.csv", "start,end,label\n1,2,\n", "the column 'label' is empty.*--label-column"),
+        ("a.csv", "start,end,label\n1,2,\n", "the column 'label' is empty.*`label_column="),
         ("a.csv", "start,end,is_laugh\n1,2,\n", "'is_laugh' may say"),
         ("a.csv", "start,end,label,keep\n1,2,laugh,1\n3,4,laugh,0\n", "'keep' may say"),
         ("a.csv", "start,end,label,check\n1,2,laugh,not a laugh\n", "'check' may say"),

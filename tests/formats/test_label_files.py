@@ -7,6 +7,7 @@ from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
 from laughtorch.formats.labels.finding import find_labels, label_files
 from laughtorch.formats.matching import match_names
+from laughtorch.io.media import Media
 from laughtorch.recording import Recording
 
 
@@ -65,14 +66,17 @@ def test_a_numbered_recording_keeps_its_own_labels(tmp_path):
     ],
 )
 def test_a_recordings_path_must_end_with_the_name(name, matches):
-    recording = Recording("host.wav", path=Path("/show/ep 1/../ep 2/host.wav"))
+    recording = Recording("host.wav", media=Media(Path("/show/ep 1/../ep 2/host.wav")))
     assert match_names([recording], [name], "t.csv") == [name if matches else None]
 
 
 def test_recordings_that_share_a_name_are_matched_quickly():
     names = [f"{n}/audio.wav" for n in range(3000)]
     began = time.process_time()
-    assert match_names([Recording(n, path=Path("/a", n)) for n in names], names, "t.csv") == names
+    assert (
+        match_names([Recording(n, media=Media(Path("/a", n))) for n in names], names, "t.csv")
+        == names
+    )
     assert time.process_time() - began < 3
 
 
