@@ -1,4 +1,4 @@
-"""Laughter detection in PyTorch. Names load on first use, so that `--help` need not wait."""
+"""Laughter detection in PyTorch. Names load on first use, so that the command starts fast."""
 
 from importlib import import_module
 from typing import Any

@@ -16,5 +16,5 @@ class InputError(ValueError):
         self.file = file
 
     def to_dict(self) -> dict[str, Any]:
-        """Return plain data for JSON or a data frame, with the keys that `Detection.to_dict` has."""
+        """Return plain data for JSON or a data frame, with the keys of `Detection.to_dict`."""
         return {"file": self.file, "duration": None, "laughs": None, "error": str(self)}

@@ -83,7 +83,7 @@ class Recording:
         return [segment for segment in self.labels if segment.label in (LAUGHTER, SPEECH)]
 
     def read(self, channel: int = 0, start: Seconds = 0.0, end: Seconds = 1e9) -> np.ndarray:
-        """Return the (samples,) of a `channel` from `start` to `end`; by default all of the first."""
+        """Return the (samples,) of a `channel` from `start` to `end`, by default all of it."""
         return next(self.excerpts([(start, end)], channel))
 
     def excerpts(self, intervals: Iterable[Interval], channel: int = 0) -> Iterator[np.ndarray]:
@@ -137,7 +137,7 @@ class Detection:
         return [s for _, channel in groupby(laughing, lambda s: s.channel) for s in join(channel)]
 
     def to_dict(self) -> dict[str, Any]:
-        """Return plain data for JSON or a data frame, with the keys that `InputError.to_dict` has."""
+        """Return plain data for JSON or a data frame, with the keys of `InputError.to_dict`."""
         return {
             "file": self.file,
             "duration": round(self.duration, 3),

@@ -103,7 +103,7 @@ class Renderer(ExitStack):
         file: Path | BinaryIO,
         advance: Callable[[Seconds], object] = lambda seconds: None,
     ) -> None:
-        """Write an `edit` that passed `check_render` to `file`, telling `advance` of its seconds."""
+        """Write an `edit` that passed `check_render` to `file`. Report seconds to `advance`."""
         media, encoding, damage = self.media, self.encoding, list[str]()
         encodes = bool(encoding.picture and media.picture and edit.shots is not None)
         # Only with its sound still in place does a Broadcast Wave keep its time of day.

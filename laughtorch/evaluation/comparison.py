@@ -80,7 +80,7 @@ def _baseline(runs: Sequence[Run], condition: str) -> Run:
 
 
 def _refusal(run: Run, first: Run, what: str) -> InputError:
-    advice = "test both on the same, as `evaluate TEST_FOLDER --model A --model B` does"
+    advice = "test both on the same, by giving `evaluate` one test folder and both models"
     seeds = {each.settings.values.get("seed") for each in (run, first)}
     if len(seeds - {None}) > 1 and "data.seed" not in run.settings.values:
         advice = "if `seed` drew the test data, give every run data.seed=0"

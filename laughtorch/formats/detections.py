@@ -101,7 +101,8 @@ def _audacity(results: Iterable[Detection], folder: Path) -> Iterator[str]:
     # Audacity writes six decimals, so a seventh says that these are a model's.
     places, zeros = (3, "0000") if result.by_model else (6, "")
     for s in _by_time(result):
-        yield f"{s.start:.{places}f}{zeros}\t{s.end:.{places}f}{zeros}\t{on_channel(result, s.label, s.channel)}\n"
+        label = on_channel(result, s.label, s.channel)
+        yield f"{s.start:.{places}f}{zeros}\t{s.end:.{places}f}{zeros}\t{label}\n"
 
 
 def tiers_of(results: Sequence[Detection]) -> list[Tier]:

@@ -204,7 +204,7 @@ class Manifest:
 def _excerpt_blocks(
     readers: dict[int, AudioReader], media: Media, start: Seconds, end: Seconds, problems: list[str]
 ) -> Iterator[np.ndarray]:
-    """Yield an excerpt of `media`. Each thread's latest reader is kept in `readers` to go on with."""
+    """Yield an excerpt of `media`. `readers` keeps each thread's latest reader, for reuse."""
     thread = get_ident()  # another may read ahead for it, and finish this
     reader, first = readers.pop(thread, None), to_samples(start)
     if not (reader and reader.decoding.source == media.source):
@@ -221,7 +221,7 @@ def _file(row: Row) -> str:
 
 
 def _excerpt(row: Row) -> Interval | None:
-    """Return the part of its file that `row` stands for. As in NeMo, a duration of 0 is the rest."""
+    """Return the part of its file that `row` names. As in NeMo, a duration of 0 is the rest."""
     offset, duration = row.time("offset") or 0.0, row.time("duration") or math.inf
     if offset and row.has("onset"):
         raise row.error("an `offset` beside an `onset` is an end; give `offset` and `duration`")

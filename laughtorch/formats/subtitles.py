@@ -47,7 +47,7 @@ def stamp(time: Seconds, vtt: bool = False) -> str:
 
 
 def read_subtitles(path: str | Path, encoding: str | None = None) -> tuple[list[Cue], str | None]:
-    """Read the cues at `path`, sorted by start and with their markup, and WebVTT's header or None."""
+    """Read the cues at `path`, sorted and with their markup, and WebVTT's header or None."""
     text = read_text(path, encoding)
     declared = text.lstrip().startswith("WEBVTT")
     timings = list(filter(_is_timing, _TIMING.finditer(text)))

@@ -74,10 +74,10 @@ def align(names: Sequence[str], energies: Sequence[np.ndarray], hop: int) -> lis
     audible = [number for number, energy in enumerate(energies) if (energy > SILENT_DB).any()]
     if len(audible) < 2:
         return list(placements.values())
-    pooled, groups = max(round(HOP / hop), 1), list[_Group]()
+    pooled, groups = max(round(HOP / hop), 1), list[_Cluster]()
     for number in audible:
         onsets = _onsets(energies[number], pooled)
-        _admit(_Group({number: placements[number]}, onsets, pooled * hop), groups)
+        _admit(_Cluster({number: placements[number]}, onsets, pooled * hop), groups)
     main = max(groups, key=lambda group: (len(group.members), -group.first))
     lengths = sorted(to_seconds(hop * energies[number].shape[1]) for number in audible)
     for group in groups:
@@ -93,7 +93,7 @@ def align(names: Sequence[str], energies: Sequence[np.ndarray], hop: int) -> lis
 
 
 @dataclass(frozen=True)
-class _Group:
+class _Cluster:
     """Recordings that share sound, by their indices, and the sum of their onsets."""
 
     members: dict[int, Placement]
@@ -105,7 +105,7 @@ class _Group:
     def first(self) -> int:
         return min(self.members)
 
-    def joined(self, other: "_Group", match: Placement) -> "_Group":
+    def joined(self, other: "_Cluster", match: Placement) -> "_Cluster":
         """Merge this group with an `other`, whose onsets lie at `match`."""
         members, start = dict(self.members), to_seconds(other.start * self.hop)
         for number, own in other.members.items():
@@ -120,10 +120,10 @@ class _Group:
         first = min(self.start, int(positions[0]))
         frames = np.concatenate([self.start + np.arange(len(self.onsets)), positions]) - first
         onsets = np.bincount(frames, np.concatenate([self.onsets, other.onsets]))
-        return _Group(members, onsets.astype(np.float32), self.hop, first)
+        return _Cluster(members, onsets.astype(np.float32), self.hop, first)
 
 
-def _admit(new: _Group, groups: list[_Group]) -> None:
+def _admit(new: _Cluster, groups: list[_Cluster]) -> None:
     """Add `new` to `groups`, joined with any that it matches."""
     for index, group in enumerate(groups):
         earlier, later = sorted([group, new], key=lambda group: group.first)
@@ -134,7 +134,7 @@ def _admit(new: _Group, groups: list[_Group]) -> None:
     groups.append(new)
 
 
-def _match(reference: _Group, other: _Group) -> Placement | None:
+def _match(reference: _Cluster, other: _Cluster) -> Placement | None:
     """Place `other` on the clock of `reference`, or return None if they share no sound.
 
     The placement's times count from the start of the other's onsets.
@@ -167,7 +167,7 @@ def _match(reference: _Group, other: _Group) -> Placement | None:
     return Placement(reference.first, times[kept] * step, lags[kept] * step, not kept.all())
 
 
-def _lasts(reference: _Group, piece: np.ndarray, at: int) -> bool:
+def _lasts(reference: _Cluster, piece: np.ndarray, at: int) -> bool:
     """Whether a match of `piece` from frame `at` of the reference's onsets outlasts a `JINGLE`."""
     shared = reference.onsets[max(at, 0) : max(at + len(piece), 0)]
     products = shared * piece[max(-at, 0) :][: len(shared)]

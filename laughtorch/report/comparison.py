@@ -26,7 +26,7 @@ COLUMNS = {
 
 
 def comparison_table(runs: Sequence[Run], paired: bool = True) -> Table:
-    """Make a row for each of `runs`. Unless `paired`, it has no differences and any data will do."""
+    """Make a row for each of `runs`. Only `paired` runs get differences, and need the same data."""
     changes = differences(runs) if paired else [{} for _ in runs]
     header, rows, shown = [""], [[name] for name in run_names(runs)], []
     for heading, (condition, figure, factor, places) in COLUMNS.items():

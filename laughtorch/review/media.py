@@ -117,7 +117,7 @@ class VirtualWav:
 
 
 def video_piece(media: Media, number: int) -> bytes:
-    """Convert `PIECE` seconds of the picture, from `number` times that on, to small, silent WebM."""
+    """Convert piece `number` of the picture, `PIECE` seconds long, to small, silent WebM."""
     edit = EditList(media, [Shot(number * PIECE, (number + 1) * PIECE)])
     with reading(media.source), Renderer(media, PICTURE, lambda line: None) as renderer:
         renderer.render(edit, webm := io.BytesIO())

@@ -29,7 +29,7 @@ class Comparison:
     table: Table  # as the command prints it
 
     def to_dict(self) -> dict[str, Any]:
-        """Return plain data. `runs` has each one's figures and differences, as `metrics.json` does."""
+        """Return plain data. `runs` has the figures, as in `metrics.json`, and differences."""
         return {"runs": comparison_json(self.runs)}
 
     def save(self, output: Name, *, overwrite: bool = False) -> list[Path]:

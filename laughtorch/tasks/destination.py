@@ -21,7 +21,7 @@ MEETING_FORMATS = ("textgrid", "eaf", "rttm")  # these have a tier or a speaker 
 class Destination:
     """Settles the format and the names for the `view` of `inputs`, or refuses what cannot be.
 
-    Results go to the one `shared` file or stream, or else each to its own of `targets`. In a folder,
+    Results go to the one `shared` file or stream, or else to `targets`, one each. In a folder,
     they share a file if it has a `name`.
     """
 

@@ -85,7 +85,7 @@ class Finder:
     given: dict[str, Outcome] = field(default_factory=dict)  # what the labels say of each name
 
     def prepare(self, recordings: Sequence[Recording], outputs: Collection[Path] = ()) -> None:
-        """Read the labels of `recordings`, which are not among `outputs`, or else find the model."""
+        """Read the labels of `recordings`, never from `outputs`, or else find the model."""
         if not self.labels:
             named = self.model if isinstance(self.model, str | Path) else None
             self.files = [] if named is None else [locate_model(named)]
@@ -144,7 +144,7 @@ class Finder:
         return self.given[recording.name]
 
     def _amended(self, unit: list[Outcome]) -> list[Outcome]:
-        """Add the offsets and descriptions that are wanted to one recording's or meeting's `unit`."""
+        """Add the wanted offsets and descriptions to one recording's or meeting's `unit`."""
         found = [outcome for outcome in unit if isinstance(outcome, Detection)]
         try:
             if self.labels and unit[1:] and (self.aligned or self.describe):

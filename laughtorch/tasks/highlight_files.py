@@ -156,7 +156,7 @@ def _write_clips(show: Show, stem: Path, plan: Plan) -> None:
 
 
 def clip_suffix(media: Media) -> str:
-    """Choose the kind of file for a clip of `media`. An MP4 holds only the usual channel layouts."""
+    """Choose the file type for a clip of `media`. An MP4 holds only the usual channel layouts."""
     usual = all(map(VIDEO_ENCODINGS[".mp4"].sound_codec, media.header().tracks))
     return ".wav" if not media.picture else ".mp4" if usual else ".mov"
 

@@ -85,7 +85,7 @@ def highlights(
     encoding: str | None = None,
     log: Log | None = None,
 ) -> Highlights:
-    """Find the `top` laughs of each recording among `paths`. The keywords are the command's options.
+    """Find the `top` laughs of each recording in `paths`. The keywords are the command's options.
 
     An `output` is saved as by `Highlights.save`, but is checked before the work starts.
     """

@@ -25,7 +25,7 @@ from laughtorch.training.optimiser import network_schedule
 from laughtorch.training.scene_loss import SceneBatch, SceneLoss
 from laughtorch.training.scenes.bank import CLASSES, HOP, has_passages
 from laughtorch.training.scenes.mixer import Mixer
-from laughtorch.training.scenes.plan import Plan
+from laughtorch.training.scenes.plan import ScenePlan
 
 CALIBRATION_SCENES = 6  # in a batch
 CALIBRATION: Seconds = 4 * 3600.0  # of whole recordings; more would drown out the scenes
@@ -96,7 +96,7 @@ def fit_network(
     ranks, per_rank = context.world_size, math.ceil(batches / context.world_size)
     window, cached = cache * per_rank * ranks, dict[int, SceneBatch]()
 
-    def loss(item: tuple[int, tuple[int, Plan]]) -> Tensor:
+    def loss(item: tuple[int, tuple[int, ScenePlan]]) -> Tensor:
         position, (seed, plan) = item
         if not network.training:
             batch = scene_loss.prepare(aside or training, seed, plan)
@@ -107,7 +107,7 @@ def fit_network(
         torch.manual_seed(seed + position)  # whether or not the batch was in the cache
         return scene_loss(batch)
 
-    def items(first_step: int) -> Iterator[tuple[int, tuple[int, Plan]]]:
+    def items(first_step: int) -> Iterator[tuple[int, tuple[int, ScenePlan]]]:
         positions, again = tee(count(first_step * per_rank * ranks + context.rank, ranks))
         numbers = (at // (window * epochs) * window + at % window for at in again)
         return zip(positions, training.plans(numbers, scenes), strict=False)

@@ -18,7 +18,7 @@ from laughtorch.training.distillation import Distillation, Targets
 from laughtorch.training.optimiser import half_precision
 from laughtorch.training.scenes.bank import CLASSES, HOP
 from laughtorch.training.scenes.mixer import Mixer
-from laughtorch.training.scenes.plan import Plan
+from laughtorch.training.scenes.plan import ScenePlan
 
 
 class SceneBatch(NamedTuple):
@@ -52,7 +52,7 @@ class SceneLoss:
         return nn.ModuleList([self.network, *filter(None, [self.distil, arcs])])
 
     @torch.no_grad()
-    def prepare(self, mixer: Mixer, seed: int, plan: Plan) -> SceneBatch:
+    def prepare(self, mixer: Mixer, seed: int, plan: ScenePlan) -> SceneBatch:
         """Render a `plan`, and compute its features, frame classes and any teacher's targets."""
         waveforms, lengths, targets = mixer.render(seed, plan)
         with half_precision(waveforms.device):

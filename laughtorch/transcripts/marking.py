@@ -62,7 +62,7 @@ def _unrolled(cue: Cue, said: Cue) -> str:
 
 
 def _placing_list(path: str | Path, read: dict[str, list[Cue]]) -> tuple[str, list[Cue]]:
-    """Choose the list in a JSON transcript that places the laughs; return its key and timed cues."""
+    """Choose the list in a JSON transcript that places the laughs; return its key and cues."""
     key = max(reversed(read), key=lambda key: bool(read[key]))  # words only without phrases
     if key == "text" or not (key or read[key]):
         raise InputError(

@@ -25,6 +25,10 @@ def powers(seconds, *levels):
     return 1e-3 * 10 ** (decibels / 10)
 
 
+def rows_of(best):
+    return [moment.to_dict() for moment in best.ranked]
+
+
 def show(laughs, seconds=300, top=10, before=15.0, after=1.0, others=(), gain=1.0):
     """Speech at 0 dB throughout, with a laugh at each (start, end, dB)."""
     segments = [Segment(start, end, "laughter") for start, end, _ in laughs]
@@ -47,8 +51,8 @@ def test_size_is_seconds_doubled_for_every_ten_decibels_over_speech(gain):
     laughs = [(20, 21, 0), (60, 61, 20), (100, 103, 0), (140, 144, -10)]
     best = show(laughs, gain=gain)
     assert [r.size for r in best.reactions] == pytest.approx([1, 4, 3, 2])
-    assert [row["laugh_start"] for row in best.rows()] == [60, 100, 140, 20]
-    assert [row["rank"] for row in best.rows()] == [1, 2, 3, 4]
+    assert [row["laugh_start"] for row in rows_of(best)] == [60, 100, 140, 20]
+    assert [row["rank"] for row in rows_of(best)] == [1, 2, 3, 4]
 
 
 def test_bursts_of_one_reaction_count_together():
@@ -77,7 +81,7 @@ def test_without_speech_laughs_still_rank_by_level_and_a_silent_one_comes_last()
 
 def test_moments_that_overlap_are_joined_and_the_freed_place_goes_to_one_that_stands_alone():
     laughs = [(10, 15, 0), (100, 103, 0), (110, 114, 0), (120, 122, 0), (298, 299.6, 0)]
-    rows = show(laughs, top=3).rows()
+    rows = rows_of(show(laughs, top=3))
     assert [[row[key] for key in ("start", "end", "laugh_start")] for row in rows] == [
         [0, 16, 10],
         [85, 115, 110],
@@ -87,7 +91,7 @@ def test_moments_that_overlap_are_joined_and_the_freed_place_goes_to_one_that_st
 
 def test_no_moment_is_added_whose_lead_in_holds_a_bigger_laugh():
     laughs = [(100, 105, 0), (110, 114, 0), (125, 128, 0), (135, 137, 0), (200, 201, 0)]
-    assert [row["laugh_start"] for row in show(laughs, top=2).rows()] == [100, 200]
+    assert [row["laugh_start"] for row in rows_of(show(laughs, top=2))] == [100, 200]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -105,7 +109,7 @@ def test_moments_are_disjoint_and_hold_the_biggest_laughs(seed):
         for laugh in sorted(best.reactions, key=lambda r: r.size)[-top:]:
             assert any(m.start <= laugh.start and laugh.end <= m.end for m in best.moments)
         assert all(r.size <= m.laugh.size for m in plain.moments for r in plain.laughs_in(m))
-        sizes = [row["size"] for row in best.rows()]
+        sizes = [row["size"] for row in rows_of(best)]
         assert sizes == sorted(sizes, reverse=True)
 
 
@@ -179,7 +183,7 @@ def test_the_words_of_the_lead_ins_alone_give_what_the_whole_transcript_does():
     needed = best.lead_ins()
     part = words[np.any([(a <= words.start) & (words.start < b) for a, b in needed], axis=0)]
     assert len(part) < len(words) / 4
-    assert best.with_words(part).rows() == best.with_words(words).rows()
+    assert rows_of(best.with_words(part)) == rows_of(best.with_words(words))
 
 
 def test_the_overview_counts_reactions_and_leaves_out_unsure_time():

@@ -148,7 +148,7 @@ def test_a_silent_or_damaged_recording_is_pointed_out(command):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["a.wav", "--save-transcript", "a.txt"], "ends in .json, .srt, .vtt"),
+        (["a.wav", "--save-transcript", "a.txt"], "ends in .srt, .vtt, .json"),
         (["a.wav", "--save-transcript", "mine.srt"], "was left alone"),
         (["a.wav", "--save-transcript", "b.json", "-o", "./b.json"], "is also the output"),
         (["a.wav", "--count", 0], "not between 1 and"),

@@ -247,7 +247,11 @@ def test_a_converted_piece_is_turned_as_the_video_says(tmp_path, degrees, shape,
     with av.open(str(tmp_path / "a.mov"), "w") as container:
         picture = container.add_stream("mpeg4", 25, width=64, height=48)
         picture.set_display_rotation(degrees)  # anticlockwise
+        sound = container.add_stream("pcm_s16le", 8000, layout="mono")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 320), "i2"), layout="mono")
+        silence.sample_rate = 8000
         container.mux(picture.encode(av.VideoFrame.from_ndarray(image)) + picture.encode(None))
+        container.mux(sound.encode(silence))
     with av.open(io.BytesIO(video_piece(Media(tmp_path / "a.mov"), 0))) as piece:
         shown = next(piece.decode(video=0)).to_ndarray(format="gray")
     assert (shown.shape, shown[[4, 4, -4, -4], [4, -4, 4, -4]].argmax()) == (shape, corner)

@@ -11,7 +11,7 @@ from laughtorch.stories.corpora.corpus import Programme
 from laughtorch.stories.features.context import context_features, unfolded_pauses
 from laughtorch.stories.features.cues import WINDOWS, Cues, Vocabulary
 from laughtorch.stories.features.levow import PaperFeatures
-from laughtorch.stories.features.similarity import Comparison
+from laughtorch.stories.features.similarity import WindowPair
 from laughtorch.stories.features.voice import Contours
 from laughtorch.stories.features.windows import window_max, window_mean, window_sum
 from laughtorch.transcripts import Transcript
@@ -50,7 +50,7 @@ def test_similarity_equals_comparing_each_pair_of_windows(count, width):
         for gaps in [range(1, count + 1)]
         for a, b in ((-width, 0), (0, width))
     )
-    comparison = Comparison(words, width)
+    comparison = WindowPair(words, width)
     expected = np.diag(cosine_similarity(before * idf, after * idf))
     assert comparison.cosine(idf) == pytest.approx(expected, abs=1e-5)
     assert comparison.overlap().tolist() == (before * after > 0).sum(axis=1).tolist()

@@ -15,7 +15,7 @@ from laughtorch.training.scenes.bank import CLASSES, HOP, PASSAGES, Bank
 from laughtorch.training.scenes.crowds import crowd
 from laughtorch.training.scenes.events import BANDS, SECOND, SceneEvents, Voice
 from laughtorch.training.scenes.mixer import Mixer
-from laughtorch.training.scenes.plan import Plan
+from laughtorch.training.scenes.plan import ScenePlan
 from laughtorch.training.scenes.render import analyse, frequencies, render_voices, synthesise
 from laughtorch.training.scenes.talkers import Mix, Talkers
 
@@ -38,7 +38,7 @@ def recording(*labels, seconds=2.0, kind=""):
 def rendered(stage, bank, device="cpu"):
     table, targets = np.array(stage.events), np.zeros((1, stage.length))
     colours = table[:, -BANDS:].astype("f4")
-    plan = Plan(table[:, :-BANDS], colours, targets, np.array([stage.length]), np.zeros(1))
+    plan = ScenePlan(table[:, :-BANDS], colours, targets, np.array([stage.length]), np.zeros(1))
     return [bus[0].cpu() for bus in render_voices(plan, torch.as_tensor(bank, device=device))]
 
 

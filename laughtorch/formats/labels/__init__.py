@@ -154,7 +154,7 @@ def check_channels(path: Path, labels: Sequence[Segment], recording: Recording) 
 
 
 def read_labels(path: str | Path, recording: str | None = None, **settings: Any) -> list[Segment]:
-    """Read the labels of the audio file `recording` at `path`, with a `LabelReader`'s `settings`."""
+    """Read the labels of the audio file `recording` at `path`. `settings` go to `LabelReader`."""
     reader = LabelReader(**settings)
     segments = reader.read(path, Media(recording).recording() if recording else None)
     reader.account(path)

@@ -54,7 +54,7 @@ class Classes:
         self.known = ours | self.given
 
     def find(self, name: str, longest: int = 2) -> str | None:
-        """Return the class of a `name` such as `<Laugh 2>`, `laugh?` or `not a laugh`, if it has one.
+        """Return the class of a `name` such as `<Laugh 2>`, `laugh?` or `not a laugh`, or None.
 
         Laughter may be qualified, as in `voiced laugh`, up to a length of `longest` words.
         """

@@ -141,7 +141,7 @@ def label_files(
 
 
 def is_blank(path: Path, media: Media | None, reader: LabelReader | None = None) -> bool:
-    """Tell whether review's file at `path` has just an unsure row for each whole lane of `media`."""
+    """Tell whether review's file at `path` only marks each whole lane of `media` as unsure."""
     rows = (reader or LabelReader()).select(path)
     end = media.duration - SAME_LENGTH if media else 0.0
     if not rows or not all(

@@ -22,7 +22,8 @@ TierEntry = tuple[Seconds, Seconds, str]
 # A model's tier is signed with this and its digest: in ELAN as its annotator, and in a TextGrid
 # in a remark, which Praat drops when it saves the file.
 SIGNED = "laughtorch "
-_REMARK = re.compile(rf"item \[(\d+)\]: ! {SIGNED}(\w+)".encode())
+_REMARK = rf"! {SIGNED}(\w+)"
+_TIER_HEAD = re.compile(rf'(?:{_REMARK}\s+class = )?"(?:Interval|Text)Tier"(?: {_REMARK})?')
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def read_textgrid(path: str | Path, encoding: str | None = None) -> list[Tier]:
     content = Path(path).read_bytes()
     if content.startswith((b"\xfe\xff", b"\xff\xfe", b"ooBinary")):
         encoding = None  # it states its own, and the option was meant for other files
-    signatures = {int(n): text.decode() for n, text in _REMARK.findall(content.replace(b"\0", b""))}
+    heads = _TIER_HEAD.findall(content.replace(b"\0", b"").decode("latin-1"))
+    signatures = {n: long or short or None for n, (long, short) in enumerate(heads, 1)}
     try:
         with TemporaryDirectory() if encoding else nullcontext() as folder:
             if folder:

@@ -103,7 +103,8 @@ class EafFile:
         if counter is not None and counter.text:  # ELAN numbers its next annotation from it
             counter.text = str(last)
         codec = (tree := root.getroottree()).docinfo.encoding
-        text = f'<?xml version="1.0" encoding="{codec}"?>\n{etree.tostring(tree, encoding="unicode")}\n'
+        body = etree.tostring(tree, encoding="unicode")
+        text = f'<?xml version="1.0" encoding="{codec}"?>\n{body}\n'
         path.write_text(text, codec, "xmlcharrefreplace", self.newline)
 
 

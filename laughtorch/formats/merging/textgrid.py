@@ -115,7 +115,8 @@ def _tier_text(number: int, tier: Tier, first: float, last: float, long: bool) -
     """Encode a `tier` from `first` to `last` seconds, in Praat's `long` or short form."""
     intervals = list(_with_gaps(tier, first, last))
     remark = f" ! {SIGNED}{tier.signature}" if tier.signature else ""
-    lines = [(1, f"item [{number}]:{remark}", ""), (2, "class = ", '"IntervalTier"')]
+    lines = [(1, f"item [{number}]:{remark}", "")]
+    lines += [(2, "class = ", '"IntervalTier"' + remark * (not long))]
     lines += [(2, "name = ", _quoted(tier.name))]
     lines += [(2, "xmin = ", _number(first)), (2, "xmax = ", _number(last))]
     lines += [(2, "intervals: size = ", str(len(intervals)))]
@@ -128,7 +129,7 @@ def _tier_text(number: int, tier: Tier, first: float, last: float, long: bool) -
 
 
 def _with_gaps(tier: Tier, first: float, last: float) -> Iterator[tuple[float, float, str]]:
-    """Yield intervals that fill `first` to `last`, to which those of `tier` fit but for rounding."""
+    """Yield the intervals of `tier` and empty ones between, to fill `first` to `last`."""
     at = first
     for start, end, label in tier.entries:
         if start > at:

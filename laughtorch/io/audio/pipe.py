@@ -48,7 +48,7 @@ class PipedAudio(NamedTuple):
 
 
 def open_pipe(source: BufferedIOBase, rate: int, channels: int, sample: str) -> PipedAudio:
-    """Open the audio in `source`. If it is raw, it has this `rate`, `channels` and `sample` type."""
+    """Open the audio in `source`. Raw audio has this `rate`, `channels` and `sample` type."""
     head = source.read(HEAD)
     refuse_playlist(NAME, head)
     rest = iter(lambda: source.read1(CHUNK), b"")

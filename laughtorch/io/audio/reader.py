@@ -88,7 +88,7 @@ class AudioReader:
     def _further(
         self, blocks: Iterator[np.ndarray], start: int, end: float
     ) -> Iterator[np.ndarray]:
-        """Yield the `blocks` after those held, and hold those of an excerpt that is short enough."""
+        """Yield the `blocks` after those held, and hold those of a short excerpt."""
         for block in blocks:
             self.held.append(block)
             self.end += block.shape[1]

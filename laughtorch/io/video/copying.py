@@ -99,7 +99,7 @@ class Copier:
     def add_rest(
         self, muxer: Muxer, kept: Sequence[Interval], on_damage: Callable[[str], object]
     ) -> None:
-        """Give `muxer` all but the picture, for an edit that puts the intervals `kept` end to end."""
+        """Give `muxer` all but the picture, for an edit that joins the intervals `kept`."""
         container, move = muxer.container, _time_map(kept) if self.removing else None
         container.metadata.update(harmless_tags(self.tags))
         for stream in self.streams:

@@ -50,7 +50,7 @@ class FrameReader:
         self.container.close()
 
     def shape(self, at: Seconds, lines: float = math.inf, hdr: bool = True) -> Shape:
-        """Choose the size and colour format to encode from the frame `at` a time; see `shape_of`."""
+        """Choose the size and colour format to encode, from the frame `at` a time."""
         with reading(self.path):
             if (frame := next(self._frames(self._key_time(at)), None)) is None:
                 raise InputError(f"{self.path}: its picture cannot be decoded")
@@ -128,7 +128,7 @@ class FrameReader:
         return chain([first] if first else [], frames)
 
     def _seek_attempts(self, time: Seconds) -> Iterator[Iterator[av.Packet]]:
-        """Yield the packets from a key frame at or before `time`; then from further and further back.
+        """Yield the packets from a key frame at or before `time`; then from ever further back.
 
         A seek may land too late: MPEG streams have no index, and others index by decoding time.
         """
@@ -158,7 +158,7 @@ class FrameReader:
             self._report(f"cannot be read to its end: {cause_of(error)}")
 
     def _decoded(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
-        """Decode `packets`, giving each frame a timestamp, which is a guess if the file has none."""
+        """Decode `packets`. Give each frame a timestamp, a guessed one if the file has none."""
         decoder, latest = self.stream.codec_context, None
         step = round(1 / self.picture.rate / self.tick)
         unordered = self.container.format.name in DECODING_ORDER

@@ -41,7 +41,7 @@ class Timebase:
         return self.nominal // 15 * self.drop
 
     def frame(self, timecode: str, counted_at: int | None = None) -> int:
-        """Count the frames from midnight to `timecode`, whose own second has `counted_at` frames."""
+        """Count the frames from midnight to `timecode`, which has `counted_at` a second."""
         hours, minutes, seconds, frames = map(int, re.findall(r"\d+", timecode))
         minutes += 60 * hours
         frames = min(frames * self.nominal // (counted_at or self.nominal), self.nominal - 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laughtorch.stories.features.similarity import Comparison, inverse_document_frequency
+from laughtorch.stories.features.similarity import WindowPair, inverse_document_frequency
 from laughtorch.stories.features.voice import Contours, change_to_next, pitch_and_intensity
 from laughtorch.stories.features.windows import edges, window_max, window_mean, window_sum
 from laughtorch.transcripts import Transcript, ends_sentence, longest_sound
@@ -118,7 +118,7 @@ def _cohesion(words: Transcript) -> Features:
     idf = inverse_document_frequency(len(words) // PASSAGE + 1, np.bincount(pairs % len(terms)))
     columns = {}
     for width in SIMILARITY_WIDTHS:
-        cosine = Comparison(words, width).cosine(idf)
+        cosine = WindowPair(words, width).cosine(idf)
         first, stop = edges(len(words), (-width, width))
         whole = stop - first > 1.5 * width
         usual = cosine[whole] if whole.any() else cosine

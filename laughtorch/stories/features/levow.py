@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from laughtorch.stories.corpora.corpus import Programme
-from laughtorch.stories.features.similarity import Comparison, inverse_document_frequency
+from laughtorch.stories.features.similarity import WindowPair, inverse_document_frequency
 from laughtorch.stories.features.voice import (
     Contours,
     change_to_next,
@@ -100,9 +100,9 @@ class PaperFeatures:
         for values in (*pitch_and_intensity(words, voice), relative(seconds, usual[index])):
             columns += [values, change_to_next(values)]
         containing = np.array([self.containing.get(term, 0) for term in terms])
-        idf, wide = inverse_document_frequency(self.stories, containing), Comparison(words, 50)
+        idf, wide = inverse_document_frequency(self.stories, containing), WindowPair(words, 50)
         columns += [seconds, words.silence_after]
-        columns += [wide.cosine(idf), Comparison(words, 30).cosine(idf), wide.overlap()]
+        columns += [wide.cosine(idf), WindowPair(words, 30).cosine(idf), wide.overlap()]
         numbers = {term: number for number, term in enumerate(terms)}
         for cues, window in ((self.cues_before, BEFORE), (self.cues_after, AFTER)):
             columns += [window_sum(index == numbers.get(cue, -1), window) > 0 for cue in cues]

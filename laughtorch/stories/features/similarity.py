@@ -10,7 +10,7 @@ def inverse_document_frequency(documents: int, containing: np.ndarray) -> np.nda
     return np.log((documents + 1) / (containing + 1))
 
 
-class Comparison:
+class WindowPair:
     """Compares the `width` words before each gap with the `width` after it.
 
     A term's two counts change only where one of its words enters or leaves a window. Walking those

@@ -20,7 +20,7 @@ class Ranks:
     count: int = 1
 
     def share(self, units: Sequence[list[Recording]]) -> list[list[Recording]]:
-        """Return this rank's units, in order. The largest go first, to the rank with least to do."""
+        """Return this rank's units, in order. The largest go first, to the least busy rank."""
         if self.count == 1:
             return list(units)
         # One rank measures for all, so that they agree even about a file that is still growing.

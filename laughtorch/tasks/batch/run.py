@@ -157,7 +157,7 @@ class Batch:
     def _outcomes(
         self, jobs: Sequence[Job], computed: Iterator[Outcome], keys: Sequence[str]
     ) -> Iterator[Placed]:
-        """Yield the outcomes of `jobs`, fit to be sent to another rank, and journal the new ones."""
+        """Yield the outcomes of `jobs`, fit to send to another rank, and journal the new ones."""
         log, options = self.plan.log, self.finder.options
         for places, recalled in jobs:
             for place, found in zip(places, recalled or islice(computed, len(places)), strict=True):

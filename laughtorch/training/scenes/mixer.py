@@ -18,7 +18,7 @@ from laughtorch.recording import Recording
 from laughtorch.timeline import LAUGHTER, Segment, to_frames, to_seconds
 from laughtorch.training.scenes.bank import CLASSES, HOP, Bank
 from laughtorch.training.scenes.channel import record, room_table
-from laughtorch.training.scenes.plan import Plan, plan_scenes
+from laughtorch.training.scenes.plan import ScenePlan, plan_scenes
 from laughtorch.training.scenes.render import render_voices
 from laughtorch.training.scenes.talkers import Mix
 
@@ -50,7 +50,7 @@ class Mixer:
         self.samples = torch.from_numpy(self.bank.samples).to(device)
         self.rooms = room_table(rooms).to(device)
 
-    def plans(self, numbers: Iterable[int], scenes: int) -> Iterable[tuple[int, Plan]]:
+    def plans(self, numbers: Iterable[int], scenes: int) -> Iterable[tuple[int, ScenePlan]]:
         """Yield a seed and a plan of `scenes` scenes for each of the batch `numbers`."""
         plan = partial(_plan, self.bank, self.mix, scenes, self.frames, self.seed)
         workers = min(PLANNERS, os.cpu_count() or 1) if self.samples.is_cuda else 0
@@ -58,7 +58,7 @@ class Mixer:
         return DataLoader(every, None, sampler=numbers, collate_fn=plan, num_workers=workers)
 
     @full_precision
-    def render(self, seed: int, plan: Plan) -> tuple[Tensor, Tensor, Tensor]:
+    def render(self, seed: int, plan: ScenePlan) -> tuple[Tensor, Tensor, Tensor]:
         """Render a `plan` as (scenes, samples) waveforms, lengths and (scenes, frames) targets.
 
         This gives torch the `seed`, so the rest of a training step depends on the batch alone.
@@ -71,7 +71,7 @@ class Mixer:
         voices = render_voices(plan, self.samples)
         return record(*voices, noise, self.rooms, self.mix.channel), lengths * HOP, targets
 
-    def recordings(self, seed: int, plan: Plan) -> Iterator[Recording]:
+    def recordings(self, seed: int, plan: ScenePlan) -> Iterator[Recording]:
         """Yield the scenes of `render(seed, plan)`, each as a labelled recording."""
         waveforms, lengths, targets = (part.cpu() for part in self.render(seed, plan))
         for samples, length, row in zip(waveforms, lengths.tolist(), targets.tolist(), strict=True):
@@ -88,6 +88,6 @@ class Mixer:
 
 def _plan(
     bank: Bank, mix: Mix, scenes: int, frames: int, seed: int, number: int
-) -> tuple[int, Plan]:
+) -> tuple[int, ScenePlan]:
     batch_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
     return batch_seed, plan_scenes(bank, mix, scenes, frames, batch_seed)

@@ -20,7 +20,7 @@ CLIPS_A_SCENE = 4  # a batch of clips has this many times the scenes, each that 
 
 
 @dataclass
-class Plan:
+class ScenePlan:
     """A batch of scenes, ready to render."""
 
     events: np.ndarray  # (events, EVENT_FIELDS) float64
@@ -30,7 +30,7 @@ class Plan:
     noise: np.ndarray  # (scenes,), dB
 
 
-def plan_scenes(bank: Bank, mix: Mix, scenes: int, frames: int, seed: int) -> Plan:
+def plan_scenes(bank: Bank, mix: Mix, scenes: int, frames: int, seed: int) -> ScenePlan:
     """Draw `scenes` scenes of `frames` frames from `bank`, or as much time in shorter ones.
 
     `mix` has the odds, and `seed` fixes the draw.
@@ -41,7 +41,7 @@ def plan_scenes(bank: Bank, mix: Mix, scenes: int, frames: int, seed: int) -> Pl
     planned = [_Scene(bank, mix, index, frames, random, clips) for index in range(scenes)]
     events = [event for scene in planned for event in scene.events]
     table = np.array(events, np.float64).reshape(-1, len(EVENT_FIELDS) + BANDS)
-    return Plan(
+    return ScenePlan(
         table[:, :-BANDS],
         table[:, -BANDS:].astype(np.float32),
         np.stack([scene.targets for scene in planned]),

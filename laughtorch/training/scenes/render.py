@@ -13,7 +13,7 @@ from torch.nn import functional
 from laughtorch.timeline import SAMPLE_RATE, to_seconds
 from laughtorch.training.scenes.bank import HOP
 from laughtorch.training.scenes.events import EVENT_FIELDS
-from laughtorch.training.scenes.plan import Plan
+from laughtorch.training.scenes.plan import ScenePlan
 
 GRAIN = 2 * HOP
 BINS = HOP + 1
@@ -58,7 +58,7 @@ def synthesise(spectra: Tensor) -> Tensor:
     return added.flatten(1)[:, HOP // 2 : -HOP // 2]
 
 
-def render_voices(plan: Plan, bank: Tensor) -> tuple[Tensor, Tensor]:
+def render_voices(plan: ScenePlan, bank: Tensor) -> tuple[Tensor, Tensor]:
     """Mix `plan` into dry and wet (to be reverberated) sound, each (scenes, frames × HOP).
 
     `bank` is `Bank.samples`, on the device to mix on.
