@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
+from zlib import crc32
 
 import numpy as np
 
@@ -108,7 +109,11 @@ class Renderer(ExitStack):
         encodes = bool(encoding.picture and media.picture and edit.shots is not None)
         # Only with its sound still in place does a Broadcast Wave keep its time of day.
         start = media.header().tags.get("time_reference") if edit.shots is None else None
-        options = {"write_bext": "1"} if start and encoding.muxer == "wav" else {}
+        start = start if encoding.muxer == "wav" else None
+        options = {"write_bext": "1"} if start else {}
+        if encoding.muxer == "ogg":  # whose files need distinct numbers, by default random ones
+            serial = crc32(repr((media.size, edit.intervals, edit.lowered)).encode()) >> 2
+            options = {"fflags": "+bitexact", "serial_offset": str(serial)}
         with ExitStack() as opened, muxing(file, encoding, **options) as muxer:
             if encodes:
                 self.frames = self.frames or self.enter_context(FrameReader(media))
@@ -129,7 +134,7 @@ class Renderer(ExitStack):
                 )
             if copier:
                 copier.add_rest(muxer, edit.intervals, damage.append)
-                muxer.container.metadata.update({"time_reference": start or ""} if options else {})
+                muxer.container.metadata.update({"time_reference": start} if start else {})
             muxer.write(advance)
             for problem in (damage + (self.frames.problems if self.frames else []))[:1]:
                 self.on_damage(problem)  # the others mostly repeat it

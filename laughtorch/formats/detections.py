@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -138,8 +138,8 @@ def _eaf(results: Iterable[Detection], folder: Path) -> Iterator[str]:
     from pympi.Elan import Eaf, to_adocument
 
     results, document = list(results), Eaf(author="laughtorch")
-    # pympi's own date is invalid in a time zone of half hours.
-    document.adocument["DATE"] = datetime.now().astimezone().isoformat(timespec="seconds")
+    # Only the day, so that a second run gives the same bytes.
+    document.adocument["DATE"] = datetime.combine(date.today(), time()).astimezone().isoformat()
     document.remove_tier("default")
     for result in results:
         media = Path(result.file).absolute()

@@ -23,6 +23,7 @@ from laughtorch.timeline import Seconds
 
 Packets = Iterator[av.Packet]
 
+MATROSKA = ("matroska", "webm")
 ENCODER_OPTIONS = {
     "libx264": {"preset": "veryfast", "crf": "18"},
     "libx265": {"preset": "veryfast", "crf": "20", "x265-params": "log-level=none"},
@@ -163,6 +164,8 @@ def muxing(file: Path | BinaryIO, encoding: Encoding, **options: str) -> Iterato
     """Yield the `Muxer` of a new `file`, with FFmpeg's `options`. A failure raises `OSError`."""
     target = f"file:{file}" if isinstance(file, Path) else file
     options |= MUXER_OPTIONS.get(encoding.muxer, {}) if isinstance(file, Path) else {}
+    if encoding.muxer in MATROSKA:  # which would get random ids, and so other bytes each time
+        options["fflags"] = "+bitexact"
     try:
         container = av.open(target, "w", encoding.muxer, container_options=options)
         try:

@@ -14,7 +14,7 @@ from av.stream import Disposition, Stream
 from laughtorch.errors import InputError
 from laughtorch.io.container import open_file, origin_of, packets_of
 from laughtorch.io.media import Media
-from laughtorch.io.muxing import VIDEO_ENCODINGS, Encoding, Muxer, Packets
+from laughtorch.io.muxing import MATROSKA, VIDEO_ENCODINGS, Encoding, Muxer, Packets
 from laughtorch.io.source import cause_of, reading
 from laughtorch.io.tags import harmless_tags, withheld_tags
 from laughtorch.io.video.reader import DECODING_ORDER
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 Move = Callable[[Seconds], Seconds]  # from a time in the source to that in the edit
 
-MATROSKA = ("matroska", "webm")
 WITHOUT_CHAPTERS, WITH_COVER = ("wav", "flac"), ("mp3", "ipod", "flac")  # among audio formats
 MILLISECOND = Fraction(1, 1000)
 JUMP: Seconds = 1.0  # timestamps that go back by less than this are only unsteady
