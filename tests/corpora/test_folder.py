@@ -93,9 +93,9 @@ def test_unsure_time_has_no_label_and_is_not_scored(tmp_path, text):
 
 def test_a_folder_without_a_known_name_for_laughter_is_refused(tmp_path):
     labelled(tmp_path / "a.wav", "start,end,what\n1,2,lol\n")
-    with pytest.raises(InputError, match="'what' .*data.label_column"):
+    with pytest.raises(InputError, match="'what' .*label_column="):
         folder(tmp_path)
-    with pytest.raises(InputError, match="'lol' .*data.classes.laughter"):
+    with pytest.raises(InputError, match="'lol' .*laugh="):
         folder(tmp_path, label_column="what")
     labelled(tmp_path / "b.wav", "start,end,label\n1,2,door\n")
     corpus = folder(tmp_path, classes={"laughter": ["lol"]}, label_column="what")
@@ -111,7 +111,7 @@ def test_mistakes_name_the_file_and_the_cause(tmp_path):
     refused("gone: no such folder", tmp_path / "gone")
     refused("holds no audio")
     save_wav(tmp_path / "a.wav", tone(1))
-    refused("a.wav: has no labels; put a.csv")
+    refused("a.wav: has no label file beside it, such as a.csv")
     labelled(tmp_path / "a.wav", "start,end,label\n2,1,laugh\n")
     refused("a.csv: line 2: .* before it starts")
     labelled(tmp_path / "a.wav", "start,end,label\n1000,2000,laugh\n")

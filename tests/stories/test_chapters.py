@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from laughtorch.errors import InputError
 from laughtorch.stories.chapters import CHAPTER_FORMATS, Story, format_of, youtube_accepts
-from laughtorch.stories.corpora.marks import read_annotations
+from laughtorch.stories.corpora.marks import read_marks
 from tests.properties import SEEDED
 from tests.transcripts.test_tools import CASES
 
@@ -62,7 +62,7 @@ def test_ffmpeg_reads_its_metadata_back(tmp_path, stories):
 )
 def test_what_is_written_can_be_trained_on(tmp_path, name, times):
     (path := tmp_path / name).write_text(CHAPTER_FORMATS[format_of(path)].render(STORIES), "utf-8")
-    assert read_annotations(path) == times
+    assert read_marks(path) == times
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_what_is_written_can_be_trained_on(tmp_path, name, times):
 )
 def test_marks_as_people_type_them(tmp_path, text):
     (path := tmp_path / "a.txt").write_bytes(text.encode())
-    assert read_annotations(path) == [12, 90.5]
+    assert read_marks(path) == [12, 90.5]
 
 
 @pytest.mark.parametrize(
@@ -97,20 +97,20 @@ def test_marks_as_people_type_them(tmp_path, text):
 def test_marks_without_times_are_refused(tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=name):
-        read_annotations(path)
+        read_marks(path)
 
 
 def test_a_story_without_a_start_is_not_dropped(tmp_path):
     (tmp_path / "a.csv").write_text("start,title\n0,Intro\n,News\n90,Sport\n")
     with pytest.raises(InputError, match="a.csv: line 3: the story has no start"):
-        read_annotations(tmp_path / "a.csv")
+        read_marks(tmp_path / "a.csv")
 
 
 @pytest.mark.parametrize(
     ("name", "times"), [("silent.chapters.json", [0, 60]), ("dashes.stories.txt", [0, 90, 240])]
 )
 def test_known_chapter_files(name, times):
-    assert read_annotations(CASES / name) == times
+    assert read_marks(CASES / name) == times
 
 
 @SEEDED
@@ -131,7 +131,7 @@ def test_chapter_lists_in_any_style(tmp_path_factory, line, s, top, titles):
         for n, title in enumerate(titles)
     )
     (path := tmp_path_factory.getbasetemp() / "a.txt").write_text(top + "\n".join(rows), "utf-8")
-    assert read_annotations(path) == [n * 47 for n in range(len(titles))]
+    assert read_marks(path) == [n * 47 for n in range(len(titles))]
 
 
 @pytest.mark.parametrize(
@@ -148,4 +148,4 @@ def test_chapter_lists_in_any_style(tmp_path_factory, line, s, top, titles):
 )
 def test_the_format_or_the_heading_gives_the_unit(tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
-    assert read_annotations(path) == [0, 90]
+    assert read_marks(path) == [0, 90]
