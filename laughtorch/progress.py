@@ -1,7 +1,7 @@
 """How a task tells what happens: its notes and problems, and its progress."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from laughtorch.errors import InputError
@@ -56,6 +56,11 @@ class Log:
 def count_of(number: int, noun: str) -> str:
     """Count a `noun`, as in "1 laugh" or "1,500 laughs"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def first_of(names: Sequence[object]) -> str:
+    """Name the first of `names` and count the rest, as in "a.wav (and 2 more)"."""
+    return f"{names[0]}" + f" (and {len(names) - 1:,} more)" * (len(names) > 1)
 
 
 @contextmanager

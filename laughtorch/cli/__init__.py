@@ -13,6 +13,7 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
+from typing import NoReturn
 
 import laughtorch
 from laughtorch.errors import InputError
@@ -95,7 +96,15 @@ def _exit_quickly() -> None:
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            last = words[words.index("--labels") + 1 :][:1] if "--labels" in words else []
+            if last and "required" in message and not last[0].startswith("-"):
+                message = f"no recording is given, since --labels took {last[0]} as its label file"
+                message += "; if that is the recording, put --labels after it"
+            super().error(message)
+
+    parser = Parser(
         prog="laughtorch", description="Find laughter in recordings, and stories in transcripts."
     )
     parser.add_argument(

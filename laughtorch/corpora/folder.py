@@ -13,7 +13,7 @@ from laughtorch.formats.labels import LabelReader, check_channels
 from laughtorch.formats.labels.classes import ClassNames
 from laughtorch.formats.labels.finding import labels_of
 from laughtorch.io.media import Media
-from laughtorch.io.paths import existing, find_files
+from laughtorch.io.paths import distinct_files, existing
 from laughtorch.recording import Recording
 from laughtorch.timeline import SPEECH, UNSURE, Seconds, Segment, difference
 
@@ -100,7 +100,7 @@ def _audio_in(source: str | Path) -> tuple[Path, list[Path]]:
     root = existing(source)
     if not root.is_dir():
         return root.parent, [root]
-    if not (paths := find_files(root)):
+    if not (paths := distinct_files(root)):
         raise InputError(f"{source}: holds no audio files")
     return root, paths
 

@@ -23,6 +23,7 @@ from laughtorch.io.tags import harmless_tags
 from laughtorch.io.video.copying import Copier
 from laughtorch.io.video.pacing import paced_frames
 from laughtorch.io.video.reader import FrameReader
+from laughtorch.progress import count_of
 from laughtorch.timeline import Interval, Seconds
 
 ENCODED_SUFFIXES = tuple(VIDEO_ENCODINGS | AUDIO_ENCODINGS)
@@ -60,11 +61,16 @@ def check_render(edit: EditList, encoding: Encoding, name: Path) -> list[str]:
             raise InputError(f"{media.name}: its picture cannot be decoded")
         if picture.hdr and not encoding.hdr_picture and encoding.lines == math.inf:
             raise InputError(f"{name}: cannot be given an HDR picture; write .mp4, .mov or .mkv")
-    if not edit.whole:
-        return []
-    with Copier(media, encoding, edit.shots is not None) as copier:
-        copier.check_picture(name)
-        return copier.notes
+    causes = {}
+    if unread := media.header().unread:
+        causes[count_of(unread, "audio track")] = "that coding cannot be decoded"
+    if picture and picture.spherical and edit.shots is not None:
+        causes["its 360° projection"] = "only a picture that is copied can keep it"
+    if edit.whole:
+        with Copier(media, encoding, edit.shots is not None) as copier:
+            copier.check_picture(name)
+            causes |= copier.left_out
+    return [f"{media.name}: {what} will be left out, since {why}" for what, why in causes.items()]
 
 
 def without(media: Media, removed: list[Interval], encoding: Encoding) -> EditList:
@@ -111,6 +117,8 @@ class Renderer(ExitStack):
         start = media.header().tags.get("time_reference") if edit.shots is None else None
         start = start if encoding.muxer == "wav" else None
         options = {"write_bext": "1"} if start else {}
+        if encoding.muxer in ("mp4", "mov") and not encodes:
+            options = {"strict": "unofficial"}  # or a 360° projection and Dolby Vision are dropped
         if encoding.muxer == "ogg":  # whose files need distinct numbers, by default random ones
             serial = crc32(repr((media.size, edit.intervals, edit.lowered)).encode()) >> 2
             options = {"fflags": "+bitexact", "serial_offset": str(serial)}

@@ -16,7 +16,7 @@ from laughtorch.formats.labels.finding import label_files, labels_of
 from laughtorch.formats.labels.readers import Annotation
 from laughtorch.formats.matching import LABEL_SUFFIXES, stem_of
 from laughtorch.io.media import Media
-from laughtorch.io.paths import existing, find_files
+from laughtorch.io.paths import distinct_files, existing
 from laughtorch.io.source import MEDIA_SUFFIXES
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, Seconds, Segment, union
@@ -39,7 +39,7 @@ def read_references(source: Path, reader: LabelReader, duration: Seconds | None)
         return replace(recording, labels=segments, channels=channels)
 
     if (source := existing(source)).is_dir():
-        return [with_labels(source, path, reader) for path in find_files(source)] or [
+        return [with_labels(source, path, reader) for path in distinct_files(source)] or [
             named(path.relative_to(source).as_posix(), reader.select(path))
             for path in label_files(source, reader)
         ]

@@ -13,7 +13,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Generator, Iterator, Mapping, Set
+from collections.abc import Callable, Generator, Iterator, Mapping, Set
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -27,6 +27,7 @@ import numpy as np
 
 from laughtorch.errors import InputError
 from laughtorch.formats import tables
+from laughtorch.formats.numbers import MISSING
 from laughtorch.formats.tables import Layout, Row
 from laughtorch.io.audio.reader import AudioReader
 from laughtorch.io.media import Media
@@ -36,13 +37,15 @@ from laughtorch.timeline import Interval, Seconds, to_samples
 PART = 10_000  # rows in memory at once
 SAMPLE = 1_000  # rows that show where relative paths start from, and how large the job is
 LONGEST_OFFSET = 1e7  # seconds
+SLACK: Seconds = 0.1  # between times that should agree
 COLUMNS = {
     "audio_filepath": ("path", "audio path", "file path", "audio file", "wav", *tables.AUDIO_FILE),
     "offset": (),
     "duration": (),
-    # These two are not read, but the user may think that they are.
-    "start": ("start time", "begin", "begin time", "onset"),
+    "start": ("start time", "begin", "begin time", "onset", "segment start", "start offset"),
+    "end": ("end time", "stop", "stop time", "segment end", "end offset"),
     "onset": (),
+    "channel_selector": (),
 }
 _DOCUMENT = re.compile(r'\[\s*([{"]|$)|\{$')  # how JSON that is not in lines begins
 
@@ -87,6 +90,7 @@ class Manifest:
         self._layout = lru_cache(64)(
             lambda keys: Layout(name, *tables.match_header(list(keys), COLUMNS), keys)
         )
+        self._duration = lru_cache(64)(lambda file: Media(file).duration)
         self.count = sum(1 for _ in self._rows()[0])
         if not self.count:
             raise InputError(f"{name}: lists no recordings")
@@ -114,25 +118,23 @@ class Manifest:
         try:
             if row.fault or not (name := _file(row)):
                 raise row.error(row.fault or "names no file in `audio_filepath` or `path`")
-            excerpt = _excerpt(row)
+            media, problems = Media(os.path.join(self.folder, name)), list[str]()
+            excerpt, channels = _excerpt(row, partial(self._duration, media.name)), _channels(row)
         except InputError as error:
             return Listed(Recording.unusable(row.place, str(error)), text)
-        media, problems = Media(os.path.join(self.folder, name)), list[str]()
-        if excerpt is None:
-            return Listed(media.recording(size=media.size), text)
-        size = min(media.size, 2 * to_samples(min(excerpt[1] - excerpt[0], LONGEST_OFFSET)))
-        blocks = partial(_excerpt_blocks, readers, media, *excerpt, problems)
-        return Listed(
-            Recording(media.name, blocks, problems=problems, size=size or 1), text, excerpt[0]
-        )
+        recording = media.recording(size=media.size)
+        if excerpt:
+            size = min(media.size, 2 * to_samples(min(excerpt[1] - excerpt[0], LONGEST_OFFSET)))
+            blocks = partial(_excerpt_blocks, readers, media, *excerpt, problems)
+            recording = Recording(media.name, blocks, problems=problems, size=size or 1)
+        if channels is not None:
+            selected = partial(_selected, recording, channels)
+            recording = replace(recording, blocks=selected, media=None)
+        return Listed(recording, text, excerpt[0] if excerpt else 0.0)
 
     def _notes(self, record: _Record) -> Iterator[str]:
         for key in sorted(self.added & record.fields.keys()):
             yield f"{self.name}: `{key}` is a name for results, so the rows' own is left out"
-        table = record.row.table
-        if "start" in table.index and "offset" not in table.index:
-            advice = "for excerpts, give `offset` and `duration`"
-            yield f"{self.name}: `{table.headings[table.index['start']]}` is not read; {advice}"
 
     def _records(self) -> Iterator[_Record]:
         rows, is_json = self._rows()
@@ -220,12 +222,42 @@ def _file(row: Row) -> str:
     return name if "\\" not in name or os.path.exists(name) else name.replace("\\", "/")
 
 
-def _excerpt(row: Row) -> Interval | None:
+def _excerpt(row: Row, duration_of_file: Callable[[], Seconds]) -> Interval | None:
     """Return the part of its file that `row` names. As in NeMo, a duration of 0 is the rest."""
-    offset, duration = row.time("offset") or 0.0, row.time("duration") or math.inf
-    if offset and row.has("onset"):
-        raise row.error("an `offset` beside an `onset` is an end; give `offset` and `duration`")
-    if not 0 <= offset <= LONGEST_OFFSET or duration < 0:
-        name = "duration" if duration < 0 else "offset"
+    offset, start, end, duration = map(row.time, ("offset", "start", "end", "duration"))
+    if row.has("onset") and end is None:  # beside an onset, an offset is an end
+        offset, end = None, offset
+    first = offset if offset is not None else start or 0.0
+    if not 0 <= first <= LONGEST_OFFSET or (duration or 0) < 0:
+        name = "duration" if (duration or 0) < 0 else "start" if offset is None else "offset"
         raise row.error(f"{name} {row.text(name)!r} is not a time in a recording")
-    return (offset, offset + duration) if offset or duration < math.inf else None
+    if offset is not None and (start is not None or duration):  # then the other times are remarks
+        length = duration or math.inf
+        return (offset, offset + length) if offset or duration else None
+    length = (duration or math.inf) if end is None else end - first
+    if length <= 0 or (duration and abs(duration - length) > SLACK):
+        raise row.error("its start, end and duration do not agree")
+    # A clip that is cut already often comes with its times in the recording that it was cut from.
+    lost = start is None and row.text("offset").lower() == "nan" and length < math.inf
+    if (start or lost) and abs(duration_of_file() - length) <= SLACK:
+        return None
+    if lost:
+        raise row.error("its offset is NaN, so its part of the file is unknown")
+    return (first, first + length) if first or length < math.inf else None
+
+
+def _channels(row: Row) -> list[int] | None:
+    """Return the channels that NeMo's `channel_selector` lists, none for their average, or None."""
+    if (text := row.text("channel_selector")).lower() in MISSING:
+        return None
+    if not re.fullmatch(r"average|\d{1,4}(\.0)?|\[\d{1,4}(, ?\d{1,4})*\]", text):
+        raise row.error(f"channel_selector {text[:40]!r} is not a channel, a list or average")
+    return [int(number) for number in re.findall(r"(?<![.\d])\d+", text)]
+
+
+def _selected(recording: Recording, channels: list[int]) -> Iterator[np.ndarray]:
+    """Yield the blocks of these `channels` of `recording`, or without any of their average."""
+    for block in recording.blocks():
+        if max(channels, default=0) >= len(block):
+            raise InputError(f"{recording.name}: has no channel {max(channels)}; they count from 0")
+        yield block[channels] if channels else block.mean(axis=0, keepdims=True)

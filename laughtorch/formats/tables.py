@@ -6,6 +6,8 @@ import json
 import math
 import os
 import re
+import stat
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from functools import cached_property, partial
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from laughtorch.errors import InputError
@@ -44,6 +47,9 @@ _UNIT = re.compile(
     r"(?<=[^a-z])(?:in[ _])?(?:(?P<milli>ms|msec|millis|milliseconds)|(?P<minutes>min|minutes)"
     r"|s|secs?|seconds|(?P<clock>(?:h+:)?m+:)?ss(?:[.,]\w+)?)[\])]?$"
 )
+# By the first two bytes.
+_NOT_TEXT = dict.fromkeys([b"\x1f\x8b", b"BZ", b"\xfd7", b"(\xb5"], "is compressed; unpack it")
+_NOT_TEXT |= dict.fromkeys([b"PK", b"\xd0\xcf"], "is a workbook or an archive; save it as CSV")
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
@@ -54,13 +60,13 @@ class OtherKindOfFile(InputError):
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """Read `path` in `encoding` or UTF-8, with newlines as \\n and no byte-order mark."""
     check_size(path)
-    with _decoding(path, encoding):
+    with _decoding(path, path, encoding):
         return _plain(Path(path).read_text(encoding or "utf-8"))
 
 
 def read_lines(path: str | Path, encoding: str | None, name: str) -> Generator[str, None, None]:
     """As `read_text`, a line at a time and of any number. Messages call the file `name`."""
-    with _decoding(name, encoding), Path(path).open(encoding=encoding or "utf-8") as file:
+    with _decoding(path, name, encoding), Path(path).open(encoding=encoding or "utf-8") as file:
         while line := _plain(file.readline(MAX_LINE)):
             if len(line) >= MAX_LINE - 1:
                 raise InputError(f"{name}: has a line over the limit of {MAX_LINE >> 20} MiB")
@@ -74,11 +80,14 @@ def _plain(text: str) -> str:
 
 
 @contextmanager
-def _decoding(name: str | Path, encoding: str | None) -> Iterator[None]:
+def _decoding(path: str | Path, name: str | Path, encoding: str | None) -> Iterator[None]:
     advice = "give its encoding, such as utf-16 or cp1252, with `encoding=`"
     try:
         yield
     except UnicodeError as error:
+        with Path(path).open("rb") as file:
+            if other := _NOT_TEXT.get(file.read(2)):
+                raise InputError(f"{name}: {other}") from error
         raise InputError(f"{name}: not {encoding or 'UTF-8'} text; {advice}") from error
     except LookupError as error:
         raise InputError(f"{encoding}: not the name of a text encoding") from error
@@ -87,13 +96,35 @@ def _decoding(name: str | Path, encoding: str | None) -> Iterator[None]:
 
 
 def check_size(path: str | Path) -> None:
-    """Refuse a label, table or transcript file at `path` that is absent or over `MAX_BYTES`."""
+    """Refuse a text file at `path` that is absent, over `MAX_BYTES`, or a pipe or a device."""
     try:
-        size = Path(path).stat().st_size
+        status = Path(path).stat()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    if size > MAX_BYTES:
+    if status.st_size > MAX_BYTES:
         raise InputError(f"{path}: larger than the {MAX_BYTES >> 20} MiB limit for a text file")
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        raise InputError(f"{path}: is a pipe or a device; save its text in a file, and give that")
+
+
+class _Copy(type(Path())):  # type: ignore[misc]
+    """A temporary file that messages call by the name of its `pipe`."""
+
+    def __format__(self, spec: str) -> str:
+        return getattr(self, "pipe", str(self))
+
+
+def rereadable(path: Path) -> Path:
+    """Return `path`, or a copy if it is a pipe, which would be empty when it is read again."""
+    if not path.is_fifo():
+        return path
+    folder = TemporaryDirectory()
+    copy = _Copy(folder.name, path.name)
+    copy.pipe = str(path)
+    weakref.finalize(copy, folder.cleanup)
+    with path.open("rb") as pipe:
+        copy.write_bytes(pipe.read(MAX_BYTES + 1))
+    return copy
 
 
 def read_json(path: str | Path, encoding: str | None = None) -> Any:
@@ -241,9 +272,8 @@ def find_layout(
                 if separator != " " and any(
                     sum(map(bool, row)) > 1 and len(row) == len(cells) for row in above
                 ):
-                    missing = f"found no header with the columns {', '.join(required)}"
-                    cause = f"the lines above line {number} are not times; correct the first row"
-                    raise InputError(f"{path}: {missing}, and {cause}")
+                    cause = f"neither times nor a header with the columns {', '.join(required)}"
+                    raise InputError(f"{path}: line {number - 1}: {cause}; correct that row")
                 index = {name: column for column, name in enumerate(unnamed)}
                 scale = dict.fromkeys(index, 1.0)
                 return Layout(path, index, scale, separator=separator, above=number - 1)

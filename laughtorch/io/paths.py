@@ -14,6 +14,7 @@ from laughtorch.errors import InputError
 from laughtorch.io.atomic import identity
 from laughtorch.io.media import Media
 from laughtorch.io.source import MEDIA_SUFFIXES
+from laughtorch.progress import first_of
 from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds, to_samples
 
@@ -70,9 +71,8 @@ def find_inputs(names: Iterable[str]) -> Inputs:
                 elif _suffix(file) not in SILENT_SUFFIXES:
                     others.append(file)
         if others:
-            more = f" (and {len(others) - 1} more)" if others[1:] else ""
             advice = "to have such a file read, give its own name"
-            inputs.notes.append(f"{others[0]}{more}: passed over for its extension; {advice}")
+            inputs.notes.append(f"{first_of(others)}: passed over for its extension; {advice}")
         if matches and not found and len(inputs.problems) == problems:
             inputs.problems.append(f"{name}: holds no audio or video files")
         for meeting, file in found:
@@ -100,6 +100,11 @@ def twins_of(files: Iterable[Media]) -> dict[str, list[Media]]:
                     twins[first.name].append(other)
                     del twins[other.name]
     return twins
+
+
+def distinct_files(folder: str | Path) -> list[Path]:
+    """List the audio and video files in and below `folder`, without their twins."""
+    return list(map(Path, twins_of(map(Media, find_files(folder)))))
 
 
 def recordings_like(path: Path) -> list[Path]:

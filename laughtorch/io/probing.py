@@ -58,6 +58,7 @@ class Header:
     restarts: bool  # its clock does, as in broadcasts that were joined
     steady: bool  # it has one clock, and the same audio streams throughout
     thorough: bool  # a thorough probe would find no more
+    unread: int  # further audio tracks, which cannot be decoded
 
     @property
     def sound(self) -> Track:
@@ -116,7 +117,8 @@ def _header(
         tags, found[0] = tags | first.metadata, replace(found[0], tags={})
     exact = all(can_seek(source, container, stream) for stream in streams)
     complete = thorough or name not in INHERITING | BROADCAST
-    return Header(found, picture, duration, tags, exact, False, True, complete)
+    unread = sum(not stream.codec_context for stream in container.streams.audio)
+    return Header(found, picture, duration, tags, exact, False, True, complete, unread)
 
 
 def _track(number: int, streams: Streams) -> Track:

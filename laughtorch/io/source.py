@@ -80,6 +80,8 @@ def _regular_size(path: str | Path) -> int:
     try:
         status = Path(path).stat()
     except (FileNotFoundError, NotADirectoryError):
+        if "://" in str(path):  # such as the zip://... of a data set that is streamed
+            raise InputError(f"{path}: an address; give a local file, or its bytes") from None
         raise InputError(f"{path}: no such file") from None
     if stat.S_ISDIR(status.st_mode):
         raise InputError(f"{path}: a folder, not a recording")

@@ -12,13 +12,14 @@ from laughtorch.editing import EditList, Shot
 from laughtorch.editing.render import check_render, encoding_for, without
 from laughtorch.errors import InputError
 from laughtorch.inference.options import Options
-from laughtorch.io.atomic import check_room, digest_of
+from laughtorch.io.atomic import check_room
 from laughtorch.io.media import Media
 from laughtorch.io.source import MEDIA_SUFFIXES, check_length
 from laughtorch.progress import Log, count_of
 from laughtorch.tasks.finder import Device, Finder, Labels, Model, label_reader
+from laughtorch.tasks.ledger import made_from
 from laughtorch.tasks.outputs import Name, Plan, file_in
-from laughtorch.tasks.rendering import write_edits
+from laughtorch.tasks.rendering import write_clips, write_edits
 from laughtorch.timeline import SAMPLE_RATE, Interval, Seconds, laughter_in
 
 ENDINGS = {"clips": ".laughs", "mute": ".muted.wav", "duck": ".ducked.wav", "remove": ".cut.wav"}
@@ -71,7 +72,7 @@ def cut(
     finder.prepare(recordings)
     plan = Plan([file, *finder.files], overwrite, log)
     if kind != "clips":
-        plan.claim(target)
+        plan.claim(target, kind)
     for note in notes:
         log.note(note)
     (found,) = finder.find(recordings)
@@ -109,9 +110,7 @@ def _write_clips(media: Media, laughs: list[Interval], folder: Path, plan: Plan)
     clips = {
         Path(f"{stem}_{a:09.3f}-{b:09.3f}.wav"): EditList(media, [Shot(a, b)]) for a, b in laughs
     }
-    with plan.replacing_clips(stem, digest_of("a clip of", Path(media.name).resolve()), clips):
-        if clips:
-            write_edits(clips, plan, exact=True)
+    write_clips(clips, stem, made_from(media, "laughs"), plan, exact=True)
     # Labels do not show that a file is truncated, and only its end does.
     last = max(round((media.duration - 1) * SAMPLE_RATE), 0)
     deque(media.reader().read(last, math.inf, plan.log.problem), maxlen=0)

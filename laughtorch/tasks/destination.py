@@ -67,6 +67,8 @@ class Destination:
             return
         found: Iterable[Detection] = chain([first], remaining)
         found = self._on_one_clock(found, plan) if self.by_microphone else found
+        if self.format.suffix in (".csv", ".json") and not (self.shared or self.view.transcripts):
+            found = (_named_from(Path(str(target)).parent, own) for own in found)
         if self.merges and isinstance(target, Path):
             found = list(found)
             tiers = tiers_of(list(map(self.view.chosen, found)))
@@ -93,6 +95,13 @@ class Destination:
                 segments=moved(found.segments, offset),
                 states=found.states and moved(found.states, offset),
             )
+
+
+def _named_from(folder: Path, found: Detection) -> Detection:
+    """Drop the folder from the name of a recording in `folder`, so that the two can be moved."""
+    if (path := Path(found.file)).absolute().parent.resolve() != folder.resolve():
+        return found
+    return replace(found, recording=replace(found.recording, name=path.name))
 
 
 def _format_name(form: str | None, file: object, optional: bool) -> str | None:

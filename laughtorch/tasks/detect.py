@@ -15,11 +15,19 @@ from laughtorch.inference.devices import GPU_FROM_BYTES, open_detector
 from laughtorch.inference.engine import detect_recordings
 from laughtorch.inference.inputs import Bytes, Waveform, as_recording, is_one_input
 from laughtorch.inference.options import Options
-from laughtorch.io.paths import Inputs, find_inputs, size_of
+from laughtorch.io.paths import Inputs, size_of
 from laughtorch.progress import Log
 from laughtorch.recording import Detection, Recording, by_meeting, undamaged, warn_of_stranger
 from laughtorch.tasks.destination import Destination
-from laughtorch.tasks.finder import Device, Finder, Labels, Model, Outcome, label_reader
+from laughtorch.tasks.finder import (
+    Device,
+    Finder,
+    Labels,
+    Model,
+    Outcome,
+    label_reader,
+    recordings_in,
+)
 from laughtorch.tasks.outputs import UNFINISHED, Name, Plan
 from laughtorch.tasks.transcripts import with_transcripts
 from laughtorch.tasks.views import View
@@ -160,7 +168,7 @@ def _recordings(
             if not isinstance(item, Name):
                 yield as_recording(item, rate, place, copy)
                 continue
-            inputs = find_inputs([name := os.fsdecode(item)])
+            inputs = recordings_in([name := os.fsdecode(item)])
             for note in inputs.notes:
                 warnings.warn(note, stacklevel=2)
             yield from (Recording.unusable(name, problem) for problem in inputs.problems)

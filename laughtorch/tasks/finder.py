@@ -19,8 +19,9 @@ from laughtorch.formats.model_file import locate_model
 from laughtorch.inference.labelled import detections_from
 from laughtorch.inference.options import Options
 from laughtorch.io.paths import Inputs, find_inputs, size_of
-from laughtorch.progress import Log, count_of
+from laughtorch.progress import Log, count_of, first_of
 from laughtorch.recording import Detection, Recording, by_meeting
+from laughtorch.tasks.ledger import ours_among
 from laughtorch.tasks.outputs import Name
 from laughtorch.timeline import LAUGHTER
 
@@ -35,10 +36,25 @@ Labels: TypeAlias = Name | bool | None  # a file or a folder, or True for the fi
 Outcome = Detection | InputError
 
 
-def inputs_of(paths: Name | Iterable[Name], log: Log) -> Inputs:
-    """Find the recordings among files, folders and patterns, and tell `log` what was not found."""
+def recordings_in(names: Iterable[str], named_too: bool = False) -> Inputs:
+    """As `find_inputs`, less the clips, reels and cuts that we made, unless there is nothing else.
+
+    A file that is given by its own name stays, unless those are to be `named_too`.
+    """
+    inputs = find_inputs(names := list(names))
+    named = set() if named_too else set(names)
+    ours = ours_among(file for file in inputs.files if file not in named)
+    if 0 < len(made := set(ours)) < len(inputs.files):
+        inputs.recordings = [r for r in inputs.recordings if r.name not in made]
+        cause = "passed over, since laughtorch made it; to have such a file read, give it alone"
+        inputs.notes.append(f"{first_of(ours)}: {cause}")
+    return inputs
+
+
+def inputs_of(paths: Name | Iterable[Name], log: Log, named_too: bool = False) -> Inputs:
+    """Find the `recordings_in` files, folders and patterns, and tell `log` what was not found."""
     names = [paths] if isinstance(paths, Name) else paths
-    inputs = find_inputs(str(os.fspath(name)) for name in names)
+    inputs = recordings_in((str(os.fspath(name)) for name in names), named_too)
     for problem in inputs.problems:
         log.problem(problem)
     for note in inputs.notes:
@@ -96,8 +112,7 @@ class Finder:
         self.given = {r.name: outcome for r, outcome in zip(recordings, outcomes, strict=True)}
         self.files = [labelling[0] for labelling in found if not isinstance(labelling, InputError)]
         if any(isinstance(outcome, Detection) for outcome in outcomes):
-            more = f" (and {len(self.files) - 1:,} more)" * (len(self.files) > 1)
-            self.log.note(self.reader.account(source or f"{self.files[0]}{more}"))
+            self.log.note(self.reader.account(source or first_of(self.files)))
 
     def detector(self, recordings: Sequence[Recording]) -> "Detector":
         """Return the model. It is opened once, on a device that suits the first `recordings`."""

@@ -1,7 +1,6 @@
 """Saving a show's best moments as a list, a reel, clips, a timeline or a page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import TextIO
@@ -12,14 +11,14 @@ from laughtorch.editing.render import ENCODED_SUFFIXES, Renderer, check_render, 
 from laughtorch.errors import InputError
 from laughtorch.formats.editors import TIMELINE_SUFFIXES, check_timeline, timeline_text
 from laughtorch.formats.tables import table_text
-from laughtorch.io.atomic import check_room, digest_of
+from laughtorch.io.atomic import check_room
 from laughtorch.io.media import Media
 from laughtorch.io.muxing import VIDEO_ENCODINGS, Encoding
 from laughtorch.io.paths import Inputs
 from laughtorch.progress import Log
-from laughtorch.tasks.ledger import key_of
+from laughtorch.tasks.ledger import made_from
 from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
-from laughtorch.tasks.rendering import write_edits
+from laughtorch.tasks.rendering import write_clips, write_edits
 
 KINDS = {
     "list": (".csv", ".json"),
@@ -83,12 +82,13 @@ class HighlightFiles:
         if self.kind == CLIPS:
             check_room(target.parent)
             if not plan.overwrite:  # finding them takes a checksum of each
-                plan.earlier(target, _key(CLIPS, media.name))
+                plan.earlier(target, made_from(media, CLIPS))
             target = Path(f"{target}{clip_suffix(media)}")
         else:
-            plan.claim(target, None if self.kind == "page" else _key(self.kind, media.name))
+            plan.claim(target, None if self.kind == "page" else self.kind)
         if self.kind in (CLIPS, "reel"):
-            check_render(EditList(media, []), encoding_for(target, media), target)
+            for note in check_render(EditList(media, []), encoding_for(target, media), target):
+                plan.log.note(note)
         elif self.kind == "timeline":
             check_timeline(media, target)
 
@@ -134,14 +134,6 @@ def edit_of(show: Show) -> EditList:
     return EditList(show.media, shots)
 
 
-def without_own_outputs(inputs: Inputs) -> Inputs:
-    """Drop from `inputs` the clips and reels that an earlier run made of others among them."""
-    made = {_key(kind, file) for file in inputs.files for kind in (CLIPS, "reel")}
-    return replace(
-        inputs, recordings=[r for r in inputs.recordings if key_of(Path(r.name)) not in made]
-    )
-
-
 def _write_clips(show: Show, stem: Path, plan: Plan) -> None:
     """Their names sort by rank, and say where in the recording each starts."""
     media, clips = show.media, {}
@@ -150,9 +142,7 @@ def _write_clips(show: Show, stem: Path, plan: Plan) -> None:
         minutes, seconds = divmod(int(moment.start), 60)
         name = f"{stem}_{moment.rank:0{digits}}_{minutes // 60}h{minutes % 60:02}m{seconds:02}s"
         clips[Path(name + suffix)] = EditList(media, [Shot(*moment.interval)])
-    with plan.replacing_clips(stem, _key(CLIPS, media.name), clips):
-        if clips:
-            write_edits(clips, plan)
+    write_clips(clips, stem, made_from(media, CLIPS), plan)
 
 
 def clip_suffix(media: Media) -> str:
@@ -178,7 +168,3 @@ def _previews(show: Show, log: Log) -> Iterator[tuple[str, bytes]]:
         for moment in show.ranked:
             renderer.render(EditList(media, [Shot(*moment.interval)]), file := BytesIO(), advance)
             yield kind, file.getvalue()
-
-
-def _key(kind: str, file: str) -> str:
-    return digest_of(f"highlights: {kind}", Path(file).resolve())

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TextIO
 
-from laughtorch.analysis.highlights import Moment, Show
+from laughtorch.analysis.highlights import LINE_AGE, Moment, Show
 from laughtorch.analysis.level import Meter
 from laughtorch.errors import InputError
 from laughtorch.inference.options import Options
-from laughtorch.io.paths import Inputs
+from laughtorch.io.paths import Inputs, twins_of
 from laughtorch.progress import Log, count_of
 from laughtorch.tasks.finder import Device, Finder, Labels, Model, inputs_of, label_reader
-from laughtorch.tasks.highlight_files import HighlightFiles, without_own_outputs
+from laughtorch.tasks.highlight_files import HighlightFiles
 from laughtorch.tasks.outputs import Name, Plan
 from laughtorch.tasks.transcripts import Transcribing, transcript_finder
-from laughtorch.timeline import Seconds, clock
-from laughtorch.transcripts import Transcript
+from laughtorch.timeline import Interval, Seconds, clock
+from laughtorch.transcripts import END_SLACK, Transcript
 from laughtorch.transcripts.reading import WORD_SUFFIXES, read_transcript
 
 
@@ -92,7 +92,7 @@ def highlights(
     options, log = Options(threshold, min_gap, min_duration, pad), log or Log()
     transcribing = Transcribing(whisper, language, save_transcript, device)
     _check_choices(top, before, after, transcript, transcribe, transcribing)
-    inputs = without_own_outputs(inputs_of(paths, log))
+    inputs = _without_twins(inputs_of(paths, log, named_too=True), log)
     if save_transcript and inputs.files[1:]:
         raise InputError(f"{save_transcript}: a transcript is of one recording; give just one")
     files = HighlightFiles(output, format, inputs) if output and inputs.files else None
@@ -132,8 +132,8 @@ def highlights(
     finished = []
     for show in shows:
         with log.trying():
-            if words := texts.get(show.detection.file):
-                words.check_within(show.detection.file, show.detection.duration)
+            if (words := texts.get(show.detection.file)) is not None:
+                _check_covers(words, show, log)
             words = hear(show.detection.recording, show.lead_ins()) if hear else words
             finished.append(show if words is None else show.with_words(words))
             log.note(_summary(finished[-1]))
@@ -142,6 +142,38 @@ def highlights(
     return Highlights(
         finished, inputs, sources, [p for p in plan.written if p != transcribing.path]
     )
+
+
+def _without_twins(inputs: Inputs, log: Log) -> Inputs:
+    """Keep one file of each recording, the video if there is one."""
+    media, kept = dict(zip(inputs.files, inputs.media, strict=True)), set()
+    for name, twins in twins_of(media.values()).items():
+        videos = [twin.name for twin in [media[name], *twins] if twins and twin.picture]
+        kept.add(best := next(iter(videos), name))
+        for other in {name, *(twin.name for twin in twins)} - {best}:
+            log.note(f"{other}: passed over, since {best} is the same recording")
+    return replace(inputs, recordings=[r for r in inputs.recordings if r.name in kept])
+
+
+def _check_covers(words: Transcript, show: Show, log: Log) -> None:
+    """Refuse `words` that seem to be another recording's, and tell of moments that they skip."""
+    file, duration = show.detection.file, show.detection.duration
+    words.check_within(file, duration)
+
+    def heard(spans: Iterable[Interval]) -> int:
+        return sum(int(((a <= words.end) & (words.start <= b)).sum()) for a, b in spans)
+
+    spans = [(min(m.start, m.laugh_start - LINE_AGE), m.end) for m in show.moments]
+    skipped = sum(not heard([span]) for span in spans)
+    # One that was saved from the lead-ins alone may well stop early.
+    partial = not skipped and 2 * heard(show.lead_ins()) >= len(words)
+    end = words.end.max(initial=0)
+    if len(words) and duration - end > max(END_SLACK, end) and show.moments and not partial:
+        cause = f"ends at {end:.0f} s, but {file} lasts {duration:.0f} s"
+        raise InputError(f"{words.path}: {cause}; give a transcript of all of this recording")
+    if skipped:
+        advice = "`transcribe=True` in its place listens to them"
+        log.note(f"{words.path}: has no words for {count_of(skipped, 'moment')}; {advice}")
 
 
 def _check_choices(

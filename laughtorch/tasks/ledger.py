@@ -7,13 +7,16 @@ with the user's. The record decides only what may be replaced, resumed or passed
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock
 
 from laughtorch.formats.labels.tiers import Tier
+from laughtorch.io.media import Media
+from laughtorch.io.source import open_bytes
 
 LEDGER = ".laughtorch-outputs"
 _ANY = "*"  # the entry that every name in the record has
@@ -31,6 +34,21 @@ def key_of(path: Path) -> str | None:
         return _look_up(path, content_digest(path)) if listed else None
     except OSError:
         return None
+
+
+def made_from(media: Media, kind: str) -> str:
+    """Make the key of a `kind` of output from `media`. It depends on the bytes, not the name."""
+    with open_bytes(media.source) as file:
+        places = range(0, media.size, max(media.size // 16, 1 << 16))
+        samples = b"".join(file.read(1 << 16) for _ in map(file.seek, places))
+    return f"{kind} of {media.size} {hashlib.sha256(samples).hexdigest()[:24]}"
+
+
+def ours_among(files: Iterable[str]) -> list[str]:
+    """List those of `files` that are ours. A folder without a record costs one look."""
+    recorded = cache(lambda folder: Path(folder, LEDGER).exists())
+    listed = (file for file in files if recorded(os.path.dirname(file)))  # noqa: PTH120
+    return [file for file in listed if key_of(Path(file)) is not None]
 
 
 def record_tiers(path: Path, tiers: Iterable[Tier]) -> None:

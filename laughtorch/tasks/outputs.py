@@ -3,7 +3,7 @@
 an input, a folder or a device    is never replaced
 a user's TextGrid or ELAN file    only gets our tiers merged in, and only with `overwrite`
 our own unchanged output          is replaced with `overwrite`, or if out of date with `resume`
-any other file                    is replaced with `overwrite`
+any other file                    is replaced with `overwrite`, unless it has a clip's name
 """
 
 import os
@@ -145,16 +145,24 @@ class Plan:
         return found
 
     @contextmanager
-    def replacing_clips(self, stem: Path, key: str, paths: Collection[Path]) -> Iterator[None]:
-        """Claim the `paths` of clips, and once they are written delete the other `earlier` ones."""
+    def replacing_clips(
+        self, stem: Path, key: str, paths: Collection[Path]
+    ) -> Iterator[list[Path]]:
+        """Claim and yield the `paths` that clips may take, then delete the other `earlier` ones.
+
+        The user did not choose these names, so `overwrite` replaces only our unchanged files.
+        """
         earlier = self.earlier(stem, key)
         for path in paths:
             self.claim(path, key)
-        yield
+        theirs = [path for path in paths if path not in earlier and _holds_users_work(path)]
+        yield [path for path in paths if path not in theirs]
         for path in sorted(set(earlier) - set(paths)):
             self.check_not_input(path)
             path.unlink()
             self.log.note(f"{path}: deleted, since it was an earlier run's clip")
+        for path in theirs:
+            self.log.problem(InTheWay(path, _left_alone(False)))
 
 
 def is_folder(output: Name) -> bool:

@@ -25,3 +25,12 @@ def write_edits(edits: Mapping[Path, EditList], plan: Plan, exact: bool = False)
         for path, edit in sorted(edits.items(), key=lambda pair: pair[1].intervals):
             with suppress(Unreadable), plan.draft(path) as draft:
                 renderer.render(edit, draft, advance)
+
+
+def write_clips(
+    clips: Mapping[Path, EditList], stem: Path, key: str, plan: Plan, exact: bool = False
+) -> None:
+    """Write `clips`, whose names begin with `stem`, in place of an earlier run's of that `key`."""
+    with plan.replacing_clips(stem, key, clips) as free:
+        if free:
+            write_edits({path: clips[path] for path in free}, plan, exact)

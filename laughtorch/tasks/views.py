@@ -95,7 +95,9 @@ class View:
         """Keep the segments that are wanted. Only a `tiered` format has states beside them."""
         if self.states and not tiered:
             return replace(found, segments=found.states or [])
-        return found if self.all_segments else replace(found, segments=found.laughs)
+        # An empty tier would say that a recording which nobody has checked has no laughs.
+        unchecked = tiered and {segment.label for segment in found.segments} == {UNSURE}
+        return found if self.all_segments or unchecked else replace(found, segments=found.laughs)
 
     def _described(self, columns: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
         acoustic, shared, turn = columns

@@ -27,6 +27,8 @@ def check_covers(
     """Refuse the text `name` if its last `start` or `end` is far past the `duration` of `audio`."""
     if start > duration + START_SLACK or end > duration + END_SLACK:
         cause = f"lasts {duration:.0f} s, but {name} goes on to {max(start, end):.0f} s"
+        if Path(name).suffix.lower() in (".csv", ".tsv") and max(start, end) > 10 * duration:
+            cause += "; if those are milliseconds, head its columns start_ms and end_ms"
         raise InputError(f"{audio}: {cause}")
 
 

@@ -8,7 +8,7 @@ from laughtorch.errors import InputError
 from laughtorch.formats.editors import FIRST_HOUR
 from laughtorch.formats.editors.frames import FrameGrid
 from laughtorch.io.media import Media
-from laughtorch.io.video.timecode import SMPTE_RATES, rate_text
+from laughtorch.io.video.timecode import NTSC, SMPTE_RATES, rate_text
 
 MOST_EVENTS = 999
 
@@ -39,7 +39,7 @@ def edl_text(grid: FrameGrid, shots: Sequence[Shot], title: str) -> str:
 
     timebase, record = grid.timebase, grid.timebase.frame(FIRST_HOUR)
     # The adapter writes one video track, from midnight, and takes every 29.97 for drop-frame.
-    rate = float(timebase.rate if timebase.drop else timebase.nominal)
+    rate = float(timebase.nominal * (NTSC if timebase.drop else 1))
     timeline = timeline_of(grid, shots, title, rate)
     del timeline.tracks[1:]
     track = timeline.tracks[0]
@@ -50,7 +50,8 @@ def edl_text(grid: FrameGrid, shots: Sequence[Shot], title: str) -> str:
             marker = clip.markers.pop(0)
             at = timebase.timecode(int(marker.marked_range.start_time.value) + shift)
             comments.append(f"LOC: {at} {marker.color:7} {marker.name}")
-        clip.name = grid.name  # by which editors find the media
+        # Editors find the media by this name. A path beside it makes Premiere show UNKNOWN.
+        clip.name, clip.media_reference = grid.name, otio.schema.MissingReference()
         clip.metadata["cmx_3600"] = {"reel": "AX", "comments": comments}
         record += int(clip.duration().value)
     track.insert(0, otio.schema.Gap(source_range=time_range(0, timebase.frame(FIRST_HOUR), rate)))

@@ -4,6 +4,7 @@ A label that names a class is given that class; any other keeps its text, and is
 What a file means depends on its bytes alone, not on where it lies.
 """
 
+import filecmp
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,8 +14,10 @@ from typing import Any
 from laughtorch.errors import InputError
 from laughtorch.formats.labels.classes import Classes, ClassNames
 from laughtorch.formats.labels.readers import Annotation, read_annotations
+from laughtorch.formats.labels.tiers import linked_files
 from laughtorch.formats.matching import LABEL_SUFFIXES, match_names, stem_of
 from laughtorch.io.media import Media
+from laughtorch.io.paths import recordings_like
 from laughtorch.recording import Recording
 from laughtorch.timeline import LAUGHTER, OTHER, SPEECH, UNSURE, Seconds, Segment
 
@@ -41,6 +44,7 @@ class LabelReader:
         self.saw_laughter = False
         self.took_guesses = False  # some laugh that was taken is said to be a model's
         self.unread_tiers: list[str] = []  # a model's, beside a person's of the same name
+        self.other_microphones: set[str] = set()
         self.passed_over: list[Path] = []  # label files of recordings that are yet to be reviewed
 
     def read(self, path: str | Path, recording: Recording | None = None) -> list[Segment]:
@@ -53,13 +57,21 @@ class LabelReader:
         # A recording that is known only by its label file's name could be any.
         unknown = not recording or Path(recording.name).suffix.lower() in LABEL_SUFFIXES
         if set(by_file) <= {""} or (len(by_file) == 1 and unknown):
+            check_owner(path, "", recording)
             return next(iter(by_file.values()), [])
         recording = recording or Recording(stem_of(path).name)
         if (name := match_names([recording], by_file, path)[0]) is None:
             named = next(iter(by_file)) + f" and {len(by_file) - 1} more" * (len(by_file) > 1)
             cause = f"labels {named}, not {recording.path or recording.name}"
             raise InputError(f"{path}: {cause}; a recording's path must end with its rows' `file`")
+        check_owner(path, name, recording)
+        self.pass_over(by_file, [name])
         return by_file[name]
+
+    def pass_over(self, by_file: dict[str, list[Annotation]], used: Sequence[str | None]) -> None:
+        """Note for the account the microphones in a meeting's file that are not `used`."""
+        microphones = {name for name, own in by_file.items() if own and own[0].clock}
+        self.other_microphones |= microphones.difference(used)
 
     def by_file(
         self, path: str | Path, medium: Recording | None = None
@@ -93,7 +105,7 @@ class LabelReader:
                     "give detect all its microphones, that one first, and a folder as `output=`"
                 )
                 raise InputError(f"{m.path}: a meeting's, with the times of {m.clock[0]}; {advice}")
-            if m.start > limit + OVERHANG or m.end > limit + OVERRUN:
+            if m.start > limit + OVERHANG or math.inf > m.end > limit + OVERRUN:
                 edge = f"starts at {m.start:.10g}" if m.start > limit else f"ends at {m.end:.10g}"
                 late = f"a {'laugh' if m.label == LAUGHTER else 'label'} {edge} s, but {bound}"
                 advice = "times are seconds unless a heading gives a unit, as in start_ms"
@@ -121,6 +133,7 @@ class LabelReader:
             first, *others = dict.fromkeys(self.passed_over)
             more = f" and {len(others):,} more" * bool(others)
             listed["passed over until reviewed"] = f"{first.name}{more}"
+        listed["passed over as other microphones'"] = ", ".join(sorted(self.other_microphones))
         listed["passed over for yours"] = ", ".join(
             f"tier {n!r}" for n in sorted(set(self.unread_tiers))
         )
@@ -143,6 +156,24 @@ class LabelReader:
         elif m.label == LAUGHTER and not m.timed:
             m.label, m.shown = UNSURE, f"{m.shown} without times of its own"
         m.taken_as = m.label if m.label in (LAUGHTER, UNSURE) else _REST if kind else _UNKNOWN
+
+
+def check_owner(path: str | Path, name: str, recording: Recording | None) -> None:
+    """Refuse the labels at `path` if they lead to a namesake of `recording` in another folder.
+
+    They lead to the file `name` as seen from their own folder, or to those that an ELAN file links.
+    """
+    if not (recording and (audio := recording.path) and audio.is_file()):
+        return
+    path, stem = Path(path), stem_of(audio).name
+    links = linked_files(path) if path.suffix.lower() == ".eaf" else [name] * bool(name)
+    places = [path.parent / link for link in links if stem_of(link).name == stem]
+    if any(place.parent.resolve() == audio.absolute().parent.resolve() for place in places):
+        return
+    others = [file for place in places for file in recordings_like(place.parent / audio.name)]
+    if others and not any(filecmp.cmp(other, audio, shallow=False) for other in others):
+        advice = "if they fit it too, copy them beside it"
+        raise InputError(f"{path}: labels {others[0]}, not {audio}; {advice}")
 
 
 def check_channels(path: Path, labels: Sequence[Segment], recording: Recording) -> None:

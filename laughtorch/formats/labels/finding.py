@@ -10,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 from laughtorch.errors import InputError
-from laughtorch.formats.labels import LabelReader
+from laughtorch.formats.labels import LabelReader, check_owner
 from laughtorch.formats.labels.readers import Annotation
 from laughtorch.formats.matching import LABEL_SUFFIXES, REVIEWED, match_names, stem_of
-from laughtorch.formats.tables import OtherKindOfFile
+from laughtorch.formats.tables import OtherKindOfFile, rereadable
 from laughtorch.io.media import Media
 from laughtorch.io.paths import SAME_LENGTH, existing, find_files, recordings_like
 from laughtorch.io.source import MEDIA_SUFFIXES
@@ -45,7 +46,7 @@ def labels_of(
     The files `outputs`, as resolved paths, are about to be written, and are not looked for.
     """
     if source and not (source := existing(source)).is_dir():
-        return list(_in_file(recordings, source, reader))
+        return list(_in_file(recordings, rereadable(source), reader))
     in_folder: list[Path | None] = [None] * len(recordings)
     if source:
         files = {p.relative_to(source).as_posix(): p for p in label_files(source, reader, outputs)}
@@ -69,9 +70,10 @@ def labels_of(
 def _in_file(
     recordings: Sequence[Recording], path: Path, reader: LabelReader
 ) -> Iterator[Labelling | InputError]:
-    """A table that leaves a recording out has no laughs for it, as `detect` writes none.
+    """Yield each recording's labels in one file. One that a person's table leaves out is unsure.
 
-    But if it also names one that was not given, that may be the same, misspelt.
+    One that a model's table leaves out has no laughs, since `detect` writes no row for it. Either
+    is refused if the table names a recording that was not given, which may be the same, misspelt.
     """
     if path.suffix.lower() in MEDIA_SUFFIXES:
         raise InputError(f"{path}: a recording, not labels; a bare `labels=` goes after the paths")
@@ -89,11 +91,18 @@ def _in_file(
         raise InputError(f"{path}: {cause}; for several recordings, give a folder of label files")
     names = match_names(recordings, by_file, path)
     strays = [name for name in by_file if name not in names]
+    rows = [row for own in by_file.values() for row in own]
+    by_model = not rows or any(row.guessed or row.scores[0] >= 0 for row in rows)
+    reader.pass_over(by_file, names)
     for recording, name in zip(recordings, names, strict=True):
         if name is None and strays:
             advice = "correct the name, or add a row with only its `file` if it has no laughs"
             yield Unlabelled(f"{path}: labels {strays[0]}, but not {recording.name}; {advice}")
+        elif name is None and not by_model:
+            unsure = Annotation(path, f"{path}", 0.0, math.inf, UNSURE, 0, taken_as=UNSURE)
+            yield path, [replace(unsure, shown="a recording that it leaves out")]
         else:
+            check_owner(path, name or "", recording)
             yield path, by_file.get(name or "", [])
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from laughtorch.errors import InputError
 from laughtorch.formats import tables
 from laughtorch.formats.labels.classes import NAMES, Classes, bare
+from laughtorch.formats.labels.exports import elan_records, label_studio_records
 from laughtorch.formats.labels.tiers import Tier, read_eaf, read_textgrid, usual_name
 from laughtorch.formats.labels.timelines import STATES, microphones, tiers_to_read, without_channel
 from laughtorch.formats.matching import stem_of
@@ -92,6 +93,8 @@ def read_annotations(
     if suffix in (".json", ".jsonl") or re.match(rb'\[?\s*\{\s*"', head):
         rows = rows_of(path, _json_records(path, encoding, column), columns, "segment")
         return _from_rows(rows, names, column)
+    if b"\t" in head and (exported := elan_records(path, read_text(path, encoding))):
+        return _from_rows(rows_of(path, exported, columns, "line"), names, column)
     whispers = r"start\tend\ttext(\n\d+\t\d+\t.*)*\s*"  # in milliseconds, without saying so
     if suffix == ".tsv" and not column and re.fullmatch(whispers, read_text(path, encoding)):
         raise OtherKindOfFile(f"{path}: Whisper's transcript; if it is labels, give {OPTION}")
@@ -295,11 +298,11 @@ def _json_records(path: str | Path, encoding: str | None, column: str | None) ->
     wrong = OtherKindOfFile(f"{path}: not a list of segments, each with a start and end")
     inherited = ("label", "channel", column, *COLUMNS["file"], *tables.LABEL)
     try:
-        for item in items:
+        for item in label_studio_records(path, items) or items:
             shared = {k: v for k, v in item.items() if k in inherited and isinstance(v, str | int)}
             records += [shared | segment for segment in item.get("segments", [item])]
             records += [{"file": item["file"]}] if item.get("file") else []
-    except (AttributeError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         raise wrong from error
     keys = dict.fromkeys(key for record in records for key in record)
     if keys.keys() & {"text", "word"} and keys.keys().isdisjoint(("label", *tables.LABEL, column)):

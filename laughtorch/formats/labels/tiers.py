@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path, PureWindowsPath
@@ -123,6 +123,16 @@ def read_eaf(path: str | Path, medium: str) -> list[Tier]:
     except (ElementTree.ParseError, LookupError, RecursionError, ValueError) as error:
         raise InputError(f"{path}: not an ELAN file, or cut short") from error
     return tiers
+
+
+def linked_files(path: Path) -> list[str]:
+    """List the addresses of the media that the ELAN file at `path` links, as paths."""
+    with suppress(ElementTree.ParseError), path.open("rb") as file:
+        for _, node in ElementTree.iterparse(file):
+            if node.tag == "HEADER":
+                urls = (m.get(key, "") for m in node for key in ("MEDIA_URL", "RELATIVE_MEDIA_URL"))
+                return [unquote(re.sub(r"^file:(//)?(/(?=\w:))?", "", url)) for url in urls if url]
+    return []
 
 
 def time_origin(path: str | Path, document: ElementTree.Element, medium: Path) -> int:

@@ -31,7 +31,7 @@ JUMP: Seconds = 1.0  # timestamps that go back by less than this are only unstea
 
 
 class Copier:
-    """Copies from `media` to a file in this `encoding`. `notes` says what will be left out.
+    """Copies from `media` to a file in this `encoding`. `left_out` has a cause for each loss.
 
     When `removing` intervals, the caller encodes the picture, and subtitles and chapters move.
     """
@@ -47,11 +47,8 @@ class Copier:
         causes = {}
         for stream in self.container.streams:
             extra = self.video and stream.type in ("video", "subtitle", "attachment")
-            if stream.type == "audio" and not stream.codec_context:
-                causes["one audio track"] = "it cannot be decoded"
-            elif (extra or _is_cover(stream)) and stream.index != getattr(
-                self.picture, "index", -1
-            ):
+            is_picture = self.picture and stream.index == self.picture.index
+            if (extra or _is_cover(stream)) and not is_picture:
                 if cause := self._obstacle(stream):
                     causes[_name(stream)] = cause
                 else:
@@ -60,9 +57,7 @@ class Copier:
             causes["its chapters"] = "they need another kind of file, such as .mp3 or .m4a"
         if withheld := withheld_tags(self.tags):
             causes[f"the tags {', '.join(withheld)}"] = "they may be private"
-        self.notes = [
-            f"{self.source}: {what} will be left out, since {causes[what]}" for what in causes
-        ]
+        self.left_out = causes
 
     def __enter__(self) -> Self:
         return self
@@ -114,7 +109,8 @@ class Copier:
         muxer.streams.insert(0, self._packets(move, on_damage))
 
     def _chapters(self, move: Move | None) -> Iterator["Chapter"]:
-        origin = origin_of(self.container)
+        # An mp3's chapters do not count its encoder's delay.
+        origin = 0.0 if self.container.format.name == "mp3" else origin_of(self.container)
         if self.picture and not move and self.muxer in MATROSKA:
             # These cannot hide the frames before a trimmed video's start, so they begin earlier.
             first = self._first(self.picture.index)

@@ -35,6 +35,7 @@ class Picture:
     end: Seconds  # as stated; NaN if it is not
     pixel: Fraction  # a pixel's width to its height
     hdr: bool
+    spherical: bool  # it is a 360° video
 
 
 def picture_of(source: Source, container: InputContainer) -> Picture | None:
@@ -57,7 +58,8 @@ def picture_of(source: Source, container: InputContainer) -> Picture | None:
     timecode, end = _timecode(container, stream, rate), stated_end(container, stream)
     pixel = _fraction(stream.sample_aspect_ratio) or Fraction(1)
     hdr = bool(codec and codec.color_trc in HDR_TRANSFERS)
-    return Picture(stream.index, *size, rate, timecode, start, end, pixel, hdr)
+    spherical = "spherical" in getattr(codec, "coded_side_data", ())
+    return Picture(stream.index, *size, rate, timecode, start, end, pixel, hdr, spherical)
 
 
 def upright_size(source: Source, picture: Picture) -> tuple[int, int, Fraction]:
@@ -117,23 +119,23 @@ def _camera_rate(rate: Fraction, tolerance: float) -> Fraction | None:
 def _timecode(container: InputContainer, stream: av.VideoStream, rate: Fraction) -> str:
     tags = [stream.metadata, container.metadata, *(s.metadata for s in container.streams)]
     stated = (value for each in tags for key, value in each.items() if key.lower() == "timecode")
-    if not (timecode := next(filter(TIMECODE.fullmatch, stated), "")):
-        return ""
-    timebase = Timebase.of(rate, timecode)
-    tracks = [s for s in container.streams.data if s.metadata.get("timecode") == timecode]
-    counted_at = _counted_at(container, tracks[0], timecode) if tracks else None
-    return timebase.timecode(timebase.frame(timecode, counted_at))
+    timecode = next(filter(TIMECODE.fullmatch, stated), "")
+    timebase, count = Timebase.of(rate, timecode), _timecode_count(container, timecode)
+    if not timecode:  # FFmpeg gives none for a track that claims to drop frames at 24 or 25
+        return "" if count is None else timebase.timecode(count)
+    # The track may count at half the picture's rate, and PyAV does not say so.
+    ways = (Timebase.of(usual, timecode) for usual in CAMERA_RATES)
+    fits = {way.nominal for way in ways if way.frame(timecode) == count}
+    return timebase.timecode(timebase.frame(timecode, fits.pop() if len(fits) == 1 else None))
 
 
-def _counted_at(container: InputContainer, track: av.stream.Stream, timecode: str) -> int | None:
-    """Return the frame rate of a QuickTime timecode `track`, which may be half the picture's.
-
-    PyAV does not give that rate, but the track's one sample is `timecode` as a count of frames.
-    """
-    with suppress(av.FFmpegError):
-        container.seek(0, stream=track)
-        for packet in islice(packets_of(container, [track]), 1):
-            ways = (Timebase.of(rate, timecode) for rate in CAMERA_RATES)
-            fits = {w.nominal for w in ways if w.frame(timecode).to_bytes(4) == bytes(packet)}
-            return fits.pop() if len(fits) == 1 else None
+def _timecode_count(container: InputContainer, timecode: str) -> int | None:
+    """Read the one sample of the QuickTime track that states `timecode`: frames from midnight."""
+    tracks = [s for s in container.streams.data if s.metadata.get("timecode", "") == timecode]
+    for track in (track for track in tracks if timecode or track.frames == 1):
+        with suppress(av.FFmpegError):
+            container.seek(0, stream=track)
+            for packet in islice(packets_of(container, [track]), 1):
+                if packet.size == 4:
+                    return int.from_bytes(bytes(packet))
     return None

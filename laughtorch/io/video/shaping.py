@@ -13,7 +13,14 @@ import av.filter
 # FFmpeg's numbers for the colour tags.
 RGB, BT709, UNSPECIFIED = 0, 1, 2
 LIMITED_RANGE = 1
-HDR_TRANSFERS = (16, 18)  # PQ and HLG
+PQ, HLG = HDR_TRANSFERS = (16, 18)
+# From PQ's code to light in units of reference white (SMPTE ST 2084), with highlights compressed,
+# and on to a display's gamma. HLG is made to be shown as it is.
+_PQ_CURVE = (
+    "'st(0,pow(clipval/maxval,1/78.84375));"
+    "st(1,10000/203*pow(max(ld(0)-0.8359375,0)/(18.8515625-18.6875*ld(0)),6.2773946));"
+    "maxval*pow(ld(1)/(ld(1)+0.5),1/2.4)'"
+)
 
 Filter = tuple[str, str]  # the name of one of FFmpeg's, and its arguments
 
@@ -37,14 +44,16 @@ class Shape:
 def shape_of(frame: av.VideoFrame, pixel: Fraction, lines: float, hdr: bool) -> Shape:
     """Choose the shape to encode `frame` in, at most `lines` high.
 
-    `pixel` is a pixel's aspect ratio. With `hdr=False`, an HDR frame gets 8 bits.
+    `pixel` is a pixel's aspect ratio. With `hdr=False`, an HDR frame is to become SDR.
     """
     width, height = _shown_size(frame, pixel)
     scale = min(lines / height, 1)
+    size, is_hdr = (_even(width * scale), _even(height * scale)), frame.color_trc in HDR_TRANSFERS
+    if is_hdr and not hdr:
+        return Shape(*size, False, BT709, BT709, BT709)
     return Shape(
-        _even(width * scale),
-        _even(height * scale),
-        hdr and frame.color_trc in HDR_TRANSFERS,
+        *size,
+        is_hdr,
         BT709 if _is_rgb(frame) else frame.colorspace or UNSPECIFIED,
         frame.color_primaries or UNSPECIFIED,
         frame.color_trc or UNSPECIFIED,
@@ -91,6 +100,13 @@ def _filters(frame: av.VideoFrame, pixel: Fraction, shape: Shape) -> Iterator[Fi
     matrix = ":out_color_matrix=bt709" if _is_rgb(frame) else ""
     full = ":out_range=limited" if frame.color_range > LIMITED_RANGE or matrix else ""
     yield "scale", f"{size[0]}:{size[1]}{matrix}{full}"
+    if frame.color_trc == PQ and not shape.hdr:
+        yield "format", "gbrp10le"
+        yield "lutrgb", ":".join(f"{colour}={_PQ_CURVE}" for colour in "rgb")
+        yield "scale", "out_color_matrix=bt2020:out_range=limited"
+    if frame.color_trc in HDR_TRANSFERS and not shape.hdr:
+        yield "format", "yuv420p10le"
+        yield "colorspace", "all=bt709:iall=bt2020:irange=tv:range=tv:format=yuv420p"
     yield "format", shape.format
     if size != (shape.width, shape.height):
         yield "pad", f"{shape.width}:{shape.height}:-1:-1"

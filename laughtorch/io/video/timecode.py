@@ -26,9 +26,10 @@ class Timebase:
 
     @staticmethod
     def of(rate: Fraction, timecode: str) -> "Timebase":
-        """Drop-frame if `timecode` is written so, and `rate` is 29.97 or a multiple of it."""
+        """Drop-frame if `timecode` is written so, and `rate` is about 30 or a multiple of it."""
         parts = TIMECODE.fullmatch(timecode)
-        return Timebase(rate, bool(parts and parts[4] != ":") and rate % (30 * NTSC) == 0)
+        can_drop = 0 in (rate % 30, rate % (30 * NTSC))
+        return Timebase(rate, bool(parts and parts[4] != ":") and can_drop)
 
     @property
     def nominal(self) -> int:
