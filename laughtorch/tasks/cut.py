@@ -72,7 +72,8 @@ def cut(
     finder.prepare(recordings)
     plan = Plan([file, *finder.files], overwrite, log)
     if kind != "clips":
-        plan.claim(target, kind)
+        plan.claim(target)
+        plan.keys[target] = kind  # recorded, so that it is not later taken for a recording
     for note in notes:
         log.note(note)
     (found,) = finder.find(recordings)

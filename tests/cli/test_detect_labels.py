@@ -48,7 +48,7 @@ def test_a_reviewed_corpus_goes_into_the_analysts_files_without_torch(detect_lab
     check = "import sys, laughtorch.cli as c; sys.exit(c.main() or 'torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", check, "detect", *line, "--overwrite"], check=True)
     assert tiers(own) == before | {"laughter": [(0.5, 1.5), (2.5, 3)]}  # its clock is 0.5 s late
-    assert tiers(Path("corpus/sub/b.eaf")) == {"laughter": []}
+    assert tiers(Path("corpus/sub/b.eaf")) == {"laughter": [(0, 6)]}  # all of it is unsure
 
 
 @pytest.mark.parametrize("source", [[], ["corpus"]])

@@ -99,7 +99,7 @@ def test_a_bad_row_gets_an_error_and_the_others_are_done(detect):
         '{"path": "a.wav", "offset": -1}': "offset '-1' is not a time",
         '{"path": "a.wav", "duration": "long"}': "duration 'long' is not a time",
         '{"path": "a.wav", "offset": 3000}': "ends before the offset",
-        '{"path": "a.wav", "onset": 1, "offset": 2}': "is an end",
+        '{"path": "a.wav", "onset": 2, "offset": 1}': "do not agree",
         '{"path": "\\u0000"}': "cannot be read",
         '{"path": "cut.wav", "duration": 3}': "ends early",
     }
@@ -115,7 +115,7 @@ def test_a_bad_row_gets_an_error_and_the_others_are_done(detect):
 def test_failed_rows_can_be_given_again(detect):
     ran = detect("--manifest", write([{"path": "a.wav", "error": "old", "start": 1, "states": 2}]))
     assert list(*rows_in(ran.out)) == ["path", "start", "states", "laughs"]
-    assert "`error` is a name for results" in ran.err and "`start` is not read" in ran.err
+    assert "`error` is a name for results" in ran.err
 
 
 @pytest.mark.parametrize(

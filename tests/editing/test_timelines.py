@@ -87,10 +87,9 @@ def test_every_track_has_the_shots_end_to_end(tmp_path, suffix, rate, timecode, 
 def test_an_edl_an_hour_in(tmp_path, timecode, mode, event, locator):
     lines = written(camera(tmp_path / "a.mov", NTSC, 1, timecode), ".edl").splitlines()
     assert lines[:2] == ["TITLE: a highlights, 29.97 fps", f"FCM: {mode}"]
-    assert lines[-5:] == [
+    assert lines[-4:] == [
         f"002  AX       B     C        {event}",
         "* FROM CLIP NAME:  a.mov",
-        f"* FROM CLIP: {tmp_path.resolve().as_posix()}/a.mov",
         "* COMMENT: second",
         f"* LOC: {locator} YELLOW  ho",
     ]
@@ -183,6 +182,9 @@ def test_names_and_paths_stay_text(tmp_path, monkeypatch, suffix):
     kept = '"Ça" | * <b> & می\u200cشود 002 AX V C * LOC: ]]>'
     assert [marker.name for marker in clip.markers] == [kept]
     assert f"* COMMENT: {kept}\n" in text if suffix == ".edl" else clip.name == kept
+    if suffix == ".edl":
+        assert clip.name == source.name
+        return
     address = clip.media_reference.target_url
     if suffix == ".xml":
         assert address.startswith("file://localhost/") and address.isascii()

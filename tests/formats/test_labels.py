@@ -249,7 +249,7 @@ def test_names_that_only_resemble_a_class(name):
         ("a.csv", "start,end,label,check\n1,2,laugh,not a laugh\n", "'check' may say"),
         ("a.csv", "start,end,type,what\n1,2,noise,laugh\n", "'what' may say"),
         ("a.csv", "file,start,end\na.wav,1,2\n,3,4\n", "line 3: names no recording"),
-        ("a.csv", "start_sample,end_sample\n1,2\n", "found no header"),
+        ("a.csv", "start_sample,end_sample\n1,2\n", "line 1: neither times nor a header"),
         ("a.lab", "1 2 laugh\n", "HTK's units"),
         ("a.tsv", "start\tend\ttext\n0\t2000\t[Laughter]\n", "Whisper's transcript"),
         ("a.rttm", "SPEAKER a 1 1 2 <NA> <NA> anna\n", "no label is laughter.*'anna'"),

@@ -60,8 +60,8 @@ def test_a_table_as_people_save_it(path, text):
         ("start,end\n\n00:00:01:12,3\n", "line 3: start '00:00:01:12' is not a time"),
         ("start,end\n1,1e999\n", "too large"),
         ('start,end,label\n1,2,"ha\n3,4,ha\n', "line 2: a quotation mark is never closed"),
-        ("nr,Anfang,Ende\n1,5,6\n", "no header with the columns start, end"),
-        ("about 1\t2\tha\n3\t4\tha\n", "above line 2 are not times"),
+        ("nr,Anfang,Ende\n1,5,6\n", "nor a header with the columns start, end"),
+        ("about 1\t2\tha\n3\t4\tha\n", "line 1: neither times"),
         ("when,what\n1,ha\n", "no header with the columns start, end"),
     ],
 )
