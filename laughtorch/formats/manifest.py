@@ -238,11 +238,12 @@ def _excerpt(row: Row, duration_of_file: Callable[[], Seconds]) -> Interval | No
     if length <= 0 or (duration and abs(duration - length) > SLACK):
         raise row.error("its start, end and duration do not agree")
     # A clip that is cut already often comes with its times in the recording that it was cut from.
-    lost = start is None and row.text("offset").lower() == "nan" and length < math.inf
+    unknown = row.text("offset").lower() == "nan" or (row.has("start") and end is not None)
+    lost = unknown and offset is None and start is None and length < math.inf
     if (start or lost) and abs(duration_of_file() - length) <= SLACK:
         return None
     if lost:
-        raise row.error("its offset is NaN, so its part of the file is unknown")
+        raise row.error("has no start or offset, so its part of the file is unknown")
     return (first, first + length) if first or length < math.inf else None
 
 

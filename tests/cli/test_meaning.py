@@ -95,7 +95,8 @@ def test_the_other_microphones_of_a_meetings_file_are_named(command):
         ({"start": 500, "end": 510}, [2, 3, 8, 9]),  # the file is that part already
         ({"start": 500, "end": 503}, "ends before"),
         ({"start": 1, "end": 5, "duration": 9}, "do not agree"),
-        ({"offset": float("nan"), "duration": 5}, "offset is NaN"),
+        ({"offset": float("nan"), "duration": 5}, "has no start or offset"),
+        ({"start": None, "end": 5}, "has no start or offset"),
         ({"channel_selector": 0}, [2, 3]),
         ({"channel_selector": 1, "offset": 1}, [8, 9]),
         ({"channel_selector": [0, 1]}, [2, 3, 8, 9]),
