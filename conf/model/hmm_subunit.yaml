@@ -8,13 +8,13 @@ classes: [laughter, speech, silence, other]
 bonus: 0.8
 penalty: 30.0
 voicing: joint # or `separate`: laughs without voice get a model of their own
-topologies:
-  laughter: ${model.laughs.${model.voicing}.topology}
+topologies: # `whole`: one of your own takes its place, and is not merged into it
+  laughter: ${whole:${model.laughs.${model.voicing}.topology}}
 
 fit:
   em:
     min_frames: 60
-    cues: ${model.laughs.${model.voicing}.cues}
+    cues: ${cues:${model.laughs.${model.voicing}.cues},${model.detector.decoder}}
 
 # Every state may also repeat. Its cues pick the frames that it starts from.
 laughs:

@@ -5,7 +5,18 @@ defaults:
   - _self_
 
 topologies:
-  laughter:
+  laughter: ${whole:${model.laughs.topology}}
+
+fit:
+  start:
+    _target_: laughtorch.training.transfer.copy_network
+    model: tcn
+    cues: ${cues:${model.laughs.cues},${model.detector.decoder}}
+  network:
+    learning_rate: 0.0002
+
+laughs: # as in hmm_subunit
+  topology:
     states: [onset, voiced, unvoiced, inhalation]
     arcs:
       onset: [voiced, unvoiced]
@@ -14,15 +25,8 @@ topologies:
       inhalation: [onset]
     entries: [onset, voiced]
     exits: [voiced, unvoiced, inhalation]
-
-fit:
-  start:
-    _target_: laughtorch.training.transfer.copy_network
-    model: tcn
-    cues: # as in hmm_subunit
-      laughter.onset: [opening]
-      laughter.voiced: [voiced]
-      laughter.unvoiced: [unvoiced, middle]
-      laughter.inhalation: [closing]
-  network:
-    learning_rate: 0.0002
+  cues:
+    laughter.onset: [opening]
+    laughter.voiced: [voiced]
+    laughter.unvoiced: [unvoiced, middle]
+    laughter.inhalation: [closing]

@@ -36,12 +36,17 @@ def leave_to_init(config: DictConfig, overrides: Sequence[str]) -> DictConfig:
                 inherited |= {key, source}
     except (TypeError, LookupError) as error:
         raise InputError(f"{model.init}: {_why_unfit(config, description)}") from error
-    config = config.copy()
-    OmegaConf.resolve(config)
+    config = resolved(config)
     OmegaConf.set_struct(config, False)
     for parent, _, name in (key.rpartition(".") for key in inherited):
         OmegaConf.select(config, parent).pop(name, None)
     return config
+
+
+def resolved(config: DictConfig) -> DictConfig:
+    """Copy `config` with no interpolations. `OmegaConf.resolve` fails on `${whole:...}`."""
+    plain: Any = OmegaConf.to_container(config, resolve=True)
+    return DictConfig(plain, flags={"struct": OmegaConf.is_struct(config) or False})
 
 
 def _why_unfit(config: DictConfig, description: Any) -> str:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import hydra
@@ -69,8 +70,7 @@ def job(config: DictConfig) -> float:
     """Train once, and return the EER for a sweeper to minimise. A failed run raises."""
     runtime = HydraConfig.get()
     try:
-        # On a copy, since counting the states resolves interpolations that `leave_to_init` follows.
-        if missing := sorted(OmegaConf.missing_keys(copy.deepcopy(config))):
+        if missing := sorted(OmegaConf.missing_keys(config)):
             raise InputError(f"{missing[0]}: needs a value, as in {missing[0]}=...")
         # Imported late, so that --help and mistakes are answered without waiting for Lightning.
         from laughtorch.training.adaptation import leave_to_init
@@ -90,11 +90,21 @@ def _refusal(error: Exception) -> InputError:
     return InputError(str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2])
 
 
-def _count_states(decoder: DictConfig) -> int:
-    """Resolve `${states:DECODER}` to the number of states that its topologies make."""
+def _states(decoder: DictConfig) -> list[str]:
     from laughtorch.training.building import build
 
-    return len(build(decoder, "model.detector.decoder").states)
+    return build(OmegaConf.create(_whole(decoder)), "model.detector.decoder").states
+
+
+def _whole(node: DictConfig) -> Any:
+    """Resolve `${whole:NODE}` to plain data, which an override replaces. Nodes are merged."""
+    return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+
+
+def _cues(cues: DictConfig, decoder: DictConfig) -> dict[str, list[str]]:
+    """Resolve `${cues:CUES,DECODER}` to those of a recipe's cues whose states the decoder has."""
+    states = _states(decoder)
+    return {state: names for state, names in _whole(cues).items() if state in states}
 
 
 def _plp_dims(order: int) -> int:
@@ -106,7 +116,9 @@ def _plp_dims(order: int) -> int:
     return dims(order)
 
 
-OmegaConf.register_new_resolver("states", _count_states, replace=True)
+OmegaConf.register_new_resolver("states", lambda decoder: len(_states(decoder)), replace=True)
+OmegaConf.register_new_resolver("whole", _whole, replace=True)
+OmegaConf.register_new_resolver("cues", _cues, replace=True)
 OmegaConf.register_new_resolver("plp_dims", _plp_dims, replace=True)
 
 
@@ -128,4 +140,8 @@ def _as_meant(argument: str, sweep: bool) -> str:
         raise InputError(f"{argument}: cannot be parsed; write it as \"{key}='{escaped}'\"{hint}")
     if PATH_KEY.fullmatch(key) and not re.search("['\"]", value):
         value = NOT_TEXT.sub(r"'\1'", value)  # or the folder 2024_01 would become 202401
+    if f"{key}.".startswith(
+        "model.topologies."
+    ):  # any class may have one, and the decoder checks it
+        key = f"++{key}"
     return f"{'hydra.sweep.dir' if sweep and key == 'hydra.run.dir' else key}={value}"

@@ -21,6 +21,7 @@ from laughtorch.timeline import LAUGHTER, OTHER, SILENCE, SPEECH
 from laughtorch.training.building import build_corpus, build_detector, build_stage, check_kind
 from laughtorch.training.calibration import mostly_unsure
 from laughtorch.training.context import Context, digest
+from laughtorch.training.cues import check_cues
 from laughtorch.training.results import amounts_table, keep_earlier_results, write_results
 from laughtorch.training.split import set_aside
 
@@ -41,8 +42,11 @@ def run(config: DictConfig, context: Context) -> float:
     stages = {key: build_stage(node, f"model.fit.{key}") for key, node in wanted.items()}
     calibration = build_stage(model.calibration, "model.calibration")
     check_kind("model.refit", model.refit, bool)
-    corpus = build_corpus(config, Corpus)
     adapting = model.init is not None
+    for node in wanted.values():
+        if node.get("cues") and not adapting:  # its stage would refuse them only after the features
+            check_cues(node.cues, detector.decoder.states)
+    corpus = build_corpus(config, Corpus)
     classes = detector.decoder.classes if detector.can_detect else []
     added = [name for name in classes if name not in (LAUGHTER, SPEECH, SILENCE, OTHER)]
     _check_speech(corpus)

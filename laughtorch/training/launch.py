@@ -24,6 +24,7 @@ from laughtorch.errors import InputError
 from laughtorch.evaluation.runs import Settings
 from laughtorch.inference.devices import cuda_works
 from laughtorch.io.atomic import atomic_write
+from laughtorch.training.adaptation import resolved
 from laughtorch.training.building import (
     build_each,
     build_trainer_options,
@@ -44,8 +45,7 @@ def train(config: DictConfig, folder: Path, written: Settings) -> float:
 
     The settings as `written` name the run in a comparison.
     """
-    config = config.copy()
-    OmegaConf.resolve(config)
+    config = resolved(config)
     trainer = config.trainer
     check_range("seed", config.seed, 0, 2**32 - 1)
     if unknown := set(trainer) - set(inspect.signature(Trainer).parameters):

@@ -7,6 +7,7 @@ import torch
 from hmmlearn.hmm import GaussianHMM
 from lightning_fabric import Fabric
 
+from laughtorch.cli import main
 from laughtorch.detector import Detector
 from laughtorch.features.normalise import Normalise
 from laughtorch.features.plp import PLP
@@ -15,7 +16,7 @@ from laughtorch.links import Chain
 from laughtorch.models.gmm import DiagonalGMM
 from laughtorch.recording import Recording
 from laughtorch.timeline import Segment
-from laughtorch.training import frames
+from laughtorch.training import experiment, frames
 from laughtorch.training.context import Context
 from laughtorch.training.cues import first_guess
 from laughtorch.training.em import fit_em
@@ -126,6 +127,48 @@ def test_the_sub_unit_model_has_the_states_of_its_topology(trained, voicing, sta
     detector = Detector.load(trained("hmm_subunit", *extra) / "model.safetensors")
     assert detector.decoder.classes == ["laughter", "speech", "silence", "other"]
     assert len(detector.emissions.means.flatten(1).unique(dim=0)) == states
+
+
+OWN = "{states:[ha,voiced],arcs:{ha:[voiced]}}"
+
+
+@pytest.mark.parametrize(("model", "stage"), [("hmm_subunit", "em"), ("tcn_subunit", "start")])
+@pytest.mark.parametrize(
+    "given",
+    [
+        [f"model.topologies.laughter={OWN}"],
+        [f"+model.topologies.laughter={OWN}"],
+        [f"model.topologies={{laughter:{OWN}}}"],
+        [
+            f"model.topologies.laughter.{part}"
+            for part in ("states=[ha,voiced]", "arcs.ha=[voiced]")
+        ],
+        ["model=mine"],
+    ],
+)
+def test_a_topology_of_ones_own_replaces_the_recipes(tmp_path, monkeypatch, model, stage, given):
+    topologies = {"laughter": {"states": ["ha", "voiced"], "arcs": {"ha": ["voiced"]}}}
+    (tmp_path / "model").mkdir()
+    recipe = {"defaults": [model, "_self_"], "topologies": topologies}
+    (tmp_path / "model/mine.yaml").write_text(json.dumps(recipe))
+    used = []
+    monkeypatch.setattr(experiment, "run", lambda config, _: used.append(config.model))
+    words = [f"model={model}", *given, f"hydra.run.dir='{tmp_path}/run'", "trainer.accelerator=cpu"]
+    assert main(["train", "--config-dir", str(tmp_path), *words]) == 0
+    assert used[0].detector.decoder.topologies == topologies
+    assert used[0].fit[stage].cues == {"laughter.voiced": ["voiced"]}
+
+
+def test_a_topology_of_ones_own_trains(trained):
+    detector = Detector.load(trained("hmm_subunit", f"model.topologies.laughter={OWN}"))
+    assert detector.decoder.states == [
+        "laughter.ha",
+        "laughter.voiced",
+        "speech",
+        "silence",
+        "other",
+    ]
+    assert len(detector.emissions.means.flatten(1).unique(dim=0)) == 5
 
 
 def test_the_fourth_class_needs_no_labels(train, save_recordings, corpus, tmp_path):

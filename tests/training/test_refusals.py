@@ -45,6 +45,8 @@ def refusal(arguments, tmp_path, capsys):
         ("model.init=nowhere", "nowhere"),
         ("model.classes=[speech,silence]", "laughter"),
         ("model.topologies={laughter:{states:[a],exits:[b]}}", "'b' is not one of its states"),
+        ("model.topologies.laughter.state=[a]", "must have states"),
+        ("+model.fit.em.cues={laughter.a:[voiced]}", "laughter.a is not one of the states"),
         ("+model.fit.em.rounds=3", "rounds"),
         ("trainer.accelerator=abacus", "abacus"),
         ("+trainer.speed=3", "speed"),
