@@ -37,6 +37,8 @@ PARTITIONS: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 IN_NO_PART = "IB4005"
+# The corpus's README says that these have wrong times. They stay, as in its standard split.
+MISTIMED = ("EN2002a.", "EN2002c.", "EN2003a.", "TS3009c.Headset-3", "TS3009c.Mix")
 MIX = "Mix-Headset"
 PAUSE: Seconds = 0.3  # words this close are one stretch of speech
 LONGEST_UNTIMED: Seconds = 3.0  # that a sound with no end is taken to last
@@ -116,12 +118,15 @@ def ami(
     notes = {
         "channels lack audio or words": len(wanted["train"] + wanted[tested]) - len(used),
         "channels are shorter than their transcripts": cut,
+        "channels have times that the corpus calls faulty": sum(
+            _stem(microphone).startswith(MISTIMED) for microphone in used
+        ),
         "speakers are on both sides": len(set.intersection(*(_people(s, seats) for s in sides))),
     }
     description += "".join(f"; {count} {note}" for note, count in notes.items() if count)
     description += "" if tested == test_on else "; no test meeting is there"
     train, test = (as_recordings(side, min_duration, meetings, seed) for side in sides)
-    return Corpus(description, train, test, read_rooms(rooms))
+    return Corpus(description, train, test, read_rooms(rooms), name="AMI")
 
 
 def _check_choice(setting: str, value: str, choices: list[str]) -> None:

@@ -114,7 +114,7 @@ def clips(
     if silence < min(ENOUGH_SILENCE, sum(r.duration for r in train) / 20):
         train = [_with_margins(recording) for recording in train]
         description += "; synthetic noise around the training clips stands for silence"
-    return Corpus(description, train, test, read_rooms(rooms, encoding))
+    return Corpus(description, train, test, read_rooms(rooms, encoding), name="clips")
 
 
 def _listed(root: str, names: Classes, encoding: str | None) -> tuple[Path, list[Clip]]:

@@ -27,6 +27,7 @@ def combine(corpora: Mapping[str, Corpus]) -> Corpus:
         [within(name, r) for name, corpus in corpora.items() for r in corpus.test],
         [room for corpus in corpora.values() for room in corpus.rooms],
         "; ".join(corpus.account for corpus in corpora.values() if corpus.account),
+        " + ".join(corpus.name or name for name, corpus in corpora.items() if corpus.test),
     )
 
 

@@ -16,3 +16,4 @@ class Corpus:
     test: list[Recording]
     rooms: list[np.ndarray] = field(default_factory=list)  # impulse responses at 16 kHz
     account: str = ""  # one line on what its label files' names were taken for
+    name: str = ""  # a word or two for what is tested on, in a table's row

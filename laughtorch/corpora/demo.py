@@ -45,7 +45,8 @@ def demo(
         for number in range(count):
             rng = np.random.default_rng([seed, side, number])
             sides[side].extend(_meeting(f"{name}{number}", channels, seconds, meetings, rng))
-    return Corpus("synthetic demo meetings: the figures say nothing of real laughter", *sides)
+    description = "synthetic demo meetings: the figures say nothing of real laughter"
+    return Corpus(description, *sides, name="synthetic data")
 
 
 def _meeting(

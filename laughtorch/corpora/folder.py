@@ -55,7 +55,8 @@ def folder(
         leak = "" if unseen else ", which was trained on: the figures flatter"
         description = f"{train}, tested on {test}{leak}"
     training, testing = ([_completed(r) for r in side] for side in (training, testing))
-    return Corpus(description, training, testing, read_rooms(rooms, encoding), account)
+    name = Path(str(test or train)).absolute().name
+    return Corpus(description, training, testing, read_rooms(rooms, encoding), account, name)
 
 
 def read_folder(

@@ -63,7 +63,7 @@ def icsi(
     )
     if cut:
         description += f"; {cut} channels are shorter than their transcripts"
-    return Corpus(description, train, test, read_rooms(rooms))
+    return Corpus(description, train, test, read_rooms(rooms), name="ICSI")
 
 
 def _transcripts_in(folder: Path) -> list[Path]:

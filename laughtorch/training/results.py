@@ -68,11 +68,14 @@ def amounts_table(corpus: Corpus) -> Table:
     return Table(title, ["", "training", "testing"], rows, corpus.description)
 
 
-def error_table(name: str, outcome: Conditions, description: str) -> Table:
-    """Tabulate the EERs of the model `name` beside those of the paper's Table 2."""
+def error_table(name: str, outcome: Conditions, description: str, data: str = "") -> Table:
+    """Tabulate the EERs of the model `name` beside those of the paper's Table 2.
+
+    Its row names the `data`, or else has their whole `description`.
+    """
     measured = {key: result.figures["eer"] for key, result in outcome.conditions.items()}
     measured = {key: eer for key, eer in measured.items() if not math.isnan(eer)}
-    systems = {f"{name}, this run": measured}
+    systems = {f"{name}, this run on {data or description}": measured}
     systems |= {f"{system}, the paper on ICSI": rates for system, rates in PAPER.items()}
     rows = [
         [system, *(f"{rates[key]:.1%}" if key in rates else "–" for key in HEADINGS)]
@@ -150,7 +153,8 @@ def write_results(
     )
     write_file(context.folder / "segments.csv", "".join(csv_rows(scored, context.folder)))
 
-    errors = error_table(config.model_name, outcome, corpus.description)
+    data = corpus.name or config.data_name
+    errors = error_table(config.model_name, outcome, corpus.description, data)
     details = prosody_tables(detector.scorer) + corpus_tables(outcome.detections)
     write_report(
         context.folder,

@@ -167,6 +167,26 @@ def silent(folder, stems, seconds=3600):
     return folder
 
 
+@pytest.mark.parametrize(
+    ("microphones", "channel", "count"),
+    [("headsets", "Headset-0", 3), ("headsets", "Headset-3", 4), ("mix", "Mix-Headset", 4)],
+)
+def test_the_channels_with_faulty_times_are_counted(tmp_path, microphones, channel, count):
+    names, listed = ["EN2002a", "EN2002b", "EN2002c", "EN2003a", "TS3009b", "TS3009c"], ""
+    for folder in "words", "corpusResources":
+        (tmp_path / folder).mkdir()
+    for name in names:
+        listed += f'<meeting observation="{name}">'
+        for agent, headset in HEADSET.items():
+            listed += f'<speaker nxt_agent="{agent}" channel="{headset}" global_name="{agent}"/>'
+            (tmp_path / f"words/{name}.{agent}.words.xml").write_text(ROOT.format(WORDS[agent]))
+        listed += "</meeting>"
+    (tmp_path / "corpusResources/meetings.xml").write_text(ROOT.format(listed))
+    corpus = ami(silent(tmp_path, [f"{n}.{channel}" for n in names], 32), microphones=microphones)
+    assert f"; {count} channels have times that the corpus calls faulty" in corpus.description
+    assert (len(corpus.train), len(corpus.test)) == (3, 3)
+
+
 def test_the_real_mix_agrees_with_the_benchmarks_labels(data, tmp_path):
     """IS1000a is the one meeting that both have."""
     folder = silent(tmp_path, ["IS1000a.Mix-Headset"])

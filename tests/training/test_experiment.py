@@ -218,4 +218,4 @@ def test_a_review_of_little_but_laughs_is_refused_or_keeps_the_threshold(
 def test_a_test_set_of_nothing_but_laughter_has_no_error_rate():
     laughs = [Segment(1, 2, "laughter", llr=1.0)]
     outcome = Conditions({"meetings": evaluate([laughs], [laughs], [[(1, 2)]])}, [])
-    assert error_table("tcn", outcome, "").rows[0] == ["tcn, this run", "–", "–", "–"]
+    assert error_table("tcn", outcome, "mine").rows[0] == ["tcn, this run on mine", "–", "–", "–"]
