@@ -1,7 +1,7 @@
 """A recording's best moments: its biggest laughs, each with its lead-in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,7 @@ class Show:
     moments: Sequence[Moment]
     power: np.ndarray  # (frames,), of all channels together
     before: Seconds  # the lead-in that was asked for
+    lines: Mapping[Seconds, str] = field(default_factory=dict)  # of the moments' laughs, by start
 
     @staticmethod
     def of(
@@ -126,12 +127,15 @@ class Show:
         spans = [
             (max(laugh.start - back, 0.0), min(laugh.start + RUN_ON, self.detection.duration))
             for moment in self.moments
-            for laugh, back in ((moment.opening, longest), (moment.laugh, 2 * LINE_AGE))
+            for laugh, back in (
+                (moment.opening, longest),
+                *((laugh, 2 * LINE_AGE) for laugh in self.laughs_in(moment)),
+            )
         ]
         return union(spans, CONTEXT)
 
     def with_words(self, words: Transcript) -> "Show":
-        """Give each moment its line, and start it with a sentence where that can be done."""
+        """Give the moments' laughs their lines, and start each moment with a sentence if it can."""
         sentences, laughs = Sentences(words), [reaction[:2] for reaction in self.reactions]
         moments, free = [], 0.0
         for moment in self.moments:
@@ -140,7 +144,8 @@ class Show:
             line = sentences.line_before(moment.laugh.start)
             moments.append(replace(moment, start=start, line=line))
             free = moment.end
-        return replace(self, moments=moments)
+        starts = (laugh.start for moment in moments for laugh in self.laughs_in(moment))
+        return replace(self, moments=moments, lines={t: sentences.line_before(t) for t in starts})
 
     def laughs_in(self, moment: Moment) -> list[Reaction]:
         """List the reactions that begin in a `moment`, chosen or not, cut off at its end."""

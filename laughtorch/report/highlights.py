@@ -1,22 +1,21 @@
 """A show at a glance: its figures, a picture of all its laughs, and a page that plays the best."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator
-from io import StringIO
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
-from matplotlib.ticker import FuncFormatter, MultipleLocator
+from matplotlib.ticker import MaxNLocator
 
-from laughtorch.analysis.highlights import Show
-from laughtorch.analysis.reactions import Overview, overview_of
+from laughtorch.analysis.highlights import Moment, Show
+from laughtorch.analysis.reactions import Overview, Reaction, overview_of
 from laughtorch.report.page import data_uri, render_pieces
-from laughtorch.timeline import UNSURE, clock
+from laughtorch.timeline import UNSURE, Interval, Seconds, clock
 
 BLUE, ORANGE, FAINT = "#1f6fb2", "#e07b00", "#667085"
 STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)  # seconds
@@ -25,22 +24,77 @@ MOST_NUMBERED = 30  # moments; more numbers would cover the picture
 MOST_LISTED = 10
 
 
+class _Bar(NamedTuple):
+    """A laugh in the picture, and the `moment` that holds it, if one does."""
+
+    laugh: Reaction
+    moment: Moment | None = None
+    number: int = 0  # in its moment, from 1
+    lead_in: Seconds = 0.0  # the time in its moment from which to play it
+
+    @property
+    def middle(self) -> Seconds:
+        return (self.laugh.start + self.laugh.end) / 2
+
+    @property
+    def rank(self) -> int | None:
+        """The number on it: its moment's, if it is the biggest there."""
+        moment = self.moment
+        return (
+            moment.rank
+            if moment and moment.laugh == self.laugh and moment.rank <= MOST_NUMBERED
+            else None
+        )
+
+
+class _Chart(NamedTuple):
+    """What the page's picture and the poster's both show."""
+
+    duration: Seconds
+    bars: list[_Bar]  # in order of time
+    top: float  # of the axis of sizes
+    dry_spell: Interval | None
+    unsure: list[Interval]
+    rates: np.ndarray  # laughs a minute, at even steps from 0 to `duration`
+
+    def ticks(self, most: int) -> range:
+        """Return round times that divide the show into at `most` so many steps."""
+        step = next((s for s in STEPS if self.duration <= most * s), math.ceil(self.duration))
+        return range(0, int(self.duration) + 1, step)
+
+    def numbers(self, width: float) -> list[tuple[_Bar, float]]:
+        """Give each number its height: its bar's top, or lower if it would touch a better one.
+
+        A number takes up the share `width` of the time, and a tenth of the height.
+        """
+        placed: list[tuple[_Bar, float]] = []
+        for bar in sorted((b for b in self.bars if b.rank), key=lambda b: b.rank or 0):
+            height = bar.laugh.size
+            for other, taken in sorted(placed, key=lambda pair: -pair[1]):
+                near = abs(other.middle - bar.middle) < width * self.duration
+                if near and abs(taken - height) < self.top / 10:
+                    height = max(taken - self.top / 10, 0.0)
+            placed.append((bar, height))
+        return placed[::-1]  # so that the best is drawn last
+
+
 def page(show: Show, previews: Iterable[tuple[str, bytes]]) -> Iterator[str]:
-    """The HTML, in pieces. For each moment by rank, `previews` has a media type and its content."""
+    """Yield the HTML in pieces. For each moment by rank, `previews` has a media type and a file."""
     overview = overview_of(show.detection, show.reactions)
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    laughs, pace = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-    _draw_show(laughs, pace, show, overview)
-    # As SVG, so that each top moment's bar links to its player.
-    unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    figure.savefig(svg := StringIO(), format="svg", metadata=unsigned)
+    chart = _chart(show, overview)
+    laughs: dict[Moment | None, list[_Bar]] = {}
+    for bar in chart.bars:
+        laughs.setdefault(bar.moment, []).append(bar)
     return render_pieces(
         "highlights.html",
         title=Path(show.detection.file).name,
         figures=_figures(show, overview),
         notes=_notes(show, overview),
-        picture=_with_fixed_ids(svg.getvalue()[svg.getvalue().index("<svg") :]),
+        chart=chart,
+        sizes=[size for size in MaxNLocator(4).tick_values(0, chart.top) if size <= chart.top],
         moments=zip(show.ranked, previews, strict=True),
+        laughs=laughs,
+        lines=show.lines,
         data_uri=data_uri,
         clock=clock,
     )
@@ -53,13 +107,15 @@ def poster(show: Show) -> Figure:
         (f"{m.rank}.", clock(m.laugh.start), f"size {m.laugh.size:.1f}", _drawable(m.line, 95))
         for m in listed[:MOST_LISTED]
     ] + [("", "", "", _drawable(note, 95)) for note in _notes(show, overview)]
-    heights = [0.6, 2.6, 0.8, 0.22 * len(rows) + 0.01]  # inches
+    chart = [2.6, 0.8] if show.reactions else []
+    heights = [0.6, *chart, 0.22 * len(rows) + 0.01]  # inches
     figure = Figure(figsize=(10, sum(heights) + 0.9), layout="constrained")
-    head, laughs, pace, foot = figure.subplots(4, height_ratios=heights)
-    pace.sharex(laughs)
-    laughs.tick_params(labelbottom=False)
-    _draw_show(laughs, pace, show, overview)
+    head, *panels, foot = figure.subplots(len(heights), height_ratios=heights)
     name = _drawable(Path(show.detection.file).name, 80)
+    if panels:
+        _draw(panels[0], panels[1], _chart(show, overview))
+    else:
+        name += ": no laughs were found"
     head.set_title(name, loc="left", weight="bold", parse_math=False)
     for index, (value, meaning) in enumerate(_figures(show, overview)):
         head.text(0.22 * index, 0.4, value, size=20)
@@ -70,14 +126,6 @@ def poster(show: Show) -> Figure:
     head.axis("off")
     foot.axis("off")
     return figure
-
-
-def _with_fixed_ids(svg: str) -> str:
-    """Number the ids that matplotlib draws at random, so that a page is the same each time."""
-    ids: dict[str, int] = {}
-    return re.sub(
-        r'[0-9a-f]{10}(?=[")])', lambda found: str(ids.setdefault(found[0], len(ids))), svg
-    )
 
 
 def _figures(show: Show, overview: Overview) -> list[tuple[str, str]]:
@@ -101,32 +149,48 @@ def _notes(show: Show, overview: Overview) -> list[str]:
     return notes
 
 
-def _draw_show(laughs: Axes, pace: Axes, show: Show, overview: Overview) -> None:
-    """A bar for each reaction on `laughs`, and under it their running rate on `pace`."""
+def _chart(show: Show, overview: Overview) -> _Chart:
     duration = max(show.detection.duration, 1.0)
-    ranks = {moment.laugh: moment.rank for moment in show.moments}
-    starts, ends, sizes = np.reshape(show.reactions, (-1, 3)).T
-    width = min(max(200 / (len(sizes) + 1), 1), 6)  # points
-    laughs.vlines((starts + ends) / 2, 0, sizes, BLUE, linewidth=width)
-    for laugh, rank in sorted(ranks.items(), key=lambda pair: -pair[1]):
-        middle, link = (laugh.start + laugh.end) / 2, f"#moment-{rank}"
-        laughs.vlines(middle, 0, laugh.size, ORANGE, linewidth=max(width, 2), url=link)
-        if rank <= MOST_NUMBERED:
-            disc = {"boxstyle": "circle,pad=0.25", "color": ORANGE, "url": link}
-            laughs.text(middle, laugh.size, str(rank), NUMBER, bbox=disc, url=link)
-    if not math.isnan(overview.per_minute):
-        laughs.axvspan(*overview.dry_spell, color="#fbf1df", zorder=0, linewidth=0)
-    unsure = [(s.start, s.duration) for s in show.detection.segments if s.label == UNSURE]
-    top = 1.12 * sizes.max(initial=0) or 1
-    laughs.broken_barh(unsure, (0, top), color="0.93", zorder=0, linewidth=0)
-    laughs.set(xlim=(0, duration), ylim=(0, top), ylabel="size of each laugh")
+    bars = {laugh.start: _Bar(laugh) for laugh in show.reactions}
+    for moment in show.moments:
+        free = moment.start  # of the laugh before
+        for number, (start, end, _) in enumerate(show.laughs_in(moment), 1):
+            lead_in = max(free, start - show.before) - moment.start if number > 1 else 0.0
+            bars[start], free = _Bar(bars[start].laugh, moment, number, lead_in), end
+    starts, _, sizes = np.reshape(show.reactions, (-1, 3)).T
     times, reach = np.linspace(0, duration, 500), max(30, duration / 60)
     first, last = (times - reach).clip(min=0), (times + reach).clip(max=duration)
-    rates = 60 * (starts.searchsorted(last) - starts.searchsorted(first)) / (last - first)
-    pace.fill_between(times, rates, color=BLUE, alpha=0.35, linewidth=0)
-    pace.set(ylabel="laughs\na minute", ylim=(0, 1.05 * rates.max() or 1))
-    pace.xaxis.set_major_locator(MultipleLocator(next(s for s in STEPS if duration <= 12 * s)))
-    pace.xaxis.set_major_formatter(FuncFormatter(lambda time, _: clock(max(time, 0))))
+    return _Chart(
+        duration,
+        list(bars.values()),
+        1.12 * sizes.max(initial=0) or 1,
+        None if math.isnan(overview.per_minute) else overview.dry_spell,
+        [s.interval for s in show.detection.segments if s.label == UNSURE],
+        60 * (starts.searchsorted(last) - starts.searchsorted(first)) / (last - first),
+    )
+
+
+def _draw(laughs: Axes, pace: Axes, chart: _Chart) -> None:
+    """Draw a bar for each reaction on `laughs`, and under it their running rate on `pace`."""
+    pace.sharex(laughs)
+    laughs.tick_params(labelbottom=False)
+    width = min(max(200 / (len(chart.bars) + 1), 1), 6)  # points
+    for chosen, colour, least in (False, BLUE, 1), (True, ORANGE, 2):
+        own = [(bar.middle, bar.laugh.size) for bar in chart.bars if bool(bar.moment) == chosen]
+        middles, sizes = np.reshape(own, (-1, 2)).T
+        laughs.vlines(middles, 0, sizes, colour, linewidth=max(width, least))
+    for bar, height in chart.numbers(0.02):
+        disc = {"boxstyle": "circle,pad=0.25", "color": ORANGE}
+        laughs.text(bar.middle, height, str(bar.rank), NUMBER, bbox=disc)
+    if chart.dry_spell:
+        laughs.axvspan(*chart.dry_spell, color="#fbf1df", zorder=0, linewidth=0)
+    unsure = [(start, end - start) for start, end in chart.unsure]
+    laughs.broken_barh(unsure, (0, chart.top), color="0.93", zorder=0, linewidth=0)
+    laughs.set(xlim=(0, chart.duration), ylim=(0, chart.top), ylabel="size of each laugh")
+    times = np.linspace(0, chart.duration, len(chart.rates))
+    pace.fill_between(times, chart.rates, color=BLUE, alpha=0.35, linewidth=0)
+    pace.set(ylabel="laughs\na minute", ylim=(0, 1.05 * chart.rates.max() or 1))
+    pace.set_xticks(ticks := chart.ticks(12), map(clock, ticks))
     for axes in (laughs, pace):
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9)

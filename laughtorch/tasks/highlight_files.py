@@ -14,7 +14,7 @@ from laughtorch.formats.editors import TIMELINE_SUFFIXES, check_timeline, timeli
 from laughtorch.formats.tables import table_text
 from laughtorch.io.atomic import check_room, digest_of
 from laughtorch.io.media import Media
-from laughtorch.io.muxing import VIDEO_ENCODINGS, Encoding
+from laughtorch.io.muxing import ENCODER_OPTIONS, VIDEO_ENCODINGS, Encoding
 from laughtorch.io.paths import Inputs
 from laughtorch.progress import Log
 from laughtorch.tasks.ledger import key_of
@@ -28,12 +28,12 @@ KINDS = {
     "page": (".html", ".png"),
 }
 CLIPS = "clips"  # what a folder gets unless a format is given
-# A small copy of a moment, which a page can hold and every browser plays.
+# A small copy of a moment for a page. Firefox plays H.264 and AAC only if the system decodes them.
 PREVIEW_OPTIONS = {
-    "libx264": {"preset": "veryfast", "crf": "30"},
-    "aac": {"b": "48000", "aac_coder": "fast"},
+    "libvpx-vp9": ENCODER_OPTIONS["libvpx-vp9"] | {"cpu-used": "8", "crf": "45", "g": "50"},
+    "libopus": {"b": "32000", "compression_level": "2"},
 }
-PREVIEW = Encoding("mp4", "aac", 1, "libx264", lines=360, options=PREVIEW_OPTIONS)
+PREVIEW = Encoding("webm", "libopus", 1, "libvpx-vp9", lines=360, options=PREVIEW_OPTIONS)
 
 
 class HighlightFiles:
@@ -162,14 +162,14 @@ def clip_suffix(media: Media) -> str:
 
 
 def _previews(show: Show, log: Log) -> Iterator[tuple[str, bytes]]:
-    """Yield a media type and an MP4 file for each moment, by rank."""
+    """Yield a media type and a WebM file for each moment, by rank."""
     media, encoding = show.media, PREVIEW
     try:
         check_render(EditList(media, []), encoding, Path(media.name))
     except InputError as error:
         log.note(f"the page plays only the sound of {error}")
         encoding = PREVIEW._replace(picture=None)
-    kind = "video/mp4" if encoding.picture and media.picture else "audio/mp4"
+    kind = "video/webm" if encoding.picture and media.picture else "audio/webm"
     total = sum(moment.end - moment.start for moment in show.moments)
     with (
         Renderer(media, encoding, log.problem) as renderer,

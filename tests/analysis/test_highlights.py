@@ -184,6 +184,10 @@ def test_the_words_of_the_lead_ins_alone_give_what_the_whole_transcript_does():
     part = words[np.any([(a <= words.start) & (words.start < b) for a, b in needed], axis=0)]
     assert len(part) < len(words) / 4
     assert rows_of(best.with_words(part)) == rows_of(best.with_words(words))
+    lines = {
+        t: f"This is sentence {said} of many." for t, said in ((50, 48), (200, 198), (210, 207))
+    }
+    assert best.with_words(part).lines == lines
 
 
 def test_the_overview_counts_reactions_and_leaves_out_unsure_time():
