@@ -1,4 +1,4 @@
-"""Compare runs in one table, with paired intervals for their differences from the first."""
+"""Compare runs in one table, which marks the best and those that cannot be told from it."""
 
 import sys
 from argparse import ArgumentParser
@@ -10,7 +10,7 @@ from laughtorch.cli.options import Keywords, add_report_options
 from laughtorch.progress import Log
 
 if TYPE_CHECKING:
-    from laughtorch.report.page import Table
+    from laughtorch.tasks.compare import Comparison
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,21 +22,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(keywords: Keywords, log: Log) -> None:
-    from laughtorch.formats.tables import json_text
-
     as_json = keywords.pop("json", False)
-    comparison = laughtorch.compare(**keywords, log=log)
-    show(json_text(comparison.to_dict()["runs"]) if as_json else comparison.table, keywords)
+    show(laughtorch.compare(**keywords, log=log), as_json, keywords)
 
 
-def show(figures: "str | Table", keywords: Keywords) -> None:
-    """Print `figures` as JSON, or as a table and then where the page is or how to get one."""
-    from laughtorch.report.page import print_table
+def show(comparison: "Comparison", as_json: bool, keywords: Keywords) -> None:
+    """Print a `comparison` as JSON, or as tables."""
+    from laughtorch.formats.tables import json_text
+    from laughtorch.report.comparison import print_comparison
 
-    if isinstance(figures, str):
-        print(figures, end="")
-        return
-    print_table(figures)
+    if as_json:
+        print(json_text(comparison.to_dict()["runs"]), end="")
+    else:
+        print_comparison(comparison.runs)
+        point_to_page(keywords)
+
+
+def point_to_page(keywords: Keywords) -> None:
+    """Say where the page is, or how to get one."""
     folder = keywords.get("output")
     print(
         f"See {Path(folder, 'report.html')}" if folder else "-o DIR saves the DET plot.",

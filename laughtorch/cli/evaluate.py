@@ -6,7 +6,7 @@ from argparse import Action, ArgumentParser, Namespace
 from typing import Any
 
 import laughtorch
-from laughtorch.cli.compare import show
+from laughtorch.cli.compare import point_to_page, show
 from laughtorch.cli.options import (
     Keywords,
     add_detection_options,
@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(keywords: Keywords, log: Log) -> None:
-    from laughtorch.formats.tables import json_text
+    from laughtorch.report.page import print_table
     from laughtorch.report.results import figures_table
 
     as_json = keywords.pop("json", False)
@@ -51,8 +51,9 @@ def run(keywords: Keywords, log: Log) -> None:
     for note in first.notes:
         print(note, file=sys.stderr)
     if others:
-        comparison = laughtorch.compare(measured)
-        show(json_text(comparison.to_dict()["runs"]) if as_json else comparison.table, keywords)
+        show(laughtorch.compare(measured), as_json, keywords)
+    elif as_json:
+        print(json.dumps(first.as_json(), indent=2))
     else:
-        text = json.dumps(first.as_json(), indent=2) + "\n"
-        show(text if as_json else figures_table({first.name: first}), keywords)
+        print_table(figures_table({first.name: first}))
+        point_to_page(keywords)

@@ -1,17 +1,26 @@
-"""Several runs side by side: a name for each, and its differences from the first."""
+"""Several runs side by side: a name for each, and how it stands to the best and to the first."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from laughtorch.errors import InputError
-from laughtorch.evaluation.runs import Run, Settings
+from laughtorch.evaluation.runs import GROUPS, Run, Settings
 from laughtorch.metrics.bootstrap import Difference
 
-GROUPS = ("model", "data")  # settings that choose a file of further settings
 LEVEL_TOLERANCE = 1e-4  # relative; decoders and processors differ in the last bits
+LOWER_IS_BETTER = ("eer", "false_laughs_per_hour")
+RANKED = (*LOWER_IS_BETTER, "f1", "event_f1")
+
+
+class Standing(NamedTuple):
+    """How a run's figure stands to the best run's. It is `unknown` if there is no interval."""
+
+    place: Literal["best", "tied", "worse", "unknown"]
+    difference: Difference
 
 
 def check_same_test(runs: Sequence[Run]) -> None:
@@ -42,6 +51,25 @@ def differences(runs: Sequence[Run]) -> list[dict[str, dict[str, Difference]]]:
     ]
 
 
+def standings(runs: Sequence[Run]) -> list[dict[str, dict[str, Standing]]]:
+    """Place each run's figures, by condition. A figure that only one run has gets no place."""
+    check_same_test(runs)
+    found: list[dict[str, dict[str, Standing]]] = [{} for _ in runs]
+    for condition in dict.fromkeys(name for run in runs for name in run.conditions):
+        tested = {
+            n: r.conditions[condition] for n, r in enumerate(runs) if condition in r.conditions
+        }
+        for figure in RANKED:
+            values = {n: own.figures.get(figure, math.nan) for n, own in tested.items()}
+            if len(values := {n: x for n, x in values.items() if not math.isnan(x)}) < 2:
+                continue
+            best = (min if figure in LOWER_IS_BETTER else max)(values, key=values.__getitem__)
+            for n in values:
+                difference = tested[n].differences(tested[best])[figure]
+                found[n].setdefault(condition, {})[figure] = _standing(difference)
+    return found
+
+
 def run_names(runs: Sequence[Run]) -> list[str]:
     """Name each of `runs` distinctly by the settings that differ, as in `components=32`.
 
@@ -64,15 +92,27 @@ def run_names(runs: Sequence[Run]) -> list[str]:
 
 
 def comparison_json(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    """Return an object for each run: its name, and each condition's figures and differences."""
-    rows = []
-    for run, name, changes in zip(runs, run_names(runs), differences(runs), strict=True):
+    """Return an object for each run: its name, figures, differences and standings."""
+    rows, compared = [], (run_names(runs), differences(runs), standings(runs))
+    for run, name, changes, places in zip(runs, *compared, strict=True):
         row: dict[str, Any] = {"name": name, "source": run.source}
         for condition, figures in run.conditions.items():
             own = {figure: d._asdict() for figure, d in changes.get(condition, {}).items()}
             row[condition] = figures.as_json() | {"differences": own}
+        row["standings"] = {
+            condition: {f: {"place": s.place, **s.difference._asdict()} for f, s in own.items()}
+            for condition, own in places.items()
+        }
         rows.append(row)
     return rows
+
+
+def _standing(difference: Difference) -> Standing:
+    if abs(difference.value) < 1e-9:  # sums in another order differ in the last bits
+        return Standing("best", difference)
+    if difference.interval is None:
+        return Standing("unknown", difference)
+    return Standing("worse" if difference.significant else "tied", difference)
 
 
 def _baseline(runs: Sequence[Run], condition: str) -> Run:

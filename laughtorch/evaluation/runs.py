@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 RUN_FILE = "bootstrap.npz"
 FORMAT_VERSION = 1
+GROUPS = ("model", "data")  # settings that choose a file of further settings
 SAMPLED = 8  # test recordings whose level is kept, since the same labels may go with other audio
 OPENING: Seconds = 30.0  # of each
 
@@ -39,6 +40,13 @@ class Settings:
 
     values: dict[str, str] = field(default_factory=dict)
     given: list[str] = field(default_factory=list)
+
+    @property
+    def chosen(self) -> list[str]:
+        """Spell as `key=value` those that were given, singly or as parts of a given mapping."""
+        stems = tuple(f"{key}." for key in self.given if key not in GROUPS)
+        given = (k for k in self.values if k in self.given or k.startswith(stems))
+        return [f"{key}={self.values[key]}" for key in given if key != "model"]  # which titles name
 
 
 @dataclass(frozen=True)

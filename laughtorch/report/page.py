@@ -1,8 +1,8 @@
 """Stand-alone HTML pages, and the tables that they share with the terminal."""
 
 from base64 import b64encode
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -19,12 +19,15 @@ _TEMPLATES = Environment(
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as they are to be shown, perhaps of several lines. The first column names the rows."""
+    """Cells as they are to be shown. The first column names the rows."""
 
     title: str
     header: list[str]
     rows: list[list[str]]
     note: str = ""
+    marks: Mapping[tuple[int, int], str] = field(
+        default_factory=dict
+    )  # CSS classes, by row and column
 
 
 def render(template: str, **values: Any) -> str:
@@ -42,43 +45,63 @@ def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
-def print_table(table: Table) -> None:
-    """Show a table on stdout. Brackets in its cells are text, not rich's markup."""
+def print_table(table: Table, fit: bool = False) -> None:
+    """Show a table on stdout. Brackets in its cells are text, not rich's markup.
+
+    A log keeps each row on one line, unless the table is to `fit` a terminal's width. Then only
+    names and headings are wrapped, and the columns that are left over come in further blocks.
+    """
     import rich.box
     import rich.console
     import rich.table
 
     console = rich.console.Console(markup=False, emoji=False, highlight=False)
-    rows, tall = table.rows, any("\n" in cell for row in table.rows for cell in row)
-    if not console.is_terminal:  # a log keeps each row on one line
-        console.width, rows = 1000, [[cell.replace("\n", " ") for cell in row] for row in rows]
-    shown = rich.table.Table(box=rich.box.SIMPLE_HEAD)
-    widths: list[int] = []
-    if tall and console.is_terminal:
-        shown = rich.table.Table(box=shown.box, padding=0, show_edge=False, show_lines=True)
-        widths = _widths([table.header, *rows], console.width)
-    for index, name in enumerate(table.header):
-        side: Any = "right" if index and not tall else "left"
-        shown.add_column(
-            name, justify=side, overflow="fold", width=widths[index] if widths else None
-        )
-    for row in rows:
-        shown.add_row(*row)
+    if not (console.is_terminal or fit):
+        console.width = 1000
+    style: dict[str, Any] = (
+        {"padding": (0, 1, 0, 0), "pad_edge": False, "show_edge": False} if fit else {}
+    )
     console.print(table.title, style="bold")
-    console.print(shown)
-    if not shown.show_edge:
-        console.line()
+    for widths in (
+        _blocks(table, console.width) if fit else [dict.fromkeys(range(len(table.header)))]
+    ):
+        shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, **style)
+        for index, width in widths.items():
+            side: Any = "right" if index and not fit else "left"
+            shown.add_column(table.header[index], justify=side, overflow="fold", width=width)
+        for row in table.rows:
+            shown.add_row(*(row[index] for index in widths))
+        console.print(shown)
+        console.line(int(fit))
     if table.note:
         console.print(table.note, end="\n\n")
 
 
-def _widths(rows: list[list[str]], room: int) -> list[int]:
-    """Fit column widths in `room` that, unlike rich's, break no word; empty if none do."""
-    columns = list(zip(*rows, strict=True))
-    widths = [max(map(len, " ".join(column).split()), default=0) for column in columns]
-    wanted = [max(map(len, "\n".join(column).splitlines())) + 2 for column in columns]
-    spare = room - sum(widths) - (len(columns) - 1)
-    for _ in range(min(spare, sum(wanted) - sum(widths))):
-        short = (n for n in range(len(widths)) if widths[n] < wanted[n])
-        widths[min(short, key=widths.__getitem__)] += 1
-    return widths if spare >= 0 else []
+def _blocks(table: Table, room: int) -> list[dict[int, int]]:
+    """Deal the columns into blocks that fit `room` and begin with the names; give their widths."""
+    from rich.cells import cell_len
+
+    columns, gap = list(zip(table.header, *table.rows, strict=True)), 2
+    wanted = [max(map(cell_len, column)) for column in columns]
+    least = [
+        min(max(map(cell_len, words), default=1), room // 2 - 1)
+        for words in (" ".join(column).split() for column in columns)
+    ]
+    figures = [max(least[n], *map(cell_len, columns[n][1:])) for n in range(1, len(columns))]
+    # The names take what the figures leave, but leave room for two columns if they can.
+    for beside in (figures, sorted(figures)[-2:], sorted(figures)[-1:]):
+        if (left := room - sum(beside) - gap * len(beside)) >= least[0]:
+            break
+    blocks = [{0: (names := max(min(wanted[0], left), least[0]))}]
+    for index, width in enumerate(figures, 1):
+        if (
+            blocks[-1].keys() - {0}
+            and sum(blocks[-1].values()) + gap * len(blocks[-1]) + width > room
+        ):
+            blocks.append({0: names})
+        blocks[-1][index] = width
+    for block in blocks:  # what is to spare puts headings on one line
+        for index in block:
+            spare = room - sum(block.values()) - gap * (len(block) - 1)
+            block[index] = wanted[index] if wanted[index] <= block[index] + spare else block[index]
+    return blocks

@@ -19,19 +19,21 @@ if TYPE_CHECKING:
 Rates = tuple[np.ndarray, float]  # (2, points) false alarm and miss probabilities, and the EER
 Objective = tuple[Sequence[float], str, str]  # its values, what they are, and what counts them
 
+LOWEST_RATE = 0.0005  # on the axes; a curve with a lower EER lies wholly outside them
+PANEL = 4.2  # inches; at a phone's width, its text is still legible
 _PERCENT = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
 
 
 def png(figure: Figure) -> bytes:
     """Encode `figure` as a PNG file."""
     buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=130)
+    figure.savefig(buffer, format="png", dpi=160 if figure.get_figwidth() <= PANEL else 130)
     return buffer.getvalue()
 
 
 def det_plot(curves: Mapping[str, "Curve"]) -> Figure:
     """Draw the paper's Figure 3: named DET `curves` on normal-deviate axes, with EER dots."""
-    figure = Figure(figsize=(5.6, 5.6), layout="constrained")
+    figure = Figure(figsize=(PANEL, PANEL), layout="constrained")
     axes = figure.subplots()
     rates = {
         name: (np.stack([c.false_alarm.numpy(force=True), c.miss.numpy(force=True)]), c.eer)
@@ -40,15 +42,16 @@ def det_plot(curves: Mapping[str, "Curve"]) -> Figure:
     if lines := _draw_det(axes, "Detection error trade-off", rates, list(curves)):
         eers = {name: curves[name].eer for name in lines}
         labels = [name if math.isnan(x) else f"{name}: EER {x:.1%}" for name, x in eers.items()]
-        for text in axes.legend(lines.values(), labels, loc="upper right").get_texts():
+        labels = [textwrap.fill(label, 32) for label in labels]
+        for text in axes.legend(lines.values(), labels, loc="upper right", fontsize=9).get_texts():
             text.set_parse_math(False)
     return figure
 
 
 def compared_det_plot(panels: Mapping[str, Mapping[str, Rates]], names: Sequence[str]) -> Figure:
     """Draw the DET `panels` side by side, with one legend for the systems' `names`."""
-    width = max(4.4 * len(panels), 5.6)
-    room = int(width * 12)  # characters in a line of the legend
+    width = PANEL * len(panels)
+    room = int(width * 11)  # characters in a line of the legend
     labels = {name: textwrap.fill(name, room - 8) for name in names}
     columns = min(len(names), max(room // (max(map(len, names)) + 9), 1))
     rows = math.ceil(sum(label.count("\n") + 1 for label in labels.values()) / columns)
@@ -64,18 +67,23 @@ def compared_det_plot(panels: Mapping[str, Mapping[str, Rates]], names: Sequence
     return figure
 
 
-def convergence_plot(series: Mapping[str, Objective]) -> Figure:
-    """Draw each stage's objective in `series`, in its own panel since units may differ."""
-    columns = min(len(series), 3 if len(series) != 4 else 2)
-    rows = math.ceil(len(series) / columns)
-    figure = Figure(figsize=(3.5 * columns, 2.7 * rows), layout="constrained")
-    for index, (name, (values, quantity, step)) in enumerate(series.items(), start=1):
-        axes = figure.add_subplot(rows, columns, index)
-        axes.plot(range(1, len(values) + 1), values, marker="." if len(values) < 60 else "")
-        axes.set_title(name, fontsize=10, parse_math=False)
-        axes.set(xlabel=step, ylabel=quantity)
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        axes.grid(color="0.9")
+def no_curve_note(curves: Mapping[str, Rates]) -> str:
+    """Say which of `curves` have too few errors to be seen; empty if none has."""
+    names = [name for name, (_, eer) in curves.items() if eer < LOWEST_RATE]
+    whose = f" for {', '.join(names)}" if len(names) < len(curves) else ""
+    return f"The EER is 0.0%{whose}, so there is no curve to draw." if names else ""
+
+
+def convergence_plot(name: str, objective: Objective) -> Figure:
+    """Draw the `objective` of the training stage `name`."""
+    values, quantity, step = objective
+    figure = Figure(figsize=(3.5, 2.7), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(range(1, len(values) + 1), values, marker="." if len(values) < 60 else "")
+    axes.set_title(name, fontsize=10, parse_math=False)
+    axes.set(xlabel=step, ylabel=quantity)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.grid(color="0.9")
     return figure
 
 
@@ -85,7 +93,7 @@ def _draw_det(
     """Draw those `curves` that are defined, each in the style of its place among `names`."""
     defined = {name: rates for name, rates in curves.items() if not np.isnan(rates[0]).any()}
     worst = max((1.0 if math.isnan(eer) else eer for _, eer in defined.values()), default=0.0)
-    low, high = _deviate([0.0005, 0.5 if worst < 0.35 else 0.97])
+    low, high = _deviate([LOWEST_RATE, 0.5 if worst < 0.35 else 0.97])
     lines = {}
     for name, (points, eer) in defined.items():
         lap, colour = divmod(names.index(name), 10)
@@ -101,9 +109,12 @@ def _draw_det(
     axes.set(xlabel="false alarm probability (%)", ylabel="miss probability (%)")
     axes.tick_params(labelsize=9)
     axes.grid(color="0.9")
-    if not defined:
-        message = "A curve needs both laughter and non-laughter."
-        axes.text(0.5, 0.5, message, ha="center", transform=axes.transAxes)
+    note = no_curve_note(defined) if defined else "A curve needs both laughter and non-laughter."
+    wrapped = textwrap.fill(note, 36, max_lines=4, placeholder=" …")
+    place = (0.04, 0.05) if worst >= LOWEST_RATE else (0.12, 0.5)  # beside the curves, or instead
+    axes.text(
+        *place, wrapped, transform=axes.transAxes, parse_math=False, size=9, backgroundcolor="w"
+    )
     return lines
 
 

@@ -7,11 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from laughtorch.evaluation.runs import Settings
 from laughtorch.io.atomic import write_file
 from laughtorch.metrics.evaluation import Evaluation
 from laughtorch.recording import Detection
 from laughtorch.report.page import Table, data_uri, render
-from laughtorch.report.plots import Objective, convergence_plot, det_plot, png
+from laughtorch.report.plots import (
+    LOWEST_RATE,
+    Objective,
+    convergence_plot,
+    det_plot,
+    no_curve_note,
+    png,
+)
 from laughtorch.timeline import Interval, Seconds, Segment, clock, crop, difference, laughter_in
 
 WORST_ERRORS = 12  # of each kind
@@ -46,11 +54,12 @@ def write_report(
     convergence: Mapping[str, Objective] | None = None,
     channels: Sequence[Detection] = (),
     overwrite: bool = True,
+    settings: Settings | None = None,
 ) -> None:
     """Write `det.png` and a self-contained `report.html` to `folder`, as `overwrite` allows.
 
     The page shows `title`, `description`, `tables`, the figures of `conditions`, each training
-    objective in `convergence`, and a timeline for each of `channels`.
+    objective in `convergence`, a timeline for each of `channels`, and the run's `settings`.
     """
     det = png(det_plot({name: result.curve for name, result in conditions.items()}))
     timelines = [_timeline(channel) for channel in channels]
@@ -62,9 +71,15 @@ def write_report(
         "report.html",
         title=title,
         description=description,
+        settings=settings or Settings(),
         tables=[*tables, figures_table(conditions)],
         det=data_uri(det, "image/png"),
-        convergence=convergence and data_uri(png(convergence_plot(convergence)), "image/png"),
+        no_curve=no_curve_note({name: (r.rates, r.curve.eer) for name, r in conditions.items()}),
+        any_curve=not all(result.curve.eer < LOWEST_RATE for result in conditions.values()),
+        convergence={
+            name: data_uri(png(convergence_plot(name, objective)), "image/png")
+            for name, objective in (convergence or {}).items()
+        },
         timelines=shown,
         channels=len(timelines),
         longest=longest,

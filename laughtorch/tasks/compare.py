@@ -1,4 +1,4 @@
-"""`compare`: runs side by side, with paired intervals for their differences from the first."""
+"""`compare`: runs side by side, with paired intervals for their differences."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ class Comparison:
     """Runs that were tested on the same data. The first is the baseline."""
 
     runs: Sequence[Run]
-    table: Table  # as the command prints it
+    table: Table  # the figures, with the best of each column marked
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain data. `runs` has the figures, as in `metrics.json`, and differences."""

@@ -107,6 +107,8 @@ def evaluate(  # type: ignore[misc]
         "pad": pad,
     }
     settings |= {"meeting": meeting, "tolerance": tolerance}
+    defaults = vars(Options()) | {"tolerance": TOLERANCE}
+    given = [key for key, value in settings.items() if value != defaults[key]]
     results: list[Measurement] = []
     for subject, detector in zip(models, detectors, strict=True):
         found = detect_references(detector, references, options, log) if detector else []
@@ -129,7 +131,7 @@ def evaluate(  # type: ignore[misc]
             key: "default" if value is None else str(value) for key, value in settings.items()
         }
         heard = [own.recording for own in timelines] if output and not labels else []
-        run = Run.of(name, str(source), Settings(values), {"meetings": figures}, heard)
+        run = Run.of(name, str(source), Settings(values, given), {"meetings": figures}, heard)
         results.append(Measurement(**vars(figures), detections=timelines, notes=notes, run=run))
     for result, folder in zip(results, folders, strict=False):
         _save(result, folder, plan)
@@ -155,6 +157,8 @@ def _save(result: Measurement, folder: Path, plan: Plan) -> None:
 
     description = " ".join([f"Measured against {result.run.data}.", *result.notes])
     page = folder, result.run.source, description, {result.name: result}
-    write_report(*page, channels=result.detections, overwrite=plan.overwrite)
+    write_report(
+        *page, channels=result.detections, overwrite=plan.overwrite, settings=result.run.settings
+    )
     plan.write(folder / "metrics.json", [json.dumps(result.as_json(), indent=2), "\n"])
     result.run.save(folder, plan.overwrite)

@@ -164,6 +164,7 @@ def write_results(
         [amounts_table(corpus), errors, *details],
         objectives(config, context),
         [found for found in outcome.detections if found.segments],
+        settings=context.settings,
     )
     if outcome.conditions:
         for table in (*details, figures_table(outcome.conditions), errors):

@@ -53,7 +53,8 @@ def settings_of(written: DictConfig, used: DictConfig, runtime: HydraConf) -> "S
     values = {group: str(runtime.runtime.choices.get(group)) for group in ("model", "data")}
     kept = dict(_leaves(OmegaConf.to_container(used)))
     for key, text in _leaves(OmegaConf.to_container(written)):
-        if key in kept and "${" not in text and not key.startswith("logger"):
+        # A logger's settings change no result, and may hold a key that no report should show.
+        if key in kept and "${" not in text and not key.startswith(("logger", "trainer.logger")):
             values[key] = text
     given = [re.sub(r"^[+~]*|=.*", "", override) for override in runtime.overrides.task]
     return Settings(values, given)
@@ -87,8 +88,7 @@ def _finished_runs(folder: Path) -> dict[Path, int]:
 
 def _print_comparison(folder: Path, jobs: list[Path]) -> None:
     from laughtorch.evaluation.runs import read_run
-    from laughtorch.report.comparison import comparison_table
-    from laughtorch.report.page import print_table
+    from laughtorch.report.comparison import print_comparison
 
     runs, reasons = [], []
     for job in jobs:
@@ -101,8 +101,8 @@ def _print_comparison(folder: Path, jobs: list[Path]) -> None:
     if not runs:
         return
     try:
-        print_table(comparison_table(runs))
+        print_comparison(runs)
         print(f"`laughtorch compare {folder} -o DIR` saves the DET plot.", file=sys.stderr)
     except InputError as error:
-        print_table(comparison_table(runs, paired=False))
+        print_comparison(runs, paired=False)
         print(f"No differences are shown. {error}", file=sys.stderr)

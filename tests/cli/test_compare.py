@@ -41,10 +41,11 @@ def runs(made, command):
 
 def test_the_table_the_plot_and_the_page(runs, command):
     ran = command("compare", "runs", "-o", "out")
-    first, second = (line for line in ran.out.splitlines() if "threshold=" in line)
+    first, second = (line for line in ran.out.splitlines() if line.startswith("threshold="))
     # Six false laughs in 72 s are 300 an hour, and the higher threshold leaves none.
     assert first.split()[0] == "threshold=default" and first.split()[-1] == "300.0"
-    low, high = re.search(r"threshold=0.9 .* 0.0 -300.0\* \((.*) to (.*)\)", second).groups()
+    assert second.split()[0] == "threshold=0.9" and second.split()[-2:] == ["0.0", "best"]
+    low, high = re.search(r"false laughs an hour +-300.0\* \((.*) to (.*)\)", ran.out).groups()
     # A replicate draws Binomial(12, 1/2) of them, whose middle 95% is 3 to 9, at 50 an hour each.
     assert (float(low), float(high)) == pytest.approx((-450, -150), abs=50)
     assert "-300.0*" in Path("out/report.html").read_text()
@@ -55,6 +56,12 @@ def test_the_table_the_plot_and_the_page(runs, command):
     assert saved[1]["meetings"].pop("differences")["eer"] == {"value": 0, "interval": [0, 0]}
     assert saved[1]["meetings"] == own
     assert "+300.0*" in command("compare", "runs/1", "runs").out
+
+
+def test_each_report_says_which_settings_it_had(runs, toy_model):
+    first, second = (Path(f"runs/{n}/report.html").read_text() for n in range(2))
+    assert f"<title>{toy_model}</title>" in first and "<code>threshold=default</code>" in first
+    assert f"<title>{toy_model} threshold=0.9</title>" in second
 
 
 def test_several_models_and_python_give_the_same(runs, command, toy_model):
@@ -80,7 +87,7 @@ def test_another_tools_labels_compare_with_a_model(runs, command):
     Path("t.csv").write_text("file,start,end\n" + "".join(f"{n}.wav,1,2\n" for n in range(12)))
     command("evaluate", "ref", "--labels", "t.csv", "-o", "theirs")
     ran = command("compare", "runs/1", "theirs", "-o", "out")
-    assert re.search(r"labels=t.csv +– +0.667 -0.3\d\d\*", ran.out)
+    assert re.search(r"(?s)F1 +-0.3\d\d\*.*labels=t.csv +– +0.667 ", ran.out)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from statistics import NormalDist
 import pytest
 
 from laughtorch import Segment
+from laughtorch.evaluation.runs import Settings
 from laughtorch.metrics.evaluation import evaluate, evaluate_trials
 from laughtorch.recording import Detection, Recording
 from laughtorch.report.page import Table, print_table
@@ -20,7 +21,16 @@ def test_the_report_stands_alone_and_shows_the_worst_errors(tmp_path):
     conditions = {MARKUP: evaluate([reference], [decoded], [[(0, 100)]], replicates=20)}
     table = Table(MARKUP, [MARKUP], [[MARKUP]], MARKUP)
     objectives = {MARKUP: ([1, 2], "loss", "step")}
-    write_report(tmp_path, MARKUP, MARKUP, conditions, [table], objectives, [channel])
+    write_report(
+        tmp_path,
+        MARKUP,
+        MARKUP,
+        conditions,
+        [table],
+        objectives,
+        [channel],
+        settings=Settings({MARKUP: MARKUP}, [MARKUP]),
+    )
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:", "data:"]
@@ -41,6 +51,19 @@ def test_the_eer_is_marked_on_normal_deviate_axes():
     assert dot.get_xydata()[0] == pytest.approx([NormalDist().inv_cdf(0.25)] * 2)
 
 
+def test_an_eer_of_zero_is_said_in_place_of_its_curve(tmp_path):
+    good, poor = (evaluate_trials(y, range(4), replicates=0) for y in ([0, 0, 1, 1], [0, 1, 0, 1]))
+    for conditions, said, pictures in [
+        ({"a": good}, "The EER is 0.0%, so", 0),
+        ({"a": good, "b": poor}, "The EER is 0.0% for a, so", 1),
+    ]:
+        write_report(tmp_path, "", "", conditions)
+        page = (tmp_path / "report.html").read_text()
+        assert f"</h2>\n<p>{said}" in page and page.count("<img") == pictures
+        (note,) = det_plot({name: c.curve for name, c in conditions.items()}).axes[0].texts
+        assert note.get_text().startswith(said)
+
+
 def test_a_system_keeps_its_colour_in_every_panel():
     rates = evaluate_trials([0, 1, 0, 1], range(4), replicates=0).rates, 0.5
     figure = compared_det_plot({"x": {"a": rates, "_b": rates}, "y": {"_b": rates}}, ["a", "_b"])
@@ -50,7 +73,7 @@ def test_a_system_keeps_its_colour_in_every_panel():
 
 
 def test_the_convergence_plot_says_what_its_axes_are():
-    (axes,) = convergence_plot({"mmi": ([2, 1], "loss", "step")}).axes
+    (axes,) = convergence_plot("mmi", ([2, 1], "loss", "step")).axes
     assert (axes.get_title(), axes.get_ylabel(), axes.get_xlabel()) == ("mmi", "loss", "step")
 
 

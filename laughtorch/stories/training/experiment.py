@@ -78,7 +78,9 @@ def run(config: Any, context: Context) -> float:
         folds = [(*split, each.scorer) for split, each in zip(splits, models, strict=True)]
         metrics |= study(folds, context)
     write_file(context.folder / "metrics.json", json_text(metrics))
-    write_story_report(context.folder, config.model_name, metrics, model.scorer, found)
+    write_story_report(
+        context.folder, config.model_name, metrics, model.scorer, found, context.settings
+    )
     for table in story_tables(metrics):
         print_table(table)
     context.say(f"The model and report.html are in {context.folder}")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from laughtorch.evaluation.runs import Settings
 from laughtorch.io.atomic import write_file
 from laughtorch.report.page import Table, data_uri, render
 from laughtorch.report.plots import png
@@ -40,6 +41,7 @@ def write_story_report(
     metrics: Mapping[str, Any],
     scorer: WordScorer,
     found: Sequence[tuple[Programme, np.ndarray]],
+    settings: Settings,
 ) -> None:
     """Write report.html and its pictures to `folder`, for the model `name` with this `scorer`.
 
@@ -55,6 +57,7 @@ def write_story_report(
     files["report.html"] = render(
         "stories.html",
         name=name,
+        settings=settings,
         description=metrics["data"],
         tables=story_tables(metrics),
         pictures={key: data_uri(files[key], "image/png") for key in files if key.endswith(".png")},
