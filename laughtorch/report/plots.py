@@ -102,7 +102,7 @@ def _draw_det(
         if not math.isnan(eer):
             spot = np.clip(_deviate([eer]), low, high)
             axes.plot(spot, spot, f"C{colour}o", clip_on=False)
-    axes.plot([low, high], [low, high], ":", color="0.6", linewidth=1)
+    axes.plot([low, high], [low, high], ":", color="0.6", linewidth=1, zorder=1)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(_deviate(np.divide(_PERCENT, 100)), [f"{value:g}" for value in _PERCENT])
     axes.set(xlim=(low, high), ylim=(low, high), aspect="equal", title=title)
@@ -112,9 +112,8 @@ def _draw_det(
     note = no_curve_note(defined) if defined else "A curve needs both laughter and non-laughter."
     wrapped = textwrap.fill(note, 36, max_lines=4, placeholder=" …")
     place = (0.04, 0.05) if worst >= LOWEST_RATE else (0.12, 0.5)  # beside the curves, or instead
-    axes.text(
-        *place, wrapped, transform=axes.transAxes, parse_math=False, size=9, backgroundcolor="w"
-    )
+    text = axes.text(*place, wrapped, transform=axes.transAxes, parse_math=False, size=9)
+    text.set(backgroundcolor="w", zorder=1.9)  # over the grid, and under the curves
     return lines
 
 

@@ -30,7 +30,7 @@ KINDS = {
 CLIPS = "clips"  # what a folder gets unless a format is given
 # A small copy of a moment for a page. Firefox plays H.264 and AAC only if the system decodes them.
 PREVIEW_OPTIONS = {
-    "libvpx-vp9": ENCODER_OPTIONS["libvpx-vp9"] | {"cpu-used": "8", "crf": "45", "g": "50"},
+    "libvpx-vp9": ENCODER_OPTIONS["libvpx-vp9"] | {"cpu-used": "8", "crf": "54", "g": "50"},
     "libopus": {"b": "32000", "compression_level": "2"},
 }
 PREVIEW = Encoding("webm", "libopus", 1, "libvpx-vp9", lines=360, options=PREVIEW_OPTIONS)
