@@ -25,7 +25,7 @@ from laughtorch.io.media import Media
 from laughtorch.io.muxing import write_audio
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import LAUGHTER, Segment
-from laughtorch.transcripts.marking import read_transcript
+from laughtorch.transcripts.reading import read_transcript
 
 CLIPS = 200
 LABELS = 50_000
