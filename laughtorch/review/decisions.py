@@ -33,11 +33,12 @@ class Decisions(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         rows = [(s.start, s.end, s.label, s.channel) for s in self.rows]
-        return {"rows": rows, "version": self.version}
+        written = self.version == digest_of(self.text())  # or else the review only starts from them
+        return {"rows": rows, "version": self.version, "written": written}
 
 
 def load_decisions(path: Path) -> Decisions | None:
-    """Those at `path`, or None if there is no such file.
+    """Load the decisions at `path`, or return None if there is no such file.
 
     A file that saving would not give again, line for line, is someone's own and is refused.
     """
@@ -73,7 +74,7 @@ def save_decisions(path: Path, decisions: Decisions) -> Decisions | None:
 
 
 def decided_rows(labels: Iterable[Segment]) -> list[Segment]:
-    """The rows among `labels` that the label reader made of a review's file."""
+    """Return the rows among `labels` that the label reader made of a review's file."""
     names = {LAUGHTER: LAUGHTER, OTHER: REJECTED, UNSURE: UNSURE}
     kept = (s for s in labels if s.label in names and round(s.start, 3) < round(s.end, 3))
     return [
@@ -82,7 +83,7 @@ def decided_rows(labels: Iterable[Segment]) -> list[Segment]:
 
 
 def starting_rows(laughs: Iterable[Segment], duration: Seconds, channels: int) -> list[Segment]:
-    """`laughs` as accepted, and all other time on so many `channels` as unsure."""
+    """Mark `laughs` as accepted, and all other time on so many `channels` as unsure."""
     end = math.ceil(duration * 1000) / 1000  # rounding down would leave a sliver as checked
     spans = {(round(s.start, 3), round(s.end, 3), s.channel) for s in crop(laughs, 0.0, end)}
     rows = [Segment(a, b, LAUGHTER, channel=n) for a, b, n in sorted(spans) if a < b]
@@ -93,7 +94,7 @@ def starting_rows(laughs: Iterable[Segment], duration: Seconds, channels: int) -
 
 
 def parse_rows(rows: Sequence[Any], duration: Seconds, channels: int) -> list[Segment]:
-    """The `rows` that a page sent; raises `ValueError` or `TypeError` unless they can be saved."""
+    """Check the `rows` that a page sent; raise `ValueError` or `TypeError` for a bad one."""
     parsed = [Segment(round(a, 3), round(b, 3), label, channel=n) for a, b, label, n in rows]
     for s in parsed:
         known = s.label in (LAUGHTER, REJECTED, UNSURE) and type(s.channel) is int

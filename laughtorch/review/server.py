@@ -1,12 +1,12 @@
 """The local server of a review. Addresses hold numbers and never paths, and start with a token.
 
 GET  /TOKEN/                         the page
-GET  /TOKEN/changes/REVISION/SITTING what is new, and which group is wanted first
-GET  /TOKEN/waveforms/SITTING
-GET  /TOKEN/sound/SITTING/TAKE/LANE
-GET  /TOKEN/video/SITTING/TAKE       the file as it is
-GET  /TOKEN/piece/SITTING/TAKE/N     a few seconds of it, converted
-PUT  /TOKEN/labels/SITTING/TAKE      {version, rows}; 409 if the file has another version
+GET  /TOKEN/changes/REVISION/GROUP   what is new, and which group is wanted first
+GET  /TOKEN/waveforms/GROUP
+GET  /TOKEN/sound/GROUP/TAKE/LANE
+GET  /TOKEN/video/GROUP/TAKE         the file as it is
+GET  /TOKEN/piece/GROUP/TAKE/N       a few seconds of it, converted
+PUT  /TOKEN/labels/GROUP/TAKE        {version, rows}; 409 if the file has another version
 """
 
 import json
@@ -21,7 +21,6 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
-from zlib import crc32
 
 from laughtorch.errors import InputError
 from laughtorch.review.media import VirtualWav, video_piece
@@ -55,14 +54,10 @@ class ReviewServer(ThreadingTCPServer):
         self.session, self.token = session, secrets.token_urlsafe(16)
         # Other users can read a browser's command line, so that gets a ticket which works once.
         self.tickets = {secrets.token_urlsafe(16)}
-        # A folder keeps its port, since browsers keep unsent decisions by port.
-        usual = 20_000 + crc32(bytes(session.groups[0].takes[0].path.absolute().parent)) % 10_000
         try:
-            super().__init__((LOOPBACK, usual if port is None else port), ReviewRequest)
+            super().__init__((LOOPBACK, port or 0), ReviewRequest)
         except (OSError, OverflowError) as error:
-            if port is not None:
-                raise InputError(f"`port={port}`: {error.args[-1]}") from error
-            super().__init__((LOOPBACK, 0), ReviewRequest)
+            raise InputError(f"`port={port}`: {error.args[-1]}") from error
 
     def address(self, key: str | None = None) -> str:
         """The page's, with the token or another `key`."""
@@ -82,6 +77,9 @@ class ReviewRequest(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         route, server = ROUTE.fullmatch(self.path), self.server
+        if server.session.stop.is_set():  # a tab's connection outlives the server
+            self.close_connection = True
+            return None
         if not (route and HOST.fullmatch(self.headers.get("Host", ""))):
             return self._refuse(HTTPStatus.FORBIDDEN, "Open the address that review printed.")
         with suppress(KeyError):
@@ -110,6 +108,7 @@ class ReviewRequest(BaseHTTPRequestHandler):
                 self._send(page, "text/html; charset=utf-8")
             case "GET", "changes", [since, wanted]:
                 session.wanted = range(len(session.groups))[wanted]
+                session.follow_files()
                 self._json(session.changes(since))
             case "GET", "waveforms", [number]:
                 self._json(session.groups[number].waveforms)
@@ -130,7 +129,7 @@ class ReviewRequest(BaseHTTPRequestHandler):
                     raise ValueError("too many labels")
                 saved = session.save(group, take, **json.loads(self.rfile.read(size)))
                 assert take.decisions
-                reply = take.decisions.to_json() | {"revision": group.revision}
+                reply = {"revision": group.revision} | take.decisions.to_json()
                 self._json(reply, HTTPStatus.OK if saved else HTTPStatus.CONFLICT)
             case _:
                 raise LookupError

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
 from laughtorch.inference.options import Options
-from laughtorch.io.atomic import digest_of
+from laughtorch.io.atomic import fingerprint
 from laughtorch.recording import by_meeting
-from laughtorch.review.decisions import Decisions, load_decisions, parse_rows, save_decisions
+from laughtorch.review.decisions import Decisions, parse_rows, save_decisions
 from laughtorch.review.media import PIECE, preview
 from laughtorch.review.takes import LOWEST_SCORE, Take
 
@@ -115,17 +115,22 @@ class Session:
             self.decided.set()
         return saved
 
+    def follow_files(self) -> None:
+        """Read again each label file that has been saved, edited or deleted by someone else."""
+        for group in self.groups:
+            for take in group.takes:
+                if take.decisions and take.seen != fingerprint(take.file):
+                    self._reload(group, take)
+
     def changes(self, since: int = 0) -> dict[str, Any]:
-        """For the page: the settings, and the groups that changed after the revision `since`."""
+        """Return the settings, and the groups that changed after the revision `since`."""
         revision = self.revision  # read first, so that a change meanwhile is sent again
         changed = {
             number: {
                 "name": s.name,
                 "audible": s.audible,
                 "detected": s.detected,
-                "takes": [
-                    take.to_json() | {"id": digest_of(take.file.absolute())} for take in s.takes
-                ],
+                "takes": [take.to_json() for take in s.takes],
             }
             for number, s in enumerate(self.groups)
             if s.revision > since
@@ -177,16 +182,15 @@ class Session:
     def _save(self, group: Group, take: Take, decisions: Decisions) -> bool:
         with take.lock:
             saved = save_decisions(take.file, decisions)
-            # Another review may have saved the file, or someone may have deleted it.
-            if now := saved or load_decisions(take.file):
-                if now.apart != decisions.apart:
-                    raise InputError(f"{take.file}: was saved with other `channels=`; start again")
-                take.decisions = now
-            elif take.decisions:
-                take.decisions = take.decisions._replace(version="")
-            take.needs_file = False
-        self._changed(group)
+            self._reload(group, take)
+            if take.obstacle:
+                raise InputError(take.obstacle)
         return saved is not None
+
+    def _reload(self, group: Group, take: Take) -> None:
+        with take.lock:
+            take.reload(self.options, self.reader())
+            self._changed(group)
 
     @contextmanager
     def _trying(self, group: Group, take: Take) -> Iterator[None]:

@@ -23,6 +23,7 @@ from laughtorch.formats.matching import REVIEWED
 from laughtorch.formats.tables import OtherKindOfFile
 from laughtorch.inference.channels import distinct
 from laughtorch.inference.options import Options
+from laughtorch.io.atomic import Fingerprint, fingerprint
 from laughtorch.io.media import Media
 from laughtorch.io.paths import Inputs, existing, recordings_like, twins_of
 from laughtorch.io.source import check_length
@@ -44,6 +45,8 @@ class Take:
     # `open` sets these.
     file: Path = Path()
     decisions: Decisions | None = None
+    seen: Fingerprint = ()  # of the file, when it was last read
+    obstacle: str = ""  # why the file, as it is now, takes no decisions
     lanes: int = 1
     video: Media | None = None
     resumed: bool = False  # it starts from saved decisions
@@ -67,6 +70,7 @@ class Take:
         self.recording = replace(self.recording, duration=media.duration, channels=media.channels)
         self.video = next((file for file in [media, *self.twins] if file.picture), None)
         self.file = decisions_file(self.path)
+        self.seen = fingerprint(self.file)
         start = saved = load_decisions(self.file)
         self.resumed = bool(saved and not is_blank(self.file, media))
         if not self.resumed:
@@ -78,6 +82,18 @@ class Take:
             raise InputError(f"{self.file}: has labels on a channel that {self.path.name} lacks")
         self.decisions = start
 
+    def reload(self, options: Options, reader: LabelReader) -> None:
+        """Follow the file, which anyone may have saved or edited. If it is gone, start again."""
+        assert self.decisions
+        self.seen, self.obstacle, self.needs_file = fingerprint(self.file), "", False
+        try:
+            found = load_decisions(self.file) or self._start(options, reader)
+            if found.apart != self.decisions.apart:
+                raise InputError(f"{self.path}: its labels' channels have changed; restart review")
+            self.decisions = found
+        except InputError as error:
+            self.obstacle = str(error)
+
     def propose(self, detection: Detection) -> None:
         """Keep the segments of `detection` that the slider can reach, unless its labels had any."""
         self.problems += detection.problems
@@ -88,7 +104,7 @@ class Take:
             self.candidates = [s for s in detection.segments if s.score >= lowest]
 
     def to_json(self) -> dict[str, Any]:
-        """What the page shows of it. The candidates of channels that share a lane may overlap."""
+        """Return what the page shows. The candidates of channels that share a lane may overlap."""
         apart = self.lanes > 1
         candidates = {
             (round(s.start, 3), round(s.end, 3), s.score, s.channel * apart)
@@ -103,6 +119,7 @@ class Take:
             "offset": self.offset,
             "note": self.note,
             "problems": self.problems,
+            "obstacle": self.obstacle,
             "candidates": sorted(candidates),
             "saved": self.decisions and self.decisions.to_json(),
         }

@@ -14,8 +14,11 @@ import pytest
 from laughtorch.cli import main
 from laughtorch.review.server import ReviewServer
 from tests.cli.conftest import command, toy_model  # noqa: F401
+from tests.io.media import save_wav
+from tests.toy import scene
 
 LAUGHS = [(2, 3), (6, 7, 0.05), (10, 11), (14, 15)]  # the second is faint
+REAL = Path(__file__).parents[1] / "stored/meeting.wav"
 
 
 def wait(condition):
@@ -123,7 +126,7 @@ def chromium():
 def browser(chromium):
     """The shared Chromium, in which no script may fail."""
     yield chromium
-    chromium.execute_script("link.replaced = true; clearTimeout(link.timer); localStorage.clear()")
+    chromium.execute_script("poll = () => {}; clearTimeout(link.timer); localStorage.clear()")
     assert [entry for entry in chromium.get_log("browser") if entry["source"] != "network"] == []
 
 
@@ -155,7 +158,7 @@ class Page:
         self.until(self.ready)
 
     def saved(self):
-        self.until("!served || allTakes().every((take) => !take.pending.size)")
+        self.until("!served || allTakes().every((take) => !take.atRisk)")
 
     def find(self, selector):
         return self.browser.find_element("css selector", selector)
@@ -182,12 +185,13 @@ class Page:
             *(time, canvas, height),
         )
 
-    def drag(self, start, end=None, **place):
-        """With the mouse, from one time to another; without an `end`, a click."""
+    def drag(self, start, end=None, slip=0, **place):
+        """Drag from one time to another; without an `end`, click, and `slip` so many pixels."""
         actions = self.act()
         mouse = actions.w3c_actions.pointer_action
         mouse.move_to_location(*self.point(start, **place)).pointer_down()
-        mouse.move_to_location(*self.point(end or start, **place)).pointer_up()
+        x, y = self.point(end or start, **place)
+        mouse.move_to_location(x + slip, y).pointer_up()
         actions.perform()
 
     def slide(self, threshold):
@@ -201,10 +205,51 @@ class Page:
     def spans(self):
         return self.run("return listed.flatMap((laugh) => [laugh.start, laugh.end])")
 
-    def download(self, path):
-        """Press Save labels in Chromium, with the folder of `path` for downloads."""
+    def download(self, path, button="#export"):
+        """Press a `button` in Chromium, with the folder of `path` for downloads."""
         where = {"behavior": "allow", "downloadPath": str(Path(path).parent.absolute())}
         self.browser.execute_cdp_cmd("Browser.setDownloadBehavior", where)
-        self.find("#export").click()
+        self.find(button).click()
         wait(lambda: Path(path).exists() and Path(path).stat().st_size)
         return path
+
+
+@pytest.fixture
+def review(command, toy_model):  # noqa: F811
+    return lambda *words: command("review", "--model", toy_model, *words)
+
+
+@pytest.fixture
+def open_page(browser, review):
+    def made(*options, name="talk.wav", audio=None):
+        ran = review(save_wav(Path(name), scene(20, LAUGHS) if audio is None else audio), *options)
+        assert ran.status == 0
+        return Page(browser, ran.out.strip())
+
+    return made
+
+
+@pytest.fixture
+def phone(browser):
+    screen = {"width": 390, "height": 720, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    yield
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def touch(page, *fingers):
+    """Each finger goes from one time on the waveform to another."""
+    ends = [[page.point(time) for time in finger] for finger in fingers]
+    for kind, share in [
+        ("touchStart", 0),
+        ("touchMove", 0.5),
+        ("touchMove", 1),
+        ("touchEnd", None),
+    ]:
+        points = [
+            {"id": n, "x": x + share * (to - x), "y": y}
+            for n, ((x, y), (to, _)) in enumerate(ends if share is not None else [])
+        ]
+        event = {"type": kind, "touchPoints": points}
+        page.browser.execute_cdp_cmd("Input.dispatchTouchEvent", event)
+    page.until("!pointers.size")

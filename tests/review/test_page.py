@@ -7,52 +7,10 @@ import pytest
 
 from laughtorch.corpora.folder import folder
 from tests.io.media import save_wav
-from tests.review.conftest import LAUGHS, Page, rows
+from tests.review.conftest import LAUGHS, REAL, Page, rows, touch
 from tests.toy import scene, spans
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
-REAL = Path(__file__).parents[1] / "stored/meeting.wav"
-
-
-@pytest.fixture
-def review(command, toy_model):
-    return lambda *words: command("review", "--model", toy_model, *words)
-
-
-@pytest.fixture
-def open_page(browser, review):
-    def made(*options, name="talk.wav", audio=None):
-        ran = review(save_wav(Path(name), scene(20, LAUGHS) if audio is None else audio), *options)
-        assert ran.status == 0
-        return Page(browser, ran.out.strip())
-
-    return made
-
-
-@pytest.fixture
-def phone(browser):
-    screen = {"width": 390, "height": 720, "deviceScaleFactor": 1, "mobile": True}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    yield
-    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
-
-
-def touch(page, *fingers):
-    """Each finger goes from one time on the waveform to another."""
-    ends = [[page.point(time) for time in finger] for finger in fingers]
-    for kind, share in [
-        ("touchStart", 0),
-        ("touchMove", 0.5),
-        ("touchMove", 1),
-        ("touchEnd", None),
-    ]:
-        points = [
-            {"id": n, "x": x + share * (to - x), "y": y}
-            for n, ((x, y), (to, _)) in enumerate(ends if share is not None else [])
-        ]
-        event = {"type": kind, "touchPoints": points}
-        page.browser.execute_cdp_cmd("Input.dispatchTouchEvent", event)
-    page.until("!pointers.size")
 
 
 def test_only_what_was_reviewed_is_trained_on(open_page):
@@ -144,6 +102,9 @@ def test_a_key_decides_on_the_laugh_that_was_heard(open_page):
     page.drag(6.5)
     page.slide(0.9)
     assert page.laughs() == ["2", "10 rejected", "14 rejected"]
+    page.press("a")
+    assert page.text("#toast") == "Choose a laugh first."
+    page.slide(0.5)
     page.press("a")
     assert page.laughs() == ["2", "6 accepted", "10 rejected", "14 rejected"]
 

@@ -80,6 +80,8 @@ def test_lanes_line_up_and_files_keep_their_own_times(serve, browser, monkeypatc
     page.until("!player.paused && player.currentTime > 2 && playhead() > 7")
     assert page.run("return player.currentTime") < 4
     page.drag(8, 9, height=0.2)
+    page.drag(1, 3, height=0.2)  # before her recorder began
+    assert page.laughs() == ["4 rejected", "7 accepted"]
     page.drag(3, 6, height=0.2)
     page.press("d")
     page.saved()
@@ -99,19 +101,25 @@ def test_tabs_and_servers_do_not_overwrite_each_other(serve, browser):
     assert rows("in/a.reviewed.csv") == [(0, 17), (17, 18)]
 
 
-def test_a_file_edited_meanwhile_is_left_alone_and_the_decision_waits(serve, browser):
+def test_a_file_edited_meanwhile_is_left_alone_and_takes_no_decisions(serve, browser):
     save_wav(Path("in/a.wav"), scene(20, LAUGHS))
     page = Page(browser, serve("in").url)
     (path := Path("in/a.reviewed.csv")).write_text("mine")
     page.press("a")
-    page.until("problems.textContent.includes('was left alone')")
-    assert (page.text("#saving"), path.read_text()) == ("Not saved yet", "mine")
-    path.unlink()
+    page.until("saving.textContent === 'Decisions cannot be saved'")
+    page.press("r")
     page.saved()
-    assert rows(path, "laughter") == [(2, 3)]
+    assert "was left alone" in page.text("#problems")
+    assert (page.laughs(), path.read_text()) == (["2", "6", "10", "14"], "mine")
+    path.unlink()
+    page.until("!group.takes[0].obstacle")
+    page.drag(10.5)
+    page.press("a")
+    page.saved()
+    assert rows(path) == [(0, 10), (10, 11), (11, 20)]
 
 
-def test_killing_the_server_loses_nothing(serve, browser, toy_model):
+def test_a_killed_server_has_what_was_saved_and_the_page_takes_no_more(serve, browser, toy_model):
     save_wav(Path("in/a.wav"), scene(20, LAUGHS))
     line = [
         sys.executable,
@@ -132,9 +140,13 @@ def test_killing_the_server_loses_nothing(serve, browser, toy_model):
             process.kill()
     assert rows("in/a.reviewed.csv", "laughter") == [(17, 18)]
     page.drag(4, 5)
-    page.until("saving.textContent === 'Not saved yet' && problems.textContent")
+    page.until("problems.textContent.includes('The server is gone')")
+    page.press("u")
+    page.saved()
+    assert page.text("#saving") == "Decisions cannot be saved"
+    assert [laugh for laugh in page.laughs() if " " in laugh] == ["17 accepted"]
     Page(browser, serve("in", "--pad", 0.3).url).saved()
-    assert rows("in/a.reviewed.csv", "laughter") == [(4, 5), (17, 18)]
+    assert rows("in/a.reviewed.csv", "laughter") == [(17, 18)]
 
 
 def watch(page):

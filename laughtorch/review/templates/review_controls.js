@@ -1,28 +1,44 @@
 // What the buttons and keys do.
 
 const SHORTEST = 0.05, NEW_LAUGH = 1; // seconds
-const undoable = [], drawn = new Set(); // changes to undo; the keys of the laughs that were added in this tab
+const GLANCE = 1000; // milliseconds: what N or D has just brought into view cannot be checked sooner
+const undoable = [];
 let landed = false; // whether this group's first laugh has been chosen, or the reviewer has begun without
+let movedOnAt = -Infinity;
 
 const editOf = ({ start, end, lane }, action) => [start, end, action, lane.channel];
 const autoplay = () => element("autoplay").checked;
 
-// Make `changes`, each a lane with its edits on the group's clock, as one step to undo.
+// Say so if the decisions on `takes` could not be saved.
+function blocked(takes) {
+  const why = link.trouble || takes.find((take) => take.obstacle)?.obstacle;
+  if (why) say(why);
+  return Boolean(why);
+}
+
+// Make `changes`, each a lane with its edits on the group's clock, as one step to undo. Return whether it could.
 function commit(changes) {
-  const undoing = changes.filter(([, edits]) => edits.length).map(([{ take }, shown]) => {
-    const edits = shifted(shown, -take.shift), back = inverse(take.rows, edits);
+  const takes = [...new Set(changes.filter(([, edits]) => edits.length).map(([{ take }]) => take))];
+  if (blocked(takes)) return false;
+  const undoing = takes.map((take) => {
+    const edits = shifted(changes.flatMap(([on, own]) => (on.take === take ? own : [])), -take.shift);
+    const back = inverse(take.rows, edits);
     take.change(edits);
-    return [take, back];
+    return { take, back, seen: under(take.rows, back) };
   });
   if (undoing.length) undoable.push({ undoing, group, laugh: current, start: view.start });
   landed = true;
   update();
+  return true;
 }
 
 function undo() {
-  const step = undoable.pop();
-  if (!step) return;
-  for (const [take, edits] of step.undoing) take.change(edits);
+  const step = undoable.at(-1);
+  if (!step || blocked(step.undoing.map(({ take }) => take))) return;
+  undoable.pop();
+  if (step.undoing.every(({ take, back, seen }) => under(take.rows, back) === seen)) {
+    for (const { take, back } of step.undoing) take.change(back);
+  } else say("That has changed since, and was not undone.");
   enter(step.group);
   view.moveTo(step.start);
   select(step.laugh, false);
@@ -31,7 +47,7 @@ function undo() {
 function enter(next) {
   if (next === group) return;
   pause();
-  [group, lane, current, landed] = [next, next.lanes[0] ?? null, null, false];
+  [group, lane, chosen, current, landed] = [next, next.lanes[0] ?? null, null, null, false];
   playing.resting = 0;
   view.moveTo(0);
   history.replaceState(null, "", `#${next.number + 1}`); // reloading comes back to it
@@ -82,60 +98,81 @@ function move(steps) {
   if (next) select(next);
 }
 
-// Rejecting a laugh that was drawn only deletes it: that says nothing against the laughs under it.
-function wasDrawn(laugh) {
-  const { take, contents } = laugh.lane, under = contents.segmentsAt([laugh.start, laugh.end]);
-  return laugh.verdict === "accepted" && (drawn.has(laugh.key) || proposals(under, [], take.extent[1], settings).length > 1);
+// Tell whether a decided laugh began as the model's. The file does not say, and the slider must not.
+function wasProposed({ start, end, lane }) {
+  const segments = lane.contents.segmentsAt([start, end]), near = (a, b) => Math.abs(a - b) < 0.0015;
+  const laughing = intersection([[start, end]], segments.filter((segment) => segment[2] >= settings.usual));
+  return 2 * lengthOf(laughing) > end - start || segments.some(([a, b]) => near(a - settings.pad, start) || near(b + settings.pad, end));
 }
 
 function decide(label) {
   if (!current) return say("Choose a laugh first.");
-  if (label === "rejected" && wasDrawn(current)) return clear();
   const decided = current, place = listed.indexOf(current);
-  commit([[current.lane, [editOf(current, label)]]]);
+  // Rejecting a laugh that a person added only deletes it: that says nothing against the laughs under it.
+  if (label === "rejected" && current.verdict === "accepted") {
+    if (!group.detected) return say("Wait for the model's laughs first.");
+    if (!wasProposed(current)) return clear();
+  }
+  if (!commit([[current.lane, [editOf(current, label)]]])) return;
   pause();
   const later = place < 0 ? listed.filter((laugh) => inOrder(laugh, decided) > 0) : listed.slice(place);
   const next = withVerdict(later, "")[0] ?? withVerdict(listed, "")[0];
   if (next) select(next);
 }
 
+// Taking back the decision on one of the model's laughs also frees what was trimmed off it.
 function clear() {
   if (!current?.verdict) return;
-  const gone = current;
-  commit([[gone.lane, [editOf(gone, "undecided")]]]);
-  if (listed.includes(current) && !wasDrawn(gone)) return;
+  const { lane: on, start, end, score } = current, proposed = wasProposed(current), { extent } = on.take;
+  const level = { ...settings, threshold: Math.min(settings.usual, score) };
+  const whole = proposed ? finder(proposals(on.contents.segments, [], [extent], extent[1], level))([start, end]) : [];
+  if (!commit([[on, [editOf(current, "undecided"), ...whole.map((span) => [...span, "unsure", on.channel])]]]) || proposed) return;
   choose(null);
   say("The laugh is deleted. Undo brings it back.");
 }
 
-// Accept the time from `start` to `end` as a laugh, in place of the `old` one if there is one.
-function place(on, start, end, old = null) {
-  const [first, last] = on.take.extent;
-  if (last - first < SHORTEST) return;
-  start = rounded(clamp(start, first, last - SHORTEST));
-  end = rounded(clamp(end, start + SHORTEST, last));
+// Fit a `wanted` laugh into its recording, and between the decided laughs on either side of the `old` one
+// or of the time `from`. Return null if next to nothing is left of it.
+function fitted(wanted, old, from = wanted.start) {
+  const { take, contents } = wanted.lane, spansOf = (laughs) => laughs.map(({ start, end }) => [start, end]);
+  const taken = difference(spansOf(contents.laughs.filter((laugh) => laugh.verdict)), spansOf(old ? [old] : []));
+  const anchor = clamp(old ? (old.start + old.end) / 2 : from, ...take.extent);
+  const room = difference([take.extent], taken).find(([start, end]) => start <= anchor && anchor <= end) ?? [0, 0];
+  const [start, end] = [wanted.start, wanted.end].map((time) => rounded(clamp(time, ...room)));
+  return end - start < SHORTEST ? null : { lane: wanted.lane, start, end, verdict: "accepted", key: old?.key };
+}
+
+// Accept a `laugh` that has been fitted, in place of the `old` one if there is one. Return whether it could.
+function place(laugh, old) {
+  if (old && !laugh.lane.contents.laughs.some(({ key }) => key === old.key)) return say("That laugh has just changed.");
   const freed = old ? [editOf(old, "undecided"), editOf(old, "checked")] : [];
-  commit([[on, [...freed, [start, end, "laughter", on.channel]]]]);
-  const laugh = on.contents.laughs.find((each) => each.start === start && each.end === end);
-  if (!old || drawn.has(old.key)) drawn.add(laugh.key);
+  if (!commit([[laugh.lane, [...freed, editOf(laugh, "laughter")]]])) return false;
   choose(laugh);
+  return true;
 }
 
 function add() {
-  if (lane) place(lane, playhead(), playhead() + NEW_LAUGH);
+  if (!lane) return;
+  const start = rounded(playhead()), next = lane.contents.laughs.find((laugh) => laugh.end > start);
+  const laugh = fitted({ lane, start, end: Math.min(start + NEW_LAUGH, next?.start ?? Infinity) });
+  // Playing the chosen laugh leaves the playhead just past it, which points at no missed one.
+  const atChosen = current && !playing.roaming && start >= current.start - LEAD && start < current.end + CONTEXT / 2;
+  if (laugh && laugh.end - laugh.start >= SLIVER && !atChosen) place(laugh);
+  else say("Move the playhead to the missed laugh first.");
 }
 
 function setEdge(edge) {
   if (!current) return say("Choose a laugh first.");
-  const { start, end } = { ...current, [edge]: playhead() };
-  const near = shared([current.start, current.end], [view.start, view.end]) > 0;
-  if (near && end > start) place(current.lane, start, end, current);
+  const laugh = fitted({ ...current, [edge]: playhead() }, current);
+  if (laugh && shared([current.start, current.end], [view.start, view.end]) > 0) place(laugh, current);
   else say(`The laugh cannot ${edge} there.`);
 }
 
 // Undecided laughs stay unsure, since checking a stretch says nothing about them.
 function check(start, end, action = "checked") {
-  commit(group.lanes.map((each) => {
+  if (action === "checked" && !(group.detected && group.audible)) return say("Wait for the sound and the model's laughs first.");
+  if (action === "checked" && performance.now() - movedOnAt < GLANCE) return say("This has only just come into view. Listen to it first.");
+  return commit(group.lanes.map((each) => {
     const undecided = withVerdict(each.contents.laughs, "").map((laugh) => [laugh.start, laugh.end]);
     const inside = [start, end].map((time) => rounded(clamp(time, ...each.take.extent)));
     const spans = difference([inside], action === "checked" ? undecided : []);
@@ -146,11 +183,11 @@ function check(start, end, action = "checked") {
 const undecidedIn = (start, end) => withVerdict(group.laughs, "").filter((laugh) => shared([laugh.start, laugh.end], [start, end]) > 0);
 
 function checkView() {
-  if (!group.detected) return say("Wait for the model's laughs first.");
   const { start, end } = view, left = undecidedIn(start, end).length;
-  check(start, end);
+  if (!check(start, end)) return;
   if (left) say(`${counted(left, "undecided laugh")} there will stay unsure.`);
   if (end >= group.duration - TOUCHING) return;
+  movedOnAt = performance.now();
   view.moveTo(end);
   choose(null);
   seek(end);
@@ -158,35 +195,55 @@ function checkView() {
 }
 
 function checkAll() {
-  if (!group.detected) return say("Wait for the model's laughs first.");
-  const left = undecidedIn(0, group.duration).length;
-  check(0, group.duration);
+  const left = undecidedIn(0, group.duration).length, next = groups[group.number + 1];
+  if (!check(0, group.duration)) return;
   say(left ? `${counted(left, "undecided laugh")} will stay unsure.` : `${group.name} is done.`);
-  if (!left) openGroup(groups[group.number + 1]);
+  if (left || !next) return;
+  movedOnAt = performance.now();
+  openGroup(next);
 }
 
 function acceptRest() {
   commit(group.lanes.map((each) => [each, withVerdict(each.contents.laughs, "").map((laugh) => editOf(laugh, "laughter"))]));
 }
 
+function download(rows, lanes, name) {
+  const href = URL.createObjectURL(new Blob([csvOf(rows, lanes > 1)], { type: "text/csv" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  say(`${name} is in your downloads.`);
+}
+
 function save() {
   if (served) return say("Each decision is saved as you make it.");
-  const [take] = group.takes, anchor = document.createElement("a");
-  anchor.href = URL.createObjectURL(new Blob([csvOf(take.rows, take.lanes.length > 1)], { type: "text/csv" }));
-  anchor.download = take.file;
-  anchor.click();
+  const [take] = group.takes;
+  download(take.rows, take.lanes.length, take.file);
   take.exported = take.rows;
-  link.atRisk = false;
   update();
-  say(`${take.file} is in your downloads.`);
+}
+
+// Put `rows` in place of a single page's decisions, as a step that can be undone.
+function replaceAll(rows) {
+  commit(group.lanes.map((each) => {
+    const { take, channel } = each, marks = marksIn(take.rows, channel).map(([start, end]) => [start, end, "undecided", channel]);
+    const everything = union([take.extent, ...marks]).map((span) => [...span, "checked", channel]);
+    return [each, [...marks, ...everything, ...rows.filter((row) => row[3] === channel)]];
+  }));
+  say("The decisions are replaced. Undo brings them back.");
+}
+
+// These are the decisions of a page on the same sound, which had other labels or channels.
+const otherDecisions = () => group.takes[0]?.others?.[0];
+
+function forgetOthers() {
+  withStorage((storage) => storage.removeItem(otherDecisions().key));
+  readStorage();
 }
 
 function step(share) {
   landed = true;
   seek(playhead() + share * view.span);
   view.reveal(playhead());
-  const under = laughAt(lane, playhead());
-  if (under) choose(under);
+  choose(laughAt(lane, playhead()) ?? chosen, lane);
 }
 
 function nextLane() {
@@ -194,7 +251,7 @@ function nextLane() {
   if (lanes.length < 2) return;
   lane = lanes[(lanes.indexOf(lane) + 1) % lanes.length];
   seek(playhead());
-  choose(laughAt(lane, playhead()));
+  choose(laughAt(lane, playhead()) ?? chosen, lane);
 }
 
 const ACTIONS = {
@@ -208,6 +265,13 @@ const ACTIONS = {
   export: save,
   lane: nextLane,
   "accept-rest": acceptRest,
+  restart: () => replaceAll(group.takes[0].start),
+  "use-others": () => {
+    replaceAll(otherDecisions().rows);
+    if (!group.takes[0].unkept) forgetOthers();
+  },
+  "save-others": () => download(otherDecisions().rows, otherDecisions().lanes, `earlier ${group.takes[0].file}`),
+  "forget-others": forgetOthers,
   "check-view": checkView,
   "check-all": checkAll,
   uncheck: () => check(view.start, view.end, "unsure"),
@@ -255,9 +319,9 @@ document.onkeydown = (event) => {
   // A control that has the focus keeps its own keys. AltGr, which types brackets, counts as Ctrl and Alt.
   const own = key === " " ? target.matches("button, select, [type=checkbox]") : key.startsWith("arrow") && target.matches("select, [type=range]");
   const command = (event.ctrlKey && !event.altKey) || event.metaKey;
-  let action = command ? { z: undo, s: save }[key] : (!event.altKey || "[]".includes(key)) && KEYS[key];
+  let action = command ? !event.shiftKey && { z: undo, s: save }[key] : (!event.altKey || "[]".includes(key)) && KEYS[key];
   if (target.matches("#recordings button")) action = { arrowdown: KEYS["]"], arrowup: KEYS["["] }[key] ?? action;
-  if (!action || own || element("keys").open || link.replaced) return;
+  if (!action || own || element("keys").open) return;
   event.preventDefault();
   if (!event.repeat || key in MOVES) action(event);
 };
@@ -267,18 +331,18 @@ document.onclick = ({ target, detail: clicks }) => {
   // After a click the keys are the review's again. Without `clicks`, it was the keyboard that pressed.
   if (clicks && target.closest("button, input")) document.activeElement.blur();
   // A double click is one decision, though the list has moved on under the pointer.
-  if (clicks > 1 && (row || ["check-view", "check-all", "next", "add", "export"].includes(action))) return;
+  if (clicks > 1 && (row || ["check-view", "check-all", "next", "add", "export"].includes(action) || target.closest("#others"))) return;
   if (row && action !== "replay" && button) select(row.laugh, false);
   else if (row) return select(row.laugh, true);
   if (button?.parentElement === element("recordings")) openGroup(groups[[...button.parentElement.children].indexOf(button)]);
   else ACTIONS[action]?.();
 };
 
-const sliderKey = () => `laughtorch-threshold ${groups[0].takes[0].id} ${settings.usual}`;
+const sliderKey = () => `laughtorch-threshold ${groups[0].takes[0].sound} ${settings.usual}`;
 element("threshold").oninput = ({ target }) => {
   settings.threshold = Number(target.value);
   if (!served) withStorage((storage) => storage.setItem(sliderKey(), target.value));
-  choose(current);
+  choose(chosen);
 };
 element("threshold").onpointerup = ({ target }) => target.blur();
 element("order").onchange = ({ target }) => {

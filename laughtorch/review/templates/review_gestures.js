@@ -1,6 +1,6 @@
 // The mouse and fingers on the two canvases. Nothing is saved until a drag ends.
 
-const GRIP = { mouse: 6, touch: 16 }; // pixels: how near counts as on an edge, and how far as a drag
+const GRIP = { mouse: 8, touch: 16 }; // pixels: how near counts as on an edge, and how far as a drag
 const pointers = new Map(); // where each one that is down is now
 let gesture = null, draft = null; // `draft` is the laugh that a drag would make
 
@@ -13,15 +13,22 @@ function laneAt(event) {
   return lanes[clamp(Math.floor(share * lanes.length), 0, lanes.length - 1)];
 }
 
-// The laugh with an edge under the pointer, and its other edge. The current laugh comes first.
+// Find the laugh with an edge under the pointer, and which edge it is. The chosen laugh comes first, and
+// is the only one for a finger, which swipes from anywhere.
 function edgeAt(event) {
-  const time = timeAt(event.clientX), reach = (gripOf(event) / detail.clientWidth) * view.span, under = laneAt(event);
-  for (const laugh of [current, ...(under?.contents.laughs ?? [])]) {
-    if (!laugh || laugh.lane !== under) continue;
-    const [edge, fixed] = time < (laugh.start + laugh.end) / 2 ? [laugh.start, laugh.end] : [laugh.end, laugh.start];
-    if (Math.abs(edge - time) <= reach) return { laugh, fixed };
+  const time = timeAt(event.clientX), reach = (gripOf(event) / detail.clientWidth) * view.span, on = laneAt(event);
+  for (const laugh of [current, ...(on && event.pointerType !== "touch" ? on.contents.laughs : [])]) {
+    if (!laugh || laugh.lane !== on) continue;
+    const edge = time < (laugh.start + laugh.end) / 2 ? "start" : "end";
+    if (Math.abs(laugh[edge] - time) <= reach) return { laugh, edge };
   }
   return null;
+}
+
+// Work out the laugh that the drag would make if it ended at `time`. Within a laugh, a drag is a click.
+function drafted({ lane: on, time: from, laugh, edge }, time) {
+  if (laugh) return fitted({ ...laugh, [edge]: time }, laugh);
+  return laughAt(on, from) ? null : fitted({ lane: on, start: Math.min(from, time), end: Math.max(from, time) }, null, from);
 }
 
 // The middle of the fingers, and the distance between them.
@@ -36,7 +43,7 @@ detail.onpointerdown = (event) => {
   pointers.set(event.pointerId, { x: event.clientX, y: event.clientY });
   const time = timeAt(event.clientX), edge = pointers.size === 1 && edgeAt(event);
   const panning = pointers.size > 1 || (event.pointerType === "touch" && !edge);
-  gesture = { ...hold(), lane: laneAt(event), time, fixed: time, ...edge, panning, moved: pointers.size > 1 };
+  gesture = { ...hold(), lane: laneAt(event), time, ...edge, panning, moved: pointers.size > 1 };
   draft = null;
   landed = true;
 };
@@ -45,29 +52,25 @@ detail.onpointermove = (event) => {
   detail.style.cursor = gesture?.laugh || edgeAt(event) ? "ew-resize" : "crosshair";
   if (!pointers.has(event.pointerId)) return;
   pointers.set(event.pointerId, { x: event.clientX, y: event.clientY });
-  const now = hold();
-  gesture.moved ||= Math.abs(now.x - gesture.x) >= gripOf(event) / 2;
-  if (!gesture.moved) return;
-  if (gesture.panning) {
+  const now = hold(), meant = Math.abs(now.x - gesture.x) >= gripOf(event);
+  if (!gesture.panning) draft = meant ? drafted(gesture, timeAt(now.x)) : null;
+  else if ((gesture.moved ||= meant)) {
     view.moveTo(view.start - ((now.x - gesture.x) / detail.clientWidth) * view.span);
     if (now.spread && gesture.spread) view.zoom(gesture.spread / now.spread, timeAt(now.x));
-    return Object.assign(gesture, now);
+    Object.assign(gesture, now);
   }
-  const [start, end] = [gesture.fixed, timeAt(now.x)].sort((a, b) => a - b);
-  draft = { lane: gesture.lane, start, end, verdict: "accepted", key: gesture.laugh?.key };
   draw();
 };
 
 detail.onpointerup = detail.onpointercancel = (event) => {
   if (!pointers.delete(event.pointerId)) return;
   if (pointers.size) return Object.assign(gesture, hold());
-  const [ended, made] = [gesture, draft];
+  const ended = gesture, made = draft && drafted(ended, timeAt(event.clientX));
   gesture = draft = null;
   draw();
   if (event.type === "pointercancel") return;
   if (made) {
-    place(made.lane, made.start, made.end, ended.laugh);
-    playCurrent();
+    if (place(made, ended.laugh)) playCurrent();
   } else if (!ended.moved) {
     lane = ended.lane;
     choose(laughAt(lane, ended.time));

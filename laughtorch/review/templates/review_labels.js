@@ -1,10 +1,14 @@
-// From a model's segments and a label file's rows to the laughs that are listed. Times are seconds.
+// The timeline of decisions, and the laughs that are listed from it. Times are seconds.
+//
+// The timeline is the rows of the label file: marks, which are "laughter" or "rejected", and "unsure"
+// time. Time without a row is checked. Undecided laughs are no part of it, and lie only in unsure time.
 //
 // A span is [start, end]. A row adds a label and a channel, as in the file. An edit has an action
 // for a label: "laughter" or "rejected" to decide, "undecided" to take that back, "checked" for time
 // that holds no other laugh, and "unsure" to take that back.
 
 const TOUCHING = 1e-6;
+const SLIVER = 0.2, FAINT_EDGE = 1; // less than this beside a decided laugh is only its edge
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const rounded = (time) => Math.round(time * 1000) / 1000;
 const byStart = (a, b) => a[0] - b[0];
@@ -47,14 +51,17 @@ function difference(kept, removed) {
   });
 }
 
+const intersection = (a, b) => difference(a, difference(a, b));
+const bestScore = (segments) => segments.reduce((best, segment) => Math.max(best, segment[2]), 0);
+const channelsOf = (edits) => [...new Set(edits.map((edit) => edit[3]))];
 const marksIn = (rows, channel) => rows.filter((row) => row[3] === channel && row[2] !== "unsure");
 const unsureIn = (rows, channel) => rows.filter((row) => row[3] === channel && row[2] === "unsure");
 const sameSpan = (a, b) => a[0] === b[0] && a[1] === b[1];
 const decides = (edit) => !["checked", "unsure"].includes(edit[2]);
 
-// Doing an edit twice changes nothing, so one that may not have been saved can be sent again.
+// An edit replaces only the mark that has its very span, and never cuts into another.
 function edited(rows, edits) {
-  for (const channel of new Set(edits.map((edit) => edit[3]))) {
+  for (const channel of channelsOf(edits)) {
     let marks = marksIn(rows, channel), unsure = unsureIn(rows, channel);
     for (const edit of edits.filter((edit) => edit[3] === channel)) {
       if (decides(edit)) marks = marks.filter((mark) => !sameSpan(mark, edit));
@@ -67,9 +74,17 @@ function edited(rows, edits) {
   return rows.toSorted((a, b) => byStart(a, b) || a[3] - b[3] || a[1] - b[1]);
 }
 
-// The edits that undo `edits` of `rows`, and leave alone whatever another tab has done since.
+// Describe what `rows` say of the time that `edits` touch, to tell later whether that has changed.
+function under(rows, edits) {
+  return JSON.stringify(channelsOf(edits).sort().map((channel) => {
+    const spans = union(edits.filter((edit) => edit[3] === channel)), spansAt = finder(spans);
+    return [marksIn(rows, channel).filter((mark) => spansAt(mark).length).sort(), intersection(spans, unsureIn(rows, channel))];
+  }));
+}
+
+// List the edits that undo `edits` of `rows`.
 function inverse(rows, edits) {
-  return [...new Set(edits.map((edit) => edit[3]))].flatMap((channel) => {
+  return channelsOf(edits).flatMap((channel) => {
     const own = edits.filter((edit) => edit[3] === channel), marks = marksIn(rows, channel);
     const checked = difference(own, unsureIn(rows, channel));
     return [
@@ -80,24 +95,25 @@ function inverse(rows, edits) {
   });
 }
 
-// The laughs that `detect` makes of scored `segments`, less what the `marks` have settled.
-function proposals(segments, marks, duration, { threshold, min_gap, min_duration, pad }) {
-  const high = segments.filter((segment) => segment[2] >= threshold), marksAt = finder(marks);
-  const covers = (a, b) => 2 * shared(a, b) > Math.min(a[1] - a[0], b[1] - b[0]);
-  const settled = new Set(high.filter((segment) => marksAt(segment).some((mark) => covers(mark, segment))));
-  // The fainter segments at the edges of a laugh are part of it, and settled with it.
-  for (const order of [high, high.toReversed()]) {
-    let last = null;
-    for (const segment of order) {
-      if (last && shared(last, segment) > -TOUCHING && segment[2] <= last[2]) settled.add(segment);
-      if (settled.has(segment)) last = segment;
-    }
-  }
-  const open = high.filter((segment) => !settled.has(segment)), openAt = finder(open);
-  const shaped = union(open, min_gap)
+// List the laughs that `detect` makes of scored `segments`, as far as they lie in `unsure` time.
+function proposals(segments, marks, unsure, duration, { threshold, usual, min_gap, min_duration, pad }) {
+  const high = segments.filter((segment) => segment[2] >= threshold);
+  const highAt = finder(high), marksAt = finder(marks), unsureAt = finder(unsure);
+  const open = union(high, Math.max(min_gap, 2 * pad)).flatMap((run) => {
+    const parts = highAt(run), decided = marksAt(run);
+    if (!decided.length) return parts;
+    // A lower threshold widens a decided laugh, which makes no new one. What the decision left out does.
+    const level = Math.min(usual, bestScore(decided.flatMap(highAt)));
+    return union(parts.filter((part) => part[2] >= level)).flatMap((laugh) =>
+      intersection([laugh], unsureAt(laugh)).filter(([start, end]) => {
+        const fainter = bestScore(highAt([start, end])) < bestScore(highAt([start - 0.001, end + 0.001]));
+        return sameSpan(laugh, [start, end]) || end - start >= (fainter ? FAINT_EDGE : SLIVER);
+      }));
+  });
+  const openAt = finder(union(open)), shaped = union(open, min_gap)
     .filter(([start, end]) => end - start >= min_duration - TOUCHING)
     .map(([start, end]) => [rounded(Math.max(start - pad, 0)), rounded(Math.min(end + pad, duration))]);
-  return difference(shaped, marks).filter((span) => openAt(span).length);
+  return intersection(shaped, difference(unsure, marks)).filter((span) => openAt(span).length);
 }
 
 function csvOf(rows, apart) {

@@ -2,7 +2,8 @@
 
 const ROW_HEIGHT = 42; // pixels
 const list = element("list"), rowsInSight = new Map();
-let group = groups[0], lane = null, current = null, listed = [];
+let group = groups[0], lane = null, listed = [];
+let chosen = null, current = null; // the laugh as it was chosen, and the listed one that is there now
 
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const withVerdict = (laughs, verdict) => laughs.filter((laugh) => laugh.verdict === verdict);
@@ -44,9 +45,9 @@ function fillList() {
 }
 
 function fillRow(row, laugh, index) {
-  const part = (name) => row.querySelector(name), chosen = laugh.key === current?.key;
-  Object.assign(row, { laugh, className: `row ${laugh.verdict} ${chosen ? "current" : ""}` });
-  row.setAttribute("aria-current", chosen);
+  const part = (name) => row.querySelector(name), active = laugh.key === current?.key;
+  Object.assign(row, { laugh, className: `row ${laugh.verdict} ${active ? "current" : ""}` });
+  row.setAttribute("aria-current", active);
   row.style.top = `${index * ROW_HEIGHT}px`;
   put(part(".time"), clock(laugh.start));
   put(part(".length"), `${(laugh.end - laugh.start).toFixed(1)} s`);
@@ -56,7 +57,7 @@ function fillRow(row, laugh, index) {
   part(".accept").setAttribute("aria-pressed", laugh.verdict === "accepted");
   part(".reject").setAttribute("aria-pressed", laugh.verdict === "rejected");
   part(".clear").disabled = !laugh.verdict;
-  for (const button of row.querySelectorAll("button")) button.tabIndex = chosen || (!current && !index) ? 0 : -1;
+  for (const button of row.querySelectorAll("button")) button.tabIndex = active || (!current && !index) ? 0 : -1;
 }
 
 function fillRecordings() {
@@ -86,8 +87,9 @@ function fillRecordings() {
 function savingLine(accepted, rejected) {
   const takes = group.takes, files = takes.length > 1 ? "beside each microphone's file" : `in ${takes[0]?.file}`;
   if (served) {
-    if (allTakes().some((take) => take.pending.size)) return link.trouble || allTakes().some((take) => take.error) ? "Not saved yet" : "Saving…";
-    return takes.some((take) => take.saved?.version) ? `✓ Saved ${files}` : group.lanes.length ? `Decisions are saved ${files}` : "";
+    if (link.trouble || takes.some((take) => take.obstacle)) return "Decisions cannot be saved";
+    if (allTakes().some((take) => take.atRisk)) return "Saving…";
+    return takes.some((take) => take.saved?.written) ? `✓ Saved ${files}` : group.lanes.length ? `Decisions are saved ${files}` : "";
   }
   const unsure = group.percentChecked < 100 ? "; undecided laughs and unchecked time as unsure" : "";
   const contents = `${counted(accepted, "laugh")}, ${rejected} rejected${unsure}`;
@@ -102,8 +104,9 @@ function fillLines() {
   document.title = `${group.name} – laughs`;
   put(element("tally"), `${counted(accepted + undecided, "laugh")}: ${accepted} accepted, ${undecided} undecided · ${rejected} rejected`);
   put(element("saving"), savingLine(accepted, rejected));
-  const errors = allTakes().map((take) => take.error && `Not saved: ${take.error}`);
-  put(element("problems"), [link.trouble, ...errors, ...group.takes.flatMap((take) => take.problems)].filter(Boolean).join("\n"));
+  const unkept = group.takes[0]?.unkept && "This browser's storage is full or switched off. Save the labels before you close the page.";
+  const problems = [link.trouble, link.dropped, unkept, ...group.takes.flatMap((take) => [take.obstacle, ...take.problems])];
+  put(element("problems"), problems.filter(Boolean).join("\n"));
   put(element("origin"), group.takes.map((take) => take.note).filter(Boolean).join("\n"));
   put(element("waiting"), waiting);
   element("empty").hidden = listed.length > 0 || !ready;
@@ -117,7 +120,9 @@ function fillLines() {
   element("accept-rest").hidden = served || !undecided;
   element("next").hidden = !over || group === groups.at(-1) || everywhere();
   element("lane").hidden = group.lanes.length < 2;
-  element("work").inert = link.replaced;
+  element("work").classList.toggle("halted", Boolean(link.trouble));
+  element("others").hidden = !otherDecisions();
+  element("use-others").hidden = otherDecisions()?.lanes !== group.lanes.length;
   element("threshold").disabled = settings.threshold === null;
   Object.assign(element("threshold"), { min: Math.min(settings.lowest, settings.usual ?? 1), value: settings.threshold });
   put(element("threshold-value"), settings.threshold?.toFixed(2) ?? "");
@@ -127,25 +132,20 @@ function fillLines() {
 function update() {
   const sources = everywhere() ? groups.filter((each) => each.audible || each === group) : [group];
   listed = sources.flatMap((each) => each.laughs).sort(inOrder);
-  // The current laugh follows its sound when the slider or another tab changes its edges. If it is
-  // hidden it stays current, so that a key never decides on a laugh that was not chosen.
-  if (current) {
-    const { key, start, end } = current, laughs = current.lane.contents.laughs;
-    const overlap = (laugh) => shared([start, end], [laugh.start, laugh.end]);
-    const nearest = laughs.filter((laugh) => overlap(laugh) > TOUCHING).sort((a, b) => overlap(b) - overlap(a))[0];
-    current = laughs.find((laugh) => laugh.key === key) ?? nearest ?? { ...current, verdict: "" };
-  }
+  // The choice follows its sound when the slider or another tab changes the edges.
+  const overlap = (laugh) => shared([chosen.start, chosen.end], [laugh.start, laugh.end]);
+  const there = chosen?.lane.contents.laughs.filter((laugh) => overlap(laugh) > TOUCHING) ?? [];
+  current = there.find((laugh) => laugh.start === chosen.start && laugh.end === chosen.end) ?? there.sort((a, b) => overlap(b) - overlap(a))[0] ?? null;
   if (served) fillRecordings();
   fillLines();
   fillList();
   draw();
 }
 
-// Make `laugh` the one that the keys decide on, and scroll the list to it.
-function choose(laugh) {
+// Make `laugh` the one that the keys decide on, and scroll the list to it. `heard` is the lane to play.
+function choose(laugh, heard = laugh?.lane ?? lane) {
   const focused = list.contains(document.activeElement) && document.activeElement.className;
-  current = laugh ?? null;
-  lane = current?.lane ?? lane;
+  [chosen, lane] = [laugh ?? null, heard];
   update();
   const index = listed.indexOf(current), top = index * ROW_HEIGHT;
   if (index < 0) return;

@@ -136,20 +136,19 @@ function drawDetail(now) {
 
   lanes.forEach((each, n) => {
     const top = n * band, floor = top + band, divide = top + 0.7 * band, tall = 0.3 * band - 2;
-    const { laughs, segmentsAt } = each.contents, own = (laugh) => laugh?.lane === each;
-    // A laugh that is being dragged is shown where it would go; the current one stays if the slider hides it.
-    const others = laughs.filter((laugh) => laugh.key !== current?.key && laugh.key !== draft?.key);
-    for (const laugh of [...others, ...[draft ?? current].filter(own)]) {
+    const { laughs, segmentsAt } = each.contents;
+    // A laugh that is being dragged is shown where it would go.
+    for (const laugh of draft?.lane === each ? [...laughs.filter(({ key }) => key !== draft.key), draft] : laughs) {
       if (shared([laugh.start, laugh.end], inView) < 0) continue;
-      const fill = VERDICT_COLOURS[laugh.verdict], chosen = laugh === (draft ?? current), edge = chosen ? 2 : 1;
-      stretch(fill, chosen ? 0.3 : 0.14, [laugh.start, laugh.end], top, band);
+      const fill = VERDICT_COLOURS[laugh.verdict], active = laugh === (draft ?? current), edge = active ? 2 : 1;
+      stretch(fill, active ? 0.3 : 0.14, [laugh.start, laugh.end], top, band);
       for (const x of [xOf(laugh.start), xOf(laugh.end) - edge]) {
         box(fill, 1, x, top, edge, band);
-        if (chosen) box(fill, 1, x - 2, top + 0.3 * band, 6, Math.max(0.1 * band, 8));
+        if (active) box(fill, 1, x - 2, top + 0.3 * band, 6, Math.max(0.1 * band, 8));
       }
     }
     wave([each], (top + divide) / 2, 0.35 * band - 2, view.start, view.span, each === lane ? "#465264" : "#98a2b3");
-    // These are the scores that the threshold applies to, so a bar above the line is in the list.
+    // These are the scores that the threshold applies to, so in unsure time a bar above the line is in the list.
     for (const segment of segmentsAt(inView)) {
       const score = segment[2];
       stretch(colour("blue"), score >= settings.threshold ? 0.75 : 0.3, segment, floor - score * tall, score * tall);

@@ -1,10 +1,10 @@
-// The recordings, and how decisions reach the server's files or the browser's storage.
+// The recordings, and how their rows reach the server's files or the browser's storage.
 
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("data").textContent), served = !data.state;
 const settings = { threshold: null }; // the server's, and the slider's threshold
-const link = { revision: 0, trouble: "", replaced: false, atRisk: false, timer: 0 };
-let latestChange = 0;
+const link = { revision: 0, trouble: "", dropped: "", timer: 0 };
+const PATIENCE = 10_000; // milliseconds for the server to save a decision
 
 // Storage may be switched off or full.
 function withStorage(action) {
@@ -31,23 +31,23 @@ class Lane {
     const { rows, candidates, duration, shift } = this.take, inputs = [rows, candidates, shift, settings.threshold];
     if (inputs.every((input, n) => input === this.inputs[n])) return this.cached;
     const own = candidates.filter((segment) => segment[3] === this.channel), marks = marksIn(rows, this.channel);
+    const unsure = unsureIn(rows, this.channel);
     const segments = shifted(own, shift), segmentsAt = finder(segments);
-    const laughs = [...marks, ...proposals(own, marks, duration, settings)].sort(byStart).map((span) => {
+    const laughs = [...marks, ...proposals(own, marks, unsure, duration, settings)].sort(byStart).map((span) => {
       const [[start, end, label]] = shifted([span], shift), scores = segmentsAt([start, end]).map((segment) => segment[2]);
       const verdict = { laughter: "accepted", rejected: "rejected" }[label] ?? "";
       const key = `${this.take.address}/${this.channel} ${span[0]} ${span[1]}`;
       return { lane: this, start, end, verdict, key, score: scores.length ? Math.max(...scores) : null };
     });
     this.inputs = inputs;
-    return (this.cached = { laughs, segments, segmentsAt, unsure: shifted(unsureIn(rows, this.channel), shift) });
+    return (this.cached = { laughs, segments, segmentsAt, unsure: shifted(unsure, shift) });
   }
 }
 
-// One recording. Its `rows` are those `saved`, with the `pending` changes made to them.
+// One recording, whose `rows` are its timeline of decisions.
 class Take {
   constructor(group, index) {
     Object.assign(this, { group, index, address: `${group.number}/${index}`, lanes: [], rows: [] });
-    Object.assign(this, { pending: new Map(), revision: 0, sending: false, error: "" });
   }
 
   // Its file keeps its own times. The group's clock starts with the microphone that began first.
@@ -61,69 +61,105 @@ class Take {
   }
 
   receive({ saved, lanes, ...facts }, revision) {
-    Object.assign(this, facts, { prefix: `laughtorch ${facts.id} ` });
+    Object.assign(this, facts);
     if (!saved) return;
-    if (!this.lanes.length) {
-      this.lanes = Array.from({ length: lanes }, (_, channel) => new Lane(this, channel));
-      withStorage((storage) => Object.keys(storage).forEach((key) => this.adopt(key, storage[key])));
-    }
-    this.confirm(saved, revision);
-    this.send();
+    if (!this.lanes.length) this.lanes = Array.from({ length: lanes }, (_, channel) => new Lane(this, channel));
+    this.load({ ...saved, revision });
+  }
+}
+
+// Its rows are those of the server's file, but for the changes that are on their way there.
+class ServedTake extends Take {
+  sending = [];
+
+  get atRisk() {
+    return this.sending.length > 0;
   }
 
-  confirm(saved, revision) {
-    if (revision >= this.revision) Object.assign(this, { saved, revision });
-    this.replay();
+  load(saved) {
+    if (!(saved.revision < this.saved?.revision)) this.saved = saved;
+    if (!this.sending.length) this.rebase();
   }
 
-  replay() {
-    const edits = [...this.pending.keys()].sort().flatMap((key) => this.pending.get(key));
-    this.rows = edited(this.saved.rows, edits.filter((edit) => edit[3] < this.lanes.length));
-  }
-
-  // Each change has a key of its own in storage, so that tabs cannot overwrite each other's.
-  adopt(key, value) {
-    if (!key?.startsWith(this.prefix)) return false;
-    if (value) this.pending.set(key, JSON.parse(value));
-    else this.pending.delete(key);
-    return true;
-  }
-
-  stash(changes = this.pending) {
-    for (const [key, edits] of changes) link.atRisk ||= !withStorage((storage) => storage.setItem(key, JSON.stringify(edits)));
+  // A change holds only while the file says of its time what the reviewer saw there.
+  rebase() {
+    ({ rows: this.rows, version: this.version } = this.saved);
+    this.sending = this.sending.filter(({ edits, seen }) => {
+      if (under(this.rows, edits) === seen) return (this.rows = edited(this.rows, edits));
+      link.dropped = `Your last decision was not saved, since that part of ${this.file} had just been changed elsewhere.`;
+      return false;
+    });
   }
 
   change(edits) {
-    latestChange = Math.max(latestChange + 1, Date.now());
-    const key = `${this.prefix}${latestChange} ${Math.random()}`;
-    this.pending.set(key, edits);
+    const waiting = this.sending.push({ edits, seen: under(this.rows, edits) });
     this.rows = edited(this.rows, edits);
-    if (!served || link.trouble || this.error) this.stash([[key, edits]]);
-    this.send();
+    link.dropped = "";
+    if (waiting === 1) this.send();
   }
 
-  // The server takes the rows only if the file is as we last saw it. If not, we edit the newer one.
+  // The server takes the rows only if its file is the version that they were made from.
   async send() {
-    if (!served || this.sending || !this.pending.size) return;
-    this.sending = true;
-    try {
-      while (this.pending.size) {
-        const keys = [...this.pending.keys()], body = JSON.stringify({ version: this.saved.version, rows: this.rows });
-        const response = await request(`labels/${this.address}`, { method: "PUT", body });
-        if (!response.ok && response.status !== 409) throw new Error((this.error = await response.text()));
-        const { revision, ...saved } = await response.json();
-        for (const key of response.ok ? keys : []) {
-          this.pending.delete(key);
-          withStorage((storage) => storage.removeItem(key));
-        }
-        this.error = "";
-        this.confirm(saved, revision);
+    while (this.sending.length) {
+      const sent = this.sending.length, body = JSON.stringify({ version: this.version, rows: this.rows });
+      try {
+        const response = await request(`labels/${this.address}`, { method: "PUT", body, signal: AbortSignal.timeout(PATIENCE) });
+        if (!response.ok && response.status !== 409) throw new Error(await response.text());
+        this.load(await response.json());
+        if (response.ok) this.sending.splice(0, sent);
+      } catch (error) {
+        this.sending = [];
+        link.dropped = link.trouble ? "Your last decision may not have been saved." : `Your last decision was not saved: ${error.message}`;
       }
-    } catch {
-      this.stash(); // `poll` tries again
+      this.rebase();
     }
-    this.sending = false;
     update();
+  }
+}
+
+// Its rows are kept in the browser's storage, under a digest of the sound and one of the rows that the
+// page starts from. So a page with other labels or channels has decisions of its own.
+class StoredTake extends Take {
+  load({ rows }) {
+    Object.assign(this, { rows, start: rows, stored: null, others: [], prefix: `laughtorch-rows ${this.sound} ` });
+    this.key = this.prefix + this.beginning;
+    withStorage((storage) => Object.entries(this.journals).forEach(([id, lanes]) => this.convert(storage, id, lanes)));
+    this.read();
+  }
+
+  // Pages of earlier versions kept a journal of edits. It stays, since such a page may be opened again.
+  convert(storage, id, lanes) {
+    const keys = Object.keys(storage).filter((key) => key.startsWith(`laughtorch ${id} `)).sort();
+    const note = `laughtorch-converted ${id}`, fits = lanes === this.lanes.length;
+    if (!keys.length || storage[note] === keys.at(-1)) return;
+    const edits = keys.flatMap((key) => JSON.parse(storage[key]));
+    const rows = edited(fits ? this.start : [[...this.extent, "unsure", 0]], edits);
+    const own = fits && !storage[this.key] && this.start.every((row) => row[2] === "unsure");
+    if (own) this.rows = rows; // even if storage is full
+    storage.setItem(own ? this.key : this.prefix + id, JSON.stringify({ rows, lanes }));
+    storage.setItem(note, keys.at(-1));
+  }
+
+  read() {
+    withStorage((storage) => {
+      const text = storage.getItem(this.key);
+      if (text !== this.stored) Object.assign(this, { stored: text, rows: text ? JSON.parse(text).rows : this.start });
+      const keys = Object.keys(storage).filter((key) => key.startsWith(this.prefix) && key !== this.key).sort();
+      const known = [this.start, this.rows].map((rows) => csvOf(rows, true));
+      this.others = keys.map((key) => ({ key, ...JSON.parse(storage[key]) })).filter(({ rows }) => !known.includes(csvOf(rows, true)));
+    });
+  }
+
+  change(edits) {
+    this.read();
+    this.rows = edited(this.rows, edits);
+    const text = JSON.stringify({ rows: this.rows, lanes: this.lanes.length });
+    if (withStorage((storage) => storage.setItem(this.key, text))) this.stored = text;
+    this.unkept = this.stored !== text;
+  }
+
+  get atRisk() {
+    return this.unkept && this.exported !== this.rows;
   }
 }
 
@@ -172,22 +208,20 @@ function receive(state) {
   Object.assign(settings, state.settings, { usual, threshold: settings.threshold ?? usual });
   for (const [number, { takes, ...facts }] of Object.entries(state.groups)) {
     const group = Object.assign(groups[number], facts);
-    takes.forEach((take, index) => (group.takes[index] ??= new Take(group, index)).receive(take, state.revision));
+    takes.forEach((take, index) => (group.takes[index] ??= new (served ? ServedTake : StoredTake)(group, index)).receive(take, state.revision));
   }
   link.revision = state.revision;
 }
 
+// Each run has a token of its own, so a tab never reaches a later server.
 async function request(address, options) {
   try {
     const response = await fetch(address, options);
-    link.replaced = response.status === 403;
-    if (link.replaced) throw new Error("the server has another token");
+    if (response.status === 403) throw new Error("the server has another token");
     link.trouble = "";
     return response;
   } catch (error) {
-    link.trouble = link.replaced
-      ? "This review has been started again. Carry on at the new address; your decisions here are saved from there."
-      : "The server is not answering. Run the same command again, and the decisions made meanwhile will be saved.";
+    link.trouble = "The server is gone, so this page takes no decisions. Run the command again, and go on at the address that it prints.";
     throw error;
   }
 }
@@ -197,22 +231,19 @@ async function poll() {
   try {
     const state = await (await request(`changes/${link.revision}/${group.number}`)).json();
     if (state.revision >= link.revision) receive(state);
-    for (const take of allTakes()) take.send();
   } catch (error) {
     if (!link.trouble) throw error;
   } finally {
     clearTimeout(link.timer);
-    if (!link.replaced) link.timer = setTimeout(poll, (group.audible && group.detected) || link.trouble ? 1000 : 150);
+    link.timer = setTimeout(poll, (group.audible && group.detected) || link.trouble ? 1000 : 150);
   }
   if (before !== [link.revision, link.trouble].join()) await arrive();
 }
 
-addEventListener("storage", ({ key, newValue }) => {
-  for (const take of allTakes().filter((take) => take.saved && take.adopt(key, newValue))) {
-    take.replay();
-    take.send();
-    update();
-  }
-});
-addEventListener("pagehide", () => served && allTakes().forEach((take) => take.stash()));
-addEventListener("beforeunload", (event) => link.atRisk && allTakes().some((take) => take.pending.size) && event.preventDefault());
+function readStorage() {
+  group.takes[0].read();
+  update();
+}
+
+if (!served) for (const type of ["storage", "pageshow"]) addEventListener(type, readStorage);
+addEventListener("beforeunload", (event) => allTakes().some((take) => take.atRisk) && event.preventDefault());
