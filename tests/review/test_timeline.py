@@ -154,6 +154,22 @@ def test_a_tab_that_is_behind_changes_only_what_it_has_seen(page):
     assert FILE.read_text() == theirs
 
 
+def test_decisions_are_taken_again_once_the_server_is_back_in_reach(page, browser):
+    browser.set_network_conditions(offline=True, latency=0, throughput=0)
+    try:
+        page.press("a")
+        page.until("problems.textContent.includes('The server is gone')")
+        page.press("r")
+    finally:
+        browser.delete_network_conditions()
+    page.until("!link.trouble")
+    assert (page.laughs(), FILE.exists()) == (UNDECIDED, False)
+    page.drag(10.5)
+    page.press("r")
+    assert_views_agree(page)
+    assert (rows(FILE), page.text("#problems")) == ([(0, 10), (10, 11), (11, 20)], "")
+
+
 def test_a_slip_of_the_mouse_and_add_leave_a_laugh_as_it_is(open_page):
     page = open_page()
     before = page.spans()
