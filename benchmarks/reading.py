@@ -75,7 +75,8 @@ def labels(path: Path, name: str) -> str:
     if name not in ("srt", "vtt"):
         return f"written in {written:.2f} s, read in {cpu(lambda: read_labels(path)):.2f} s"
     path.write_text(path.read_text().replace("[laughter]", "some spoken words"))
-    marked = cpu(lambda: read_transcript(path).with_laughs([s.interval for s in laughs[::10]]))
+    some = [s.interval for s in laughs[::10]]
+    marked = cpu(lambda: read_transcript(path, words=False).with_laughs(some))
     return f"written in {written:.2f} s, a tenth marked in {marked:.2f} s"
 
 

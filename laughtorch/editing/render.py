@@ -64,8 +64,8 @@ def check_render(edit: EditList, encoding: Encoding, name: Path) -> list[str]:
     causes = {}
     if unread := media.header().unread:
         causes[count_of(unread, "audio track")] = "that coding cannot be decoded"
-    if picture and picture.spherical and edit.shots is not None:
-        causes["its 360° projection"] = "only a picture that is copied can keep it"
+    if picture and picture.spherical and (edit.shots is not None or encoding.muxer == "mov"):
+        causes["its 360° projection"] = "it is kept only if the picture is copied to .mp4 or .mkv"
     if edit.whole:
         with Copier(media, encoding, edit.shots is not None) as copier:
             copier.check_picture(name)

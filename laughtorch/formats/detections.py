@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from laughtorch.errors import InputError
 from laughtorch.formats.labels.tiers import SIGNED, Tier
 from laughtorch.formats.labels.timelines import STATES
 from laughtorch.formats.merging.textgrid import textgrid_text
@@ -171,7 +172,9 @@ def _markers(editor: str, results: Iterable[Detection], folder: Path) -> Iterato
 
     (result,) = results
     marks = [(s.interval, on_channel(result, s.label, s.channel)) for s in _by_time(result)]
-    media = result.recording.media or Media(result.file)
+    if not (media := result.recording.media) and not Path(result.file).is_file():
+        raise InputError(f"{result.file}: is in memory, but markers are for a recording's file")
+    media = media or Media(result.file)
     yield getattr(markers, editor)(media, result.duration, marks)
 
 

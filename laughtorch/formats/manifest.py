@@ -41,11 +41,14 @@ SLACK: Seconds = 0.1  # between times that should agree
 COLUMNS = {
     "audio_filepath": ("path", "audio path", "file path", "audio file", "wav", *tables.AUDIO_FILE),
     "offset": (),
-    "duration": (),
+    "duration": ("dur",),
     "start": ("start time", "begin", "begin time", "onset", "segment start", "start offset"),
     "end": ("end time", "stop", "stop time", "segment end", "end offset"),
     "onset": (),
     "channel_selector": (),
+    # These two are not read, but the user may think that they are.
+    "counted": ("start sample", "start frame", "sample offset", "frame offset", "offset samples"),
+    "channel": (),
 }
 _DOCUMENT = re.compile(r'\[\s*([{"]|$)|\{$')  # how JSON that is not in lines begins
 
@@ -135,6 +138,8 @@ class Manifest:
     def _notes(self, record: _Record) -> Iterator[str]:
         for key in sorted(self.added & record.fields.keys()):
             yield f"{self.name}: `{key}` is a name for results, so the rows' own is left out"
+        if record.row.text("channel").isdecimal() and not record.row.has("channel_selector"):
+            yield f"{self.name}: all channels are heard; to choose one, give `channel_selector`"
 
     def _records(self) -> Iterator[_Record]:
         rows, is_json = self._rows()
@@ -225,6 +230,8 @@ def _file(row: Row) -> str:
 def _excerpt(row: Row, duration_of_file: Callable[[], Seconds]) -> Interval | None:
     """Return the part of its file that `row` names. As in NeMo, a duration of 0 is the rest."""
     offset, start, end, duration = map(row.time, ("offset", "start", "end", "duration"))
+    if offset is None and start is None and row.text("counted").strip("0."):
+        raise row.error("its start counts samples or frames; give `offset` in seconds")
     if row.has("onset") and end is None:  # beside an onset, an offset is an end
         offset, end = None, offset
     first = offset if offset is not None else start or 0.0

@@ -69,7 +69,7 @@ AUDIO_ENCODINGS = {
     ".aiff": Encoding("aiff", "pcm_{}be"),
     ".flac": Encoding("flac", "flac", 8),
     ".mp3": Encoding("mp3", "libmp3lame", 2),
-    ".m4a": Encoding("ipod", "aac"),
+    ".m4a": Encoding("mp4", "aac"),
     ".ogg": Encoding("ogg", "libopus"),
     ".opus": Encoding("ogg", "libopus"),
     ".webm": Encoding("webm", "libopus"),
@@ -164,6 +164,8 @@ def muxing(file: Path | BinaryIO, encoding: Encoding, **options: str) -> Iterato
     """Yield the `Muxer` of a new `file`, with FFmpeg's `options`. A failure raises `OSError`."""
     target = f"file:{file}" if isinstance(file, Path) else file
     options |= MUXER_OPTIONS.get(encoding.muxer, {}) if isinstance(file, Path) else {}
+    if encoding == AUDIO_ENCODINGS[".m4a"]:  # PyAV gives FFmpeg's own muxer of these no cover
+        options["brand"] = "M4A "
     if encoding.muxer in MATROSKA:  # which would get random ids, and so other bytes each time
         options["fflags"] = "+bitexact"
     try:

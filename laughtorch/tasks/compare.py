@@ -58,7 +58,7 @@ def compare(
     if output:
         claim_comparison(Path(output), plan)
     found: dict[object, Run] = {}  # by real path, so that `sweep/2 sweep` puts job 2 first
-    for given in [runs] if isinstance(runs, Name) else runs:
+    for given in [runs] if isinstance(runs, Name) or not isinstance(runs, Iterable) else runs:
         if not isinstance(given, Name):
             found[len(found)] = given.run
             continue

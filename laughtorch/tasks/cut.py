@@ -17,8 +17,8 @@ from laughtorch.io.media import Media
 from laughtorch.io.source import MEDIA_SUFFIXES, check_length
 from laughtorch.progress import Log, count_of
 from laughtorch.tasks.finder import Device, Finder, Labels, Model, label_reader
-from laughtorch.tasks.ledger import made_from
-from laughtorch.tasks.outputs import Name, Plan, file_in
+from laughtorch.tasks.ledger import made_from, record_edit
+from laughtorch.tasks.outputs import Name, Plan, file_in, name_of
 from laughtorch.tasks.rendering import write_clips, write_edits
 from laughtorch.timeline import SAMPLE_RATE, Interval, Seconds, laughter_in
 
@@ -55,7 +55,7 @@ def cut(
     if kind not in ENDINGS or (kind == "duck") != bool(duck and abs(duck) > 0):
         wanted = "`mode=mute`, `mode=remove`, `mode=clips`, or `duck=DB` with decibels such as 12"
         raise InputError(f"{file}: give just one of {wanted}")
-    media, name = Media(os.fspath(file)), Path(file).stem + ENDINGS[kind]
+    media, name = Media(name_of(file, "file")), Path(file).stem + ENDINGS[kind]
     target = file_in(output, name)
     check_length(media.name, media.duration)
     notes: list[str] = []
@@ -73,7 +73,6 @@ def cut(
     plan = Plan([file, *finder.files], overwrite, log)
     if kind != "clips":
         plan.claim(target)
-        plan.keys[target] = kind  # recorded, so that it is not later taken for a recording
     for note in notes:
         log.note(note)
     (found,) = finder.find(recordings)
@@ -94,6 +93,8 @@ def cut(
         if not edit.intervals:
             raise InputError(f"{target}: not written, since nothing would be left")
         write_edits({target: edit}, plan, exact=True)
+        for path in plan.written:
+            record_edit(path)
     log.note(
         f"{file}: {count_of(len(laughs), 'laugh')}, {sum(b - a for a, b in laughs):.1f} s in all"
     )

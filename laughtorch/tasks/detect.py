@@ -4,7 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Literal, TextIO
@@ -28,7 +28,7 @@ from laughtorch.tasks.finder import (
     label_reader,
     recordings_in,
 )
-from laughtorch.tasks.outputs import UNFINISHED, Name, Plan
+from laughtorch.tasks.outputs import UNFINISHED, Name, Plan, check_same_folder
 from laughtorch.tasks.transcripts import with_transcripts
 from laughtorch.tasks.views import View
 from laughtorch.timeline import Seconds, Segment
@@ -43,6 +43,8 @@ class Result(Detection):
 
     view: View = field(default_factory=View, repr=False, compare=False)  # what was asked for
     sources: Sequence[Name] = field(default=(), repr=False, compare=False)  # labels, model, texts
+    root: str = field(default="", repr=False, compare=False)  # the folder that holds all inputs
+    home: Path = field(default_factory=Path.cwd, repr=False, compare=False)  # of relative names
 
     def save(
         self,
@@ -58,11 +60,10 @@ class Result(Detection):
         `output` is a file, a folder or a stream of text. The keywords are the command's options.
         """
         view = replace(self.view, all_segments=all_segments, summary=summary)
-        inputs = Inputs([self.recording], {os.path.dirname(self.file) or "."})  # noqa: PTH120
-        destination, plan = (
-            Destination(view, output, format, inputs),
-            Plan([self.file, *self.sources], overwrite, Log()),
-        )
+        files = [*self.sources, *[self.file] * bool(self.recording.path)]
+        check_same_folder(self.home, files)
+        inputs = Inputs([self.recording], {self.root, str(Path(self.file).parent)} - {""})
+        destination, plan = Destination(view, output, format, inputs), Plan(files, overwrite, Log())
         destination.by_microphone = False  # alone, it keeps its own times
         target = destination.shared or destination.targets[self.file]
         if isinstance(target, Path):
@@ -129,6 +130,8 @@ def detect_files(
     overrule the same in `options`. Yields, in order, each recording's `Result` or the `InputError`
     that says why it has none.
     """
+    if not isinstance(options, Options | None):
+        raise InputError(f"options: {options!r:.40} is no `Options`; give a rate as sample_rate")
     given = Options(threshold, min_gap, min_duration, pad, channels, meeting, probabilities, states)
     changed = {
         name: value for name, value in vars(given).items() if value != getattr(Options, name)
@@ -137,6 +140,7 @@ def detect_files(
     asked = options.probabilities, options.states, describe, options.meeting, bool(labels)
     view = View(False, False, *asked, transcript=bool(transcript))
     items: Iterable[Any] = [paths] if is_one_input(paths) else paths  # type: ignore[assignment]
+    root = _root_of(items) if isinstance(items, list | tuple) else ""
     enough = math.inf if labels or transcript else GPU_FROM_BYTES  # matching files needs them all
     first, recordings = peek(_recordings(items, sample_rate, raised), size_of, enough)
     view, texts = with_transcripts(view, transcript, first, encoding)
@@ -148,14 +152,23 @@ def detect_files(
     if not labels:
         finder.detector(first)
     del first  # so that their audio goes once it has been analysed
-    sources = [*finder.files, *texts]
+    facts = {"view": view, "sources": [*finder.files, *texts], "root": root, "home": Path.cwd()}
     with closing(
         _in_meetings(finder, recordings) if options.meeting else finder.outcomes(recordings)
     ) as outcomes:
         for found in outcomes:
-            yield found if isinstance(found, InputError) else _result(found, view, sources)
+            yield found if isinstance(found, InputError) else _result(found, facts)
     if raised:
         raise raised[0]
+
+
+def _root_of(items: Iterable[object]) -> str:
+    """Return the deepest folder that holds the named `items`, or "" if there is none."""
+    names = [os.path.abspath(item) for item in items if isinstance(item, Name)]  # noqa: PTH100
+    with suppress(ValueError):  # no names, or they are on several drives
+        shared = Path(os.path.commonpath(names))
+        return str(next(folder for folder in [shared, *shared.parents] if folder.is_dir()))
+    return ""
 
 
 def _recordings(
@@ -190,8 +203,8 @@ def _in_meetings(finder: Finder, recordings: Iterable[Recording]) -> Generator[O
             yield warn_of_stranger(ready.pop(id(recording)))
 
 
-def _result(found: Detection, view: View, sources: Sequence[Name]) -> Result:
+def _result(found: Detection, facts: Mapping[str, Any]) -> Result:
     """Leave out audio in memory, or a list of a data set's results would hold all its samples."""
     recording = found.recording
     kept = recording if recording.path else replace(recording, blocks=tuple, media=None)
-    return Result(**vars(replace(found, recording=kept)), view=view, sources=sources)
+    return Result(**vars(replace(found, recording=kept)), **facts)

@@ -22,7 +22,7 @@ from laughtorch.progress import Log
 from laughtorch.recording import Detection
 from laughtorch.tasks.compare import RESULTS, claim_comparison, compare
 from laughtorch.tasks.finder import Device, Model, label_reader
-from laughtorch.tasks.outputs import Name, Plan
+from laughtorch.tasks.outputs import Name, Plan, name_of
 from laughtorch.timeline import Seconds, Segment
 
 
@@ -75,6 +75,7 @@ def evaluate(  # type: ignore[misc]
     """
     options = Options(threshold, min_gap, min_duration, pad, meeting=meeting)
     log = log or Log(partial(print, file=sys.stderr) if verbose else None, verbose)
+    name_of(reference, "reference")
     _check_choices(options, model, labels, tolerance, duration)
     models: Sequence[Any] = model if isinstance(model, list | tuple) else [model or labels or "tcn"]
     plan, folders = Plan([reference, labels], overwrite, log), []

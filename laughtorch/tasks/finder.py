@@ -1,12 +1,12 @@
 """Where a task's recordings and their laughs come from: a model, or label files in its place."""
 
 import gc
-import os
 import sys
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from io import IOBase
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -22,7 +22,7 @@ from laughtorch.io.paths import Inputs, find_inputs, size_of
 from laughtorch.progress import Log, count_of, first_of
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.tasks.ledger import ours_among
-from laughtorch.tasks.outputs import Name
+from laughtorch.tasks.outputs import Name, name_of
 from laughtorch.timeline import LAUGHTER
 
 if TYPE_CHECKING:
@@ -39,11 +39,12 @@ Outcome = Detection | InputError
 def recordings_in(names: Iterable[str], named_too: bool = False) -> Inputs:
     """As `find_inputs`, less the clips, reels and cuts that we made, unless there is nothing else.
 
-    A file that is given by its own name stays, unless those are to be `named_too`.
+    A file that is given by its own name stays, but not a clip or a reel if those go `named_too`.
     """
     inputs = find_inputs(names := list(names))
-    named = set() if named_too else set(names)
+    named = set(names)
     ours = ours_among(file for file in inputs.files if file not in named)
+    ours += ours_among(filter(named.__contains__, inputs.files), edits=False) if named_too else []
     if 0 < len(made := set(ours)) < len(inputs.files):
         inputs.recordings = [r for r in inputs.recordings if r.name not in made]
         cause = "passed over, since laughtorch made it; to have such a file read, give it alone"
@@ -53,8 +54,9 @@ def recordings_in(names: Iterable[str], named_too: bool = False) -> Inputs:
 
 def inputs_of(paths: Name | Iterable[Name], log: Log, named_too: bool = False) -> Inputs:
     """Find the `recordings_in` files, folders and patterns, and tell `log` what was not found."""
-    names = [paths] if isinstance(paths, Name) else paths
-    inputs = recordings_in((str(os.fspath(name)) for name in names), named_too)
+    one = isinstance(paths, Name | bytes | IOBase) or not isinstance(paths, Iterable)
+    names: Iterable[object] = [paths] if one else paths  # type: ignore[assignment]
+    inputs = recordings_in((name_of(name, "paths") for name in names), named_too)
     for problem in inputs.problems:
         log.problem(problem)
     for note in inputs.notes:
@@ -102,6 +104,8 @@ class Finder:
 
     def prepare(self, recordings: Sequence[Recording], outputs: Collection[Path] = ()) -> None:
         """Read the labels of `recordings`, never from `outputs`, or else find the model."""
+        if not isinstance(self.labels, bool | None):
+            name_of(self.labels, "labels")
         if not self.labels:
             named = self.model if isinstance(self.model, str | Path) else None
             self.files = [] if named is None else [locate_model(named)]

@@ -15,7 +15,7 @@ from laughtorch.io.paths import Inputs, twins_of
 from laughtorch.progress import Log, count_of
 from laughtorch.tasks.finder import Device, Finder, Labels, Model, inputs_of, label_reader
 from laughtorch.tasks.highlight_files import HighlightFiles
-from laughtorch.tasks.outputs import Name, Plan
+from laughtorch.tasks.outputs import Name, Plan, check_same_folder
 from laughtorch.tasks.transcripts import Transcribing, transcript_finder
 from laughtorch.timeline import Interval, Seconds, clock
 from laughtorch.transcripts import END_SLACK, Transcript
@@ -30,6 +30,7 @@ class Highlights:
     inputs: Inputs = field(repr=False)
     sources: Sequence[Name] = field(repr=False)  # every file that they were made from
     files: Sequence[Path] = ()  # those written for the `output` that `highlights` was given
+    home: Path = field(default_factory=Path.cwd, repr=False)  # where relative names start from
 
     @property
     def moments(self) -> list[Moment]:
@@ -49,6 +50,7 @@ class Highlights:
         log: Log | None = None,
     ) -> list[Path]:
         """Write what the name `output` asks for, as the command does, and return the files."""
+        check_same_folder(self.home, self.sources)
         plan = Plan(self.sources, overwrite, log or Log())
         files, shows = HighlightFiles(output, format, self.inputs), []
         for show in self.shows:

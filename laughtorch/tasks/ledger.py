@@ -14,6 +14,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock
 
+from laughtorch.errors import InputError
 from laughtorch.formats.labels.tiers import Tier
 from laughtorch.io.media import Media
 from laughtorch.io.source import open_bytes
@@ -44,11 +45,22 @@ def made_from(media: Media, kind: str) -> str:
     return f"{kind} of {media.size} {hashlib.sha256(samples).hexdigest()[:24]}"
 
 
-def ours_among(files: Iterable[str]) -> list[str]:
-    """List those of `files` that are ours. A folder without a record costs one look."""
+def record_edit(path: Path) -> None:
+    """Note that we made the recording at `path`. A checksum of it all would slow a long edit."""
+    _append(path, [(made_from(Media(path), "sample"), "edit")])
+
+
+def ours_among(files: Iterable[str], edits: bool = True) -> list[str]:
+    """List the clips, reels and perhaps `edits` among `files` that we made."""
+
+    def is_ours(path: Path) -> bool:
+        with suppress(InputError, OSError):
+            if edits and _look_up(path, _ANY) and _look_up(path, made_from(Media(path), "sample")):
+                return True
+        return key_of(path) is not None
+
     recorded = cache(lambda folder: Path(folder, LEDGER).exists())
-    listed = (file for file in files if recorded(os.path.dirname(file)))  # noqa: PTH120
-    return [file for file in listed if key_of(Path(file)) is not None]
+    return [f for f in files if recorded(os.path.dirname(f)) and is_ours(Path(f))]  # noqa: PTH120
 
 
 def record_tiers(path: Path, tiers: Iterable[Tier]) -> None:

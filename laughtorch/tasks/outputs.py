@@ -155,14 +155,31 @@ class Plan:
         earlier = self.earlier(stem, key)
         for path in paths:
             self.claim(path, key)
-        theirs = [path for path in paths if path not in earlier and _holds_users_work(path)]
+        taken = [path for path in paths if path not in earlier and path.exists()]
+        theirs = list(filter(_holds_users_work, taken))
         yield [path for path in paths if path not in theirs]
+        for path in (path for path in taken if path not in theirs):
+            self.log.note(f"{path}: replaced an earlier run's clip of another recording")
         for path in sorted(set(earlier) - set(paths)):
             self.check_not_input(path)
             path.unlink()
             self.log.note(f"{path}: deleted, since it was an earlier run's clip")
         for path in theirs:
             self.log.problem(InTheWay(path, _left_alone(False)))
+
+
+def name_of(given: object, keyword: str) -> str:
+    """Return the path that was `given` for `keyword`, and refuse anything else."""
+    if not isinstance(given, Name):
+        raise InputError(f"{keyword}: takes the name of a file, not a {type(given).__name__}")
+    return os.fsdecode(given)
+
+
+def check_same_folder(home: Path, names: Iterable[Name]) -> None:
+    """Refuse to go on if relative `names` were given in another working folder, `home`."""
+    if home != Path.cwd() and (moved := [name for name in names if not Path(name).is_absolute()]):
+        advice = "save from there, or give absolute paths"
+        raise InputError(f"{moved[0]}: was given when the working folder was {home}; {advice}")
 
 
 def is_folder(output: Name) -> bool:

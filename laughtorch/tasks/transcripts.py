@@ -83,9 +83,10 @@ def with_transcripts(
         Path(source), recordings[:1] if shared else recordings, TRANSCRIPT_FORMATS
     )
     paths = {recording.name: path_of(recording.name) for recording in recordings}
-    read = {path: read_transcript(path, encoding) for path in dict.fromkeys(paths.values())}
+    read = {p: read_transcript(p, encoding, words=False) for p in dict.fromkeys(paths.values())}
     for transcript in read.values():
-        transcript.with_laughs([])  # so that one which cannot take them is refused before detection
+        if Path(transcript.path).suffix.lower() not in (".srt", ".vtt"):
+            transcript.with_laughs([])  # one that cannot take them is refused before detection
     return replace(view, transcripts={name: read[path] for name, path in paths.items()}), list(read)
 
 

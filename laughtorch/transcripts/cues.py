@@ -14,7 +14,10 @@ from laughtorch.timeline import Seconds
 # Kana and Han characters: scripts that put no spaces between words.
 UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 # Markup or a sound in angle brackets, such as <i>, <00:01.500> or <sil>, but not "<3 or 5 >".
-TAG = r"""<(?:[^\s<>]+|/?[^\W\d][^<>]*(?:[^\s<>]|["'] +|=\S+ +)|[^\W\d]+ +| +[^\W\d]+ *)>"""
+TAG = (
+    r"(?:<[^\s<>]+ *>|<[^\W\d][^<>]*=[^<>]*>|< +[^\W\d]+ *>"
+    r"|(?:(?<!\w)<|<(?=v |lang ))/?[^\W\d][^<>]*[^\s<>]>)"
+)
 TOUCHING: Seconds = 0.1  # a shorter gap between two cues is none
 FASTEST, SLOWEST = 0.008, 20.0  # seconds a word, beyond which nobody speaks
 OUTLINE_WORDS = 20  # so few words in long phrases may be titles, and not speech

@@ -19,7 +19,7 @@ from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import json_text
 from laughtorch.timeline import Interval, difference
-from laughtorch.transcripts.captions import MARKUP, UNSAID, said_in
+from laughtorch.transcripts.captions import MARKUP, UNSAID
 from laughtorch.transcripts.cues import UNSPACED, continuations
 from laughtorch.transcripts.whisper_json import WORD_LISTS, item_like
 
@@ -32,9 +32,11 @@ _TOKEN = re.compile(
 )
 
 
-def in_subtitles(original: Sequence[Cue], header: str | None, laughs: list[Interval]) -> str:
-    """Return the text of subtitles, as `read_subtitles` gave them, with `laughs` put in."""
-    cues, said = list(original), said_in(original)
+def in_subtitles(
+    original: Sequence[Cue], said: Sequence[Cue], header: str | None, laughs: list[Interval]
+) -> str:
+    """Return the text of the `original` subtitles with `laughs` put in, by what each has `said`."""
+    cues = list(original)
     # A mark in a line that has only rolled on belongs to an earlier laugh.
     fresh = [
         cue._replace(text=_unrolled(cue, entry)) for cue, entry in zip(cues, said, strict=True)

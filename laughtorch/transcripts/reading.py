@@ -33,17 +33,21 @@ _ALIGNERS_SILENCE = frozenset(["sil", "sp", "spn", "!sil", "_", "@"])
 
 
 def read_transcript(
-    path: str | Path, encoding: str | None = None, recording: str | None = None
+    path: str | Path, encoding: str | None = None, recording: str | None = None, words: bool = True
 ) -> Transcript:
-    """Read the transcript at `path` by its suffix. `recording` selects one of a CTM file's."""
+    """Read the transcript at `path` by its suffix. `recording` selects one of a CTM file's.
+
+    Without `words` it has only cues, which are enough to put laughs in and take half the time.
+    """
     too_long = InputError(f"{path}: more than {MAX_WORDS:,} words or rows; split it")
     if (suffix := Path(path).suffix.lower()) not in WORD_SUFFIXES:
         raise InputError(f"{path}: a transcript's name ends in {', '.join(WORD_SUFFIXES)}")
     text, rewrite = "" if suffix == ".textgrid" else read_text(path, encoding), None
     # A quick count, so that a file past the limit is never parsed. WhisperX lists each word twice.
-    words = max(text.count('"word"') // (1 + ('"word_segments"' in text)), text.count('"text"') - 1)
+    named = text.count('"word"') // (1 + ('"word_segments"' in text))
+    listed = max(named, text.count('"text"') - 1)
     rows = sum(map(bool, text.split("\n"))) - 1 if suffix in TABLES else 0
-    if max(words, rows, text.count("-->")) > MAX_WORDS:
+    if max(listed, rows, text.count("-->")) > MAX_WORDS:
         raise too_long
     match suffix:
         case ".json" if text.strip():
@@ -54,7 +58,8 @@ def read_transcript(
             cues = []
         case ".srt" | ".vtt":
             shown, header = read_subtitles(path, encoding)
-            cues, rewrite = _spoken(shown), partial(marking.in_subtitles, shown, header)
+            said = said_in(shown)
+            cues, rewrite = _spoken(said), partial(marking.in_subtitles, shown, said, header)
         case ".ctm":
             cues = _ctm_cues(path, text, recording)
             check_pace(path, cues, of_words=True)
@@ -69,7 +74,7 @@ def read_transcript(
         raise InputError(f"{path}: none of its words has a time; transcribe with timestamps")
     if wrong := [time for time in times if not 0 <= time <= MAX_TIME]:
         raise InputError(f"{path}: the time {wrong[0]:g} s is not between 0 and {MAX_TIME:,.0f} s")
-    timed = list(islice(timed_words(with_pieces_joined(cues)), MAX_WORDS + 1))
+    timed = list(islice(timed_words(with_pieces_joined(cues)), MAX_WORDS + 1)) if words else []
     if len(timed) > MAX_WORDS:
         raise too_long
     return replace(Transcript.of(timed), path=path, cues=cues, rewrite=rewrite)
@@ -90,7 +95,7 @@ def read_turns(path: Path, encoding: str | None = None) -> dict[str, list[Segmen
                 raise row.error("a turn needs a start and a duration")
             turn = Segment(start, start + duration, row.text("speaker"))
             found.setdefault(row.text("file"), []).append(turn)
-    for cue in read_transcript(path, encoding).cues if suffix != ".rttm" else ():
+    for cue in read_transcript(path, encoding, words=False).cues if suffix != ".rttm" else ():
         said = cue.text.strip()  # a mark such as [laughter] is nobody's turn
         if cue.speaker and said and said[0] + said[-1] not in ("[]", "()") and cue.start <= cue.end:
             turn = Segment(cue.start, cue.end, html.unescape(cue.speaker))
@@ -184,9 +189,9 @@ def _table_cues(path: str | Path, encoding: str | None, text: str) -> list[Cue]:
     return cues
 
 
-def _spoken(shown: list[Cue]) -> list[Cue]:
+def _spoken(entries: list[Cue]) -> list[Cue]:
     cues = []
-    for said in said_in(shown):
+    for said in entries:
         for part in said.words or [said]:
             text = html.unescape(part.text.replace(UNSAID, ""))
             if text.strip():  # a timed part is whole words, whatever spaces it has

@@ -67,6 +67,11 @@ def test_a_podcast_keeps_its_chapters_and_cover(run):
     assert chapters("b.mp3") == chapters("a.mp3") == [("A", 0), ("B", 2)]
     with av.open("a.mp3") as old, av.open("b.mp3") as new:
         assert bytes(next(new.demux(video=0))) == bytes(next(old.demux(video=0)))
+    for name in ("b.m4a", "b.flac"):
+        run(f"cut a.mp3 --mute -o {name}")
+        with av.open(name) as new:
+            assert next(new.decode(video=0)).width == 8
+    assert chapters("b.m4a") == chapters("a.mp3")
     left_out = run("cut a.mp3 --duck 12 -o b.wav").err
     assert "its chapters will be left out" in left_out and "its cover will be left" in left_out
 
@@ -97,7 +102,11 @@ def test_a_projection_is_copied_or_said_to_be_lost(run):
     patch(film("a.mp4", steady(4), tone(4)), make_spherical)
     assert "left out" not in run("cut a.mp4 --mute -o b.mp4").err
     assert b"equi" in Path("b.mp4").read_bytes()
-    for line in ("cut a.mp4 --remove -o c.mp4", "highlights a.mp4 -o d.mp4"):
+    for line in (
+        "cut a.mp4 --remove -o c.mp4",
+        "cut a.mp4 --mute -o c.mov",
+        "highlights a.mp4 -o d.mp4",
+    ):
         assert "360° projection will be left out" in run(line).err
 
 

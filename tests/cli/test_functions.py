@@ -184,3 +184,36 @@ def test_a_reel_probes_its_input_once(command, inputs, toy_model, monkeypatch):
     monkeypatch.setattr(probing, "probe", lambda *given: probed.append(given[0]) or probe(*given))
     assert command("highlights", "a.mp4", "-o", "r.mp4", "--model", toy_model).status == 0
     assert probed == ["a.mp4"]
+
+
+def test_results_keep_their_folders_tree_and_refuse_another_working_folder(
+    inputs, toy_model, monkeypatch
+):
+    for name in ("m1", "m2"):
+        Path("corpus", name).mkdir(parents=True)
+        Path("corpus", name, "b.wav").write_bytes(Path("b.wav").read_bytes())
+    for number, paths in enumerate(["corpus", "corpus/*/*.wav", sorted(Path().glob("*/*/*.wav"))]):
+        for found in laughtorch.detect_files(paths, model=toy_model):
+            found.save(f"out{number}/")
+        assert tree(f"out{number}") == ["m1/b.csv", "m2/b.csv"]
+    best = laughtorch.highlights("b.wav", labels=True)
+    monkeypatch.chdir("corpus/m1")
+    for result in (found, best):
+        with pytest.raises(laughtorch.InputError, match="give absolute paths"):
+            result.save("x.csv")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: laughtorch.highlights(b"RIFF"),
+        lambda: laughtorch.highlights(io.BytesIO(b"RIFF")),
+        lambda: laughtorch.cut(["b.wav"]),
+        lambda: laughtorch.cut("b.wav", labels=[]),
+        lambda: laughtorch.evaluate(["b.wav"]),
+        lambda: next(laughtorch.detect_files([scene(1)], 16_000)),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_refused(inputs, call):
+    with pytest.raises(laughtorch.InputError, match="takes the name of a file|sample_rate"):
+        call()

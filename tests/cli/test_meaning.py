@@ -97,6 +97,8 @@ def test_the_other_microphones_of_a_meetings_file_are_named(command):
         ({"start": 1, "end": 5, "duration": 9}, "do not agree"),
         ({"offset": float("nan"), "duration": 5}, "has no start or offset"),
         ({"start": None, "end": 5}, "has no start or offset"),
+        ({"start_sample": 16_000, "duration": 5}, "counts samples"),
+        ({"start": 1, "dur": 4}, [2, 3]),
         ({"channel_selector": 0}, [2, 3]),
         ({"channel_selector": 1, "offset": 1}, [8, 9]),
         ({"channel_selector": [0, 1]}, [2, 3, 8, 9]),
@@ -131,7 +133,9 @@ def test_a_transcript_must_cover_the_show_or_its_lead_ins(command):
 
 
 @pytest.mark.parametrize("name", ["a.srt", "a.json"])
-@pytest.mark.parametrize("said", ["I <3 you and 5 > 4, ok.", "if a < b and b > c, ok."])
+@pytest.mark.parametrize(
+    "said", ["I <3 you and 5 > 4, ok.", "if a < b and b > c, ok.", "a<b or c>d"]
+)
 def test_angle_brackets_that_are_no_markup_hide_no_words(tmp_path, name, said):
     text = f'<font color="red" >{said}</font> <sil> <paper noise>'
     srt = f"1\n00:00:00,000 --> 00:00:03,000\n{text}\n"
@@ -152,6 +156,8 @@ UPLOADED = {"audio": "/data/upload/1/0f3a9c21-a.wav"}
         "laugh\t\t00:00:02.000\t2.0\t00:00:03.500\t3.5\t00:00:01.500\t1.5\tlaugh\n",
         "laughs\tAnn\t2.0\t3.5\t1.5\t\nwords\tAnn\t4.0\t6.0\t2.0\tso I said no\n",
         "sounds\t\t00:00:02.000\t2000\t00:00:03.500\t3500\tgiggle\n",
+        '"#file:///a.wav -- offset: 0"\n\nlaugh\t2.0\t3.5\t1.5\tha\ta.eaf\t/home/ann/a.eaf\n',
+        json.dumps([{"audio_url": "https://example.org/x/a.wav?key=1/2", "label": [SPAN]}]),
         json.dumps([{"id": 1, "data": UPLOADED, "annotations": [CANCELLED, DONE]}]),
         json.dumps([{"id": 1, "audio": "/data/local-files/?d=m1%2Fa.wav", "label": [SPAN]}]),
     ],

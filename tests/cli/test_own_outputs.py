@@ -52,6 +52,8 @@ def test_our_clips_reels_and_cuts_are_not_episodes(run, toy_model):
         assert "(and 6 more): passed over, since laughtorch made it" in ran.err
     with pytest.warns(UserWarning, match="passed over"):
         assert len(list(laughtorch.detect_files("moved", model=toy_model))) == 1
+    named = run("highlights", "moved/a.wav", "moved/a.ducked.wav", "moved/r.mp3").rows
+    assert {row["file"] for row in named} == {"moved/a.wav", "moved/a.ducked.wav"}
     assert len(run("detect", "moved/laughs", "--summary").rows) == 2
     assert len(run("detect", "moved/a.wav", "moved/r.mp3", "--summary").rows) == 2
 

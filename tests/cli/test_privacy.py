@@ -1,9 +1,12 @@
 """What is made for sharing holds none of the source's private tags. The bytes are searched."""
 
+import io
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import pytest
+from PIL import Image
 
 from tests.io.films import clicks, film, steady
 
@@ -52,3 +55,29 @@ def test_no_output_says_where_it_was_filmed(command, source, line):
     content = Path(output).read_bytes()
     assert not [word for word in (b"12.3456", b"loci", b"secret") if word in content]
     assert (b"Our holiday" in content) == ("--" in line)  # only an edit keeps the title
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png"])
+@pytest.mark.parametrize("name", ["b.mkv", "b.mp4", "b.mp3", "b.m4a", "b.flac"])
+def test_nor_does_a_cover_a_chapter_or_an_attachment(command, kind, name):
+    exif, picture = Image.Exif(), io.BytesIO()
+    exif[0x010E] = "secret place"
+    Image.new("RGB", (16, 16), "red").save(picture, kind, exif=exif)
+
+    def attach(container, _):
+        container.add_attachment(f"cover.{kind}", f"image/{kind}", picture.getvalue())
+        container.add_attachment("walk.gpx", "application/xml", b"secret track")
+        container.add_attachment("a.ttf", "font/ttf", b"letters").metadata["comment"] = "secret"
+        chapter = {"id": 1, "start": 0, "end": 3, "time_base": Fraction(1)}
+        container.set_chapters([chapter | {"metadata": {"title": "One", "location": "secret"}}])
+
+    assert (
+        film("a.mkv", steady(3), clicks([1], 3), prepare=attach).read_bytes().count(b"secret") == 4
+    )
+    Path("one.csv").write_text("start,end,label\n1,2,laughter\n")
+    ran = command("cut", "a.mkv", "--mute", "--labels", "one.csv", "-o", name)
+    assert ran.status == 0 and b"secret" not in Path(name).read_bytes()
+    assert (b"letters" in Path(name).read_bytes()) == (name == "b.mkv")
+    with av.open(name) as edited:
+        cover = next(edited.decode(edited.streams.video[-1])).to_ndarray(format="rgb24")
+    assert cover.shape == (16, 16, 3) and cover[8, 8, 0] > 240

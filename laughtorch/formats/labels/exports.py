@@ -8,13 +8,19 @@ from urllib.parse import unquote
 
 from laughtorch.errors import InputError
 from laughtorch.formats.numbers import parse_time
+from laughtorch.formats.tables import OtherKindOfFile
 from laughtorch.io.source import MEDIA_SUFFIXES
 
 Record = dict[str, Any]
 
 # Label Studio puts its own folders and a random prefix before the name of a file.
-_STUDIO_PREFIX = re.compile(r"^(/data/)?upload/(\d+/)?([0-9a-f]+-)?|^.*\?d=|^\w+://.*/")
-_ELAN_TIME = re.compile(r"\d+(\.\d+)?|\d+:\d\d:\d\d\.\d+")
+_STUDIO_PREFIX = re.compile(r"^(/data/)?upload/(\d+/)?([0-9a-f]+-)?|^.*\?d=|^\w+://[^?]*/|\?.*")
+_TIME = r"(?:\d+(?:\.\d+)?|\d+:\d\d:\d\d\.\d+)"
+_NAME = r"(?![\d .,:+-]+\t)[^\t]*"
+_ELAN_LINE = re.compile(
+    rf"(?P<tier>{_NAME})\t(?:{_NAME}\t)?(?P<times>(?:{_TIME}\t){{2,9}})(?P<label>[^\t]*)"
+    r"(?:\t(?P<file>[^\t]*\.eaf)(?:\t[^\t]*)?)?"
+)
 
 
 def label_studio_records(path: str | Path, tasks: list[Any]) -> list[Record] | None:
@@ -23,15 +29,16 @@ def label_studio_records(path: str | Path, tasks: list[Any]) -> list[Record] | N
         return None
     by_file: dict[str, list[list[Record]]] = {}
     for task in tasks:
-        fields = task.get("data", task)
-        address = next((fields[key] for key in ("audio", "video", "url") if key in fields), "")
-        by_file.setdefault(_STUDIO_PREFIX.sub("", unquote(address)), []).extend(_versions(task))
+        texts = (text for text in task.get("data", task).values() if isinstance(text, str))
+        names = (_STUDIO_PREFIX.sub("", unquote(text)) for text in texts)
+        file = next((name for name in names if Path(name).suffix.lower() in MEDIA_SUFFIXES), "")
+        by_file.setdefault(file, []).extend(_versions(task))
     records = []
     for file, versions in by_file.items():
         if any(other != versions[0] for other in versions):
             raise InputError(f"{path}: has several annotations of {file}; export just one of each")
         for spans in versions[:1]:  # a task that nobody has done says nothing of its recording
-            records += [{"file": file} | span for span in [*spans, {}]]
+            records += [{"file": file} | span for span in spans + [{}] * bool(file)]
     return records
 
 
@@ -54,27 +61,26 @@ def _versions(task: Record) -> Iterator[list[Record]]:
 def elan_records(path: str | Path, text: str) -> dict[int, Record] | None:
     """Read the `text` of a tab-delimited export by line number; None if it is not one.
 
-    A line has the tier, the participant, the start, end and duration in each form that the user
-    ticked, and the annotation.
+    A line has the tier, perhaps the participant, the start, end and duration in each form that the
+    user ticked, the annotation, and perhaps the name and path of its ELAN file.
     """
-    rows = {n: line.split("\t") for n, line in enumerate(text.split("\n"), 1) if line.strip()}
-    widths = {len(cells) for cells in rows.values()}
-    if len(widths) != 1 or (count := widths.pop() - 3) < 2:
-        return None
-    for cells in rows.values():
-        timed = [bool(_ELAN_TIME.fullmatch(cell)) for cell in cells[:-1]]
-        if any(timed[:2]) or not all(timed[2:]) or Path(cells[0]).suffix.lower() in MEDIA_SUFFIXES:
+    records: dict[int, Record] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip() or line.lstrip('"').startswith("#file:"):
+            continue
+        if not (found := _ELAN_LINE.fullmatch(line)):
             return None
-    records = {}
-    for number, cells in rows.items():
-        times = [int(t) / 1000 if t.isdecimal() else parse_time(t) for t in cells[2:-1]]
-        start = times[0]
-        forms = next((n for n, time in enumerate(times) if abs(time - start) > 0.0005), 0)
+        tier, cells = found["tier"], found["times"].split()
+        if Path(tier).suffix.lower() in MEDIA_SUFFIXES:
+            return None
+        times = [int(cell) / 1000 if cell.isdecimal() else parse_time(cell) for cell in cells]
+        forms = next((n for n, time in enumerate(times) if abs(time - times[0]) > 0.0005), 0)
+        lasts = len(times) == 3 * forms and abs(times[forms] - times[0] - times[-1]) < 0.002
         # Without a clock time or a duration, it could be any table that lacks its header.
-        sure = ":" in cells[2] or (count == 3 * forms and not "".join(cells[2:-1]).isdecimal())
-        if count not in (2 * forms, 3 * forms) or not sure:
+        clocked = ":" in cells[0] and len(times) == 2 * forms
+        if not clocked and (not lasts or "".join(cells).isdecimal()):
             cause = "name its columns in a first line, or if it is from ELAN give the .eaf file"
-            raise InputError(f"{path}: line {number}: {cause}")
-        tier, end, label = cells[0], times[forms], cells[-1]
-        records[number] = {"tier": tier, "start": start, "end": end, "label": label}
+            raise OtherKindOfFile(f"{path}: line {number}: {cause}")
+        records[number] = {"file": found["file"], "tier": tier, "label": found["label"]}
+        records[number] |= {"start": times[0], "end": times[forms]}
     return records

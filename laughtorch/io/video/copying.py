@@ -16,7 +16,7 @@ from laughtorch.io.container import open_file, origin_of, packets_of
 from laughtorch.io.media import Media
 from laughtorch.io.muxing import MATROSKA, VIDEO_ENCODINGS, Encoding, Muxer, Packets
 from laughtorch.io.source import cause_of, reading
-from laughtorch.io.tags import harmless_tags, withheld_tags
+from laughtorch.io.tags import harmless_tags, withheld_tags, without_tags
 from laughtorch.io.video.reader import DECODING_ORDER
 from laughtorch.timeline import Interval, Seconds
 
@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 Move = Callable[[Seconds], Seconds]  # from a time in the source to that in the edit
 
-WITHOUT_CHAPTERS, WITH_COVER = ("wav", "flac"), ("mp3", "ipod", "flac")  # among audio formats
+WITHOUT_CHAPTERS, WITH_COVER = ("wav", "flac"), ("mp3", "mp4", "flac", "matroska")
+FONTS = (".ttf", ".otf", ".ttc", ".woff", ".woff2")
 MILLISECOND = Fraction(1, 1000)
 JUMP: Seconds = 1.0  # timestamps that go back by less than this are only unsteady
 
@@ -55,7 +56,13 @@ class Copier:
                     self.streams.append(stream)
         if self.muxer in WITHOUT_CHAPTERS and self.container.chapters():
             causes["its chapters"] = "they need another kind of file, such as .mp3 or .m4a"
-        if withheld := withheld_tags(self.tags):
+        tagged = [self.tags, *(stream.metadata for stream in self.container.streams.audio)]
+        tagged += [chapter["metadata"] for chapter in self.container.chapters()]
+        if self.picture:
+            tagged.append(self.container.streams[self.picture.index].metadata)
+        if "time_reference" in self.tags and self.muxer != "wav" and not removing:
+            causes["its Broadcast Wave start time"] = "it needs a .wav file"
+        if withheld := dict.fromkeys(key for tags in tagged for key in withheld_tags(tags)):
             causes[f"the tags {', '.join(withheld)}"] = "they may be private"
         self.left_out = causes
 
@@ -100,9 +107,12 @@ class Copier:
             if _is_cover(stream) and self.muxer == "matroska":
                 kind = _coding(stream).removeprefix("m")  # a JPEG is called mjpeg
                 name = stream.metadata.get("filename", f"cover.{kind}")
-                container.add_attachment(name, f"image/{kind}", bytes(self._first(stream.index)))
+                image = without_tags(bytes(self._first(stream.index)))
+                container.add_attachment(name, f"image/{kind}", image)
             elif stream.type == "attachment":
-                container.add_stream_from_template(stream)
+                font = container.add_stream_from_template(stream)
+                font.metadata.clear()
+                font.metadata.update(harmless_tags(stream.metadata))
             else:
                 self.copies[stream.index] = self._add(container, stream)
         container.set_chapters(list(self._chapters(move)))
@@ -121,6 +131,7 @@ class Copier:
             start, end = (round((move(t) if move else t) / MILLISECOND) for t in times)
             if end > start or not move:
                 chapter["start"], chapter["end"], chapter["time_base"] = start, end, MILLISECOND
+                chapter["metadata"] = harmless_tags(chapter["metadata"])
                 yield chapter
 
     def _packets(self, move: Move | None, on_damage: Callable[[str], object]) -> Packets:
@@ -130,7 +141,10 @@ class Copier:
             for packet in packets_of(self.container, streams) if streams else ():
                 index, tick = packet.stream_index, float(packet.time_base)
                 stream = self.container.streams[index]
-                if move and not _is_cover(stream):  # a subtitle
+                if _is_cover(stream):
+                    packet, base = av.Packet(without_tags(bytes(packet))), packet.time_base
+                    packet.time_base, packet.is_keyframe = base, True
+                elif move:  # a subtitle
                     shown = (packet.pts or 0) * tick - origin
                     start, end = (move(t) for t in (shown, shown + (packet.duration or 0) * tick))
                     packet.pts = packet.dts = round(start / tick)
@@ -182,17 +196,20 @@ class Copier:
 
     def _obstacle(self, stream: Stream) -> str:
         """Say why `stream`, which is not the picture, cannot be copied; empty if it can."""
-        if not self.video:
-            fits = self.muxer in WITH_COVER and _coding(stream) in ("mjpeg", "png")
-            return "" if fits else "it needs a .mp3, .m4a or .flac file"
-        if _is_cover(stream) and self.muxer == "matroska":
-            return ""
+        if _is_cover(stream):
+            if _coding(stream) not in ("mjpeg", "png"):
+                return "it is neither JPEG nor PNG"
+            kinds = ".mp4 or .mkv" if self.picture else ".mp3, .m4a or .flac"
+            return "" if self.muxer in WITH_COVER else f"it needs a {kinds} file"
+        name = stream.metadata.get("filename", "").lower()
+        if stream.type == "attachment" and not name.endswith(FONTS):
+            return "it is no font, and may be private"
         if not self._fits(stream) or (stream.type == "attachment" and self.muxer != "matroska"):
             return f"it needs {self._other_kind(stream) or 'a kind of file that is not written'}"
         text = (
             stream.type == "subtitle" and (codec := stream.codec_context) and codec.codec.text_sub
         )
-        timed = stream.type != "attachment" and not _is_cover(stream)
+        timed = stream.type != "attachment"
         return "it cannot be cut" if self.removing and timed and not text else ""
 
     def _fits(self, stream: Stream, muxer: str | None = None) -> bool:

@@ -81,6 +81,8 @@ def detect_batch(
             if labels is True or (labels and Path(labels).is_dir()):
                 # A video and its sound share one label file, and one ELAN file.
                 own = twins_of(inputs.media)
+                for twin in (r for r in inputs.recordings if r.name not in own and not r.meeting):
+                    log.note(f"{twin.name}: passed over for a file of the same name and length")
                 inputs.recordings = [r for r in inputs.recordings if r.name in own]
             listed = [Listed(recording, "") for recording in inputs.recordings]
             parts, count = lambda: iter([listed]), len(listed)
