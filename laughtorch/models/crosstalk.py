@@ -14,6 +14,11 @@ SILENT_DB = -150.0
 ACTIVE_DB = 6.0  # this far over its noise floor, a microphone is active
 MAX_RATIO = 5.0  # nats a frame; log-likelihood ratios are clipped here before channels are compared
 FLOOR_QUANTILE, LOUD_QUANTILE, COUPLING_QUANTILE = 0.1, 0.85, 0.15
+MAX_ONSET_DB = 3.0  # so that a faint leak counts as much as the wearer's own voice
+ONSET_HOP = 512  # samples; finer frames are pooled to about this
+JITTER = 2  # frames of that size: echoes and rounding move a lag this far
+# Onsets are shared from this many standard deviations of chance, or from this correlation.
+BEYOND_CHANCE, ALIKE = 4.0, 0.5
 
 
 class FrameEnergy(FrameLink):
@@ -46,6 +51,8 @@ class Crosstalk(Link):
     ratio is laughter's log-likelihood ratio less the penalty, from 0 to 5. Its term is for a
     neighbour's laugh under the wearer's own speech, which clears the margin but sounds less like
     laughter than at its source.
+
+    j ranges only over the microphones that share sound with i, so a call's ends are left alone.
     """
 
     def __init__(
@@ -77,6 +84,8 @@ class Crosstalk(Link):
         noise = 10 ** (floor[:, None] / 10)
         level = 10 * torch.maximum(power - noise, noise / 2).log10()
         coupling = _coupling(level[:, :: reach + 1], audible[:, :: reach + 1], floor, self.margin)
+        apart = ~_share_sound(onsets(energy, max(round(ONSET_HOP / hop), 1)))
+        coupling = coupling.masked_fill(apart, -torch.inf)
         leakage = torch.full_like(level, -torch.inf)
         for source, gains in enumerate(coupling):
             inactive = level[source] < floor[source] + ACTIVE_DB
@@ -86,7 +95,8 @@ class Crosstalk(Link):
         ratio = log_likelihood[..., laughing].amax(2) - log_likelihood[..., ~laughing].amax(2)
         own = ((ratio - penalty) * audible).clamp(0, MAX_RATIO)
         own = functional.avg_pool1d(own, 2 * reach + 1, 1, reach)
-        deficit = (own.amax(dim=0) - own).clamp(max=self.caution)
+        surest = torch.stack([own[~others].amax(dim=0) for others in apart])
+        deficit = (surest - own).clamp(max=self.caution)
         return log_likelihood - (penalty + deficit)[..., None] * laughing
 
 
@@ -95,7 +105,7 @@ def on_one_clock(
 ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
     """Move the channels in `positions` to a common clock, as `Crosstalk`'s first three inputs.
 
-    A channel is silent until it begins. Also returns each one's positions in the result.
+    A channel is silent until it begins, and where it skips. Also returns their positions in it.
     """
     start = min(int(own[0]) for own in positions.values())
     moved = [torch.from_numpy(own - start).to(energy.device) for own in positions.values()]
@@ -103,7 +113,35 @@ def on_one_clock(
     clock = torch.arange(int(lengths.max()), device=energy.device)
     frames = torch.stack([torch.searchsorted(own, clock, right=True) - 1 for own in moved])
     at = frames.new_tensor(list(positions))[:, None], frames
-    return log_likelihood[at], energy[at].masked_fill(frames < 0, SILENT_DB), lengths, moved
+    behind = clock - torch.stack([own[row] for own, row in zip(moved, frames, strict=True)])
+    absent = (frames < 0) | (behind > 1)  # drift skips single frames
+    return log_likelihood[at], energy[at].masked_fill(absent, SILENT_DB), lengths, moved
+
+
+def onsets(energy: Tensor, pooled: int) -> Tensor:
+    """Return the change over two frames in (channels, frames) `energy`, once `pooled`, in dB.
+
+    A sound that leaks between microphones makes these changes agree.
+    """
+    power = functional.pad(10 ** (energy / 10), (0, -energy.shape[1] % pooled))
+    level = 10 * power.unflatten(1, (-1, pooled)).mean(dim=2).log10()
+    heard = torch.minimum(level[:, 2:], level[:, :-2]) > SILENT_DB + 1
+    change = (level[:, 2:] - level[:, :-2]).clamp(-MAX_ONSET_DB, MAX_ONSET_DB) * heard
+    change -= change.sum(dim=1, keepdim=True) / heard.sum(dim=1, keepdim=True).clamp(min=1)
+    return functional.pad(change * heard, (2, 0))
+
+
+def _share_sound(changes: Tensor) -> Tensor:
+    """Tell for each pair of channels whether their (channels, frames) onsets agree."""
+    norms = changes.norm(dim=1)
+    shared = torch.eye(len(changes), dtype=torch.bool, device=changes.device)
+    for lag in range(JITTER + 1):
+        moved = changes.roll(lag, 1)
+        chance = (changes.square() @ moved.square().T).sqrt()
+        # A clip has too few onsets to beat chance by much, however well they agree.
+        enough = torch.minimum(BEYOND_CHANCE * chance, ALIKE * norms * norms[:, None])
+        shared |= changes @ moved.T > enough
+    return shared | shared.T
 
 
 def _quantile(values: Tensor, counted: Tensor, share: float) -> Tensor:
@@ -124,8 +162,22 @@ def _coupling(level: Tensor, audible: Tensor, floor: Tensor, margin: float) -> T
     ]
     coupling = torch.stack(rows).nan_to_num(-torch.inf)
     # Microphones that pick up only one person, or everyone equally, would suppress each other.
-    # The one with the best SNR, or failing that the loudest, keeps the laugh.
+    # A person's own keeps the laugh; failing that the one with the best SNR, or the loudest.
+    distance = -(coupling + coupling.T)
     strength = 10 * (10 ** (level / 10)).mean(dim=1).log10()
-    priority = strength - floor + strength / 4
-    mutual = coupling + coupling.T > -2 * margin
+    priority = 10 * _detour(distance, margin) + strength - floor + strength / 4
+    mutual = distance < 2 * margin
     return coupling.masked_fill(mutual & (priority >= priority[:, None]), -torch.inf)
+
+
+def _detour(distance: Tensor, margin: float) -> Tensor:
+    """Measure how far each channel is from lying between two others: (channels,) dB, to `margin`.
+
+    `distance` is (channels, channels): the dB that sound loses from one to another and back. From
+    one person's microphone to another's, it is far longer by way of a third person's. It is no
+    longer by way of a mix or a room's microphone, which hears both.
+    """
+    others = ~torch.eye(len(distance), dtype=torch.bool, device=distance.device)
+    counted = (distance > margin) & distance.isfinite() & others[:, :, None] & others[:, None]
+    detours = distance[:, :, None] + distance[:, None] - distance  # (by way of, from, to)
+    return torch.where(counted, detours, margin).amin(dim=(1, 2)).clamp(max=margin)

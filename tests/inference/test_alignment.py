@@ -1,6 +1,7 @@
 """Synthetic meetings whose offsets are known, as frame energies and as audio."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ import torch
 import laughtorch
 from laughtorch.inference.alignment import HOP, align, meeting_offsets
 from laughtorch.inference.options import Options
+from laughtorch.io.audio import open_recording
 from laughtorch.recording import Recording
 from tests.toy import RATE, save, scene, toy_detector
 
 STEP = HOP / RATE
+MEETING = Path(__file__).parents[2] / "examples/meeting"
 
 
 def room(seconds, people=3, seed=0):
@@ -115,6 +118,24 @@ def test_a_paused_recorder_is_reported():
     a, b, _ = room(900)
     found = placed(a, np.concatenate([cut(b, 8, 650), cut(b, 700)]))[1]
     assert found.offset == 8 and "falls out of step" in found.note
+    assert found.note.endswith(("it lacks 50.0 s at 10:41", "it lacks 50.0 s at 10:42"))
+
+
+@pytest.mark.parametrize("edited", range(3))
+@pytest.mark.parametrize(
+    "cuts", [[(15, 8)], [(70, 8)], [(70, 0.4)], [(125, 8)], [(40, 3), (90, 20)]]
+)
+def test_a_cut_is_followed_in_whichever_recording_has_it(cuts, edited):
+    energies = room(150)
+    kept = [np.arange(energies.shape[1]) for _ in energies]
+    lost = np.concatenate([cut(kept[0], start, start + seconds) for start, seconds in cuts])
+    kept[edited] = np.delete(kept[0], lost)
+    found = placed(*(energy[frames] for energy, frames in zip(energies, kept, strict=True)))
+    assert offsets(found) == [0, 0, 0]
+    assert [bool(p.note) for p in found] == [number == edited for number in range(3)]
+    assert [by for _, by in found[edited].skips] == pytest.approx([s for _, s in cuts], abs=0.07)
+    for placement, true in zip(found, kept, strict=True):
+        assert (np.abs(placement.positions(len(true), HOP) - true) > 1).sum() * STEP < 2
 
 
 @cache
@@ -140,6 +161,42 @@ def test_a_laugh_goes_to_who_laughed_in_each_files_own_time():
     first, second = detected(ann[9 * RATE :], bob[: 70 * RATE])
     assert times(first) == [11, 12, 51, 52] and times(second) == [40, 41, 60, 61]
     assert offsets([first, second]) == [0, -9] and second.note.endswith(" s before 0")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_laughs_on_both_sides_of_a_cut_go_to_who_laughed(order):
+    ann, bob = microphones()
+    ann, bob = detected(*(ann, np.delete(bob, slice(28 * RATE, 36 * RATE)))[::order])[::order]
+    assert times(ann) == [20, 21, 60, 61] and times(bob) == [32, 33, 52, 53]
+    assert not ann.note and "it lacks 8.0 s" in bob.note and "began" not in bob.note
+
+
+@pytest.mark.parametrize("mixes", [[[1, 1, 1]], [[1, 0.3, 0.1], [0.1, 0.3, 1]]])
+def test_a_mix_beside_the_tracks_changes_no_ones_count(mixes):
+    tracks = np.stack([open_recording(path).read() for path in sorted(MEETING.glob("*.opus"))])
+    mixed = (np.float32(mixes) / 3 @ tracks).T
+    found = laughtorch.detect_files([*tracks, mixed], Options(meeting=True), sample_rate=RATE)
+    assert [len(own.laughs) for own in found] == [5, 6, 6, 0]
+
+
+@pytest.mark.parametrize("gated", [False, True])
+@pytest.mark.parametrize("one_file", [False, True])
+def test_the_ends_of_a_call_keep_the_laugh_that_they_share(one_file, gated):
+    loud = scene(20, [(2, 4, 0.1), (10, 13, 0.9)], seed=1)
+    quiet = scene(20, [(5, 8, 0.9), (11, 12, 0.05)], seed=2)
+    if gated:  # to digital silence, soon after each sound
+        loud[14 * RATE :] = quiet[: 4 * RATE] = quiet[13 * RATE :] = 0
+    call = [np.stack([loud, quiet])] if one_file else [loud, quiet]
+    settings = {"model": toy_detector(), "sample_rate": RATE}
+    together, alone = (
+        [
+            s.interval
+            for own in laughtorch.detect_files(call, options, **settings)
+            for s in own.laughs
+        ]
+        for options in (Options(meeting=True), Options(channels="each"))
+    )
+    assert together == alone and together[-1] == pytest.approx((11, 12), abs=0.1)
 
 
 def test_a_stranger_keeps_the_laugh_that_falls_under_anothers():

@@ -9,8 +9,11 @@ HOP, TURN = 512, 60  # samples, frames
 LAUGHING = torch.tensor([True, False])
 
 
-def credited(turns, gains, device, leak=-22.0, noise=-45.0, lengths=None):
-    """For each turn, given as (who sounds, is it laughter), the channels that keep a laugh."""
+def credited(turns, gains, device, leak=-22.0, noise=-45.0, lengths=None, mix=None):
+    """For each turn, given as (who sounds, is it laughter), the channels that keep a laugh.
+
+    A `mix` is a further channel, with so much of each one's power.
+    """
     voices = torch.zeros(len(gains), 2 * TURN * len(turns))
     heard_as_laughter = torch.full_like(voices, -8.0)
     for number, (people, laughter) in enumerate(turns):
@@ -18,8 +21,11 @@ def credited(turns, gains, device, leak=-22.0, noise=-45.0, lengths=None):
         voices[people, during] = 1
         heard_as_laughter[:, during] = 6 if laughter else -8
     power = voices + 10 ** (leak / 10) * (voices.sum(dim=0) - voices) + 10 ** (noise / 10)
+    if mix:
+        power = torch.cat([power, torch.tensor([mix], dtype=power.dtype) @ power])
+        gains, heard_as_laughter = [*gains, 0], heard_as_laughter[[0] * len(power)]
     energy = 10 * power.log10() + torch.tensor(gains)[:, None]
-    emitted = torch.stack([heard_as_laughter, torch.zeros_like(voices)], dim=2)
+    emitted = torch.stack([heard_as_laughter, torch.zeros_like(power)], dim=2)
     lengths = torch.tensor(lengths or [voices.shape[1]] * len(gains))
     given = (part.to(device) for part in (emitted, energy, lengths, LAUGHING))
     revised = Crosstalk()(*given, HOP).cpu()
@@ -52,6 +58,14 @@ def test_a_microphone_that_stops_early_changes_nothing_after(device):
     turns = [([0], False), ([1], False), ([2], False), ([0], True), ([1], True)]
     found = credited(turns, [0, 0, 0], device, lengths=[600, 600, 360])
     assert found == [[], [], [], [0], [1]]
+
+
+@pytest.mark.parametrize("mix", [[1, 1, 1], [10, 10, 10], [1, 0.1, 0.01]])
+def test_a_mix_takes_no_ones_laugh(mix, device):
+    talk = [([person], False) for person in range(3)]
+    laughs = [[0], [1], [2], [0, 2]]
+    turns = 2 * talk + [(people, True) for people in laughs]
+    assert credited(turns, [0, 0, 0], device, leak=-16, mix=mix) == [[]] * 6 + laughs
 
 
 def test_frame_energy_of_a_sine_with_an_offset():
