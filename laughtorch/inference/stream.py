@@ -1,9 +1,12 @@
 """The online detector of the paper's §6: laughs from live audio, at a fixed delay."""
 
+import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,18 +14,20 @@ from torch import Tensor
 
 from laughtorch.blocks import joined
 from laughtorch.detector import SHORTEST, Detector, DetectorState
-from laughtorch.detector.segmentation import SLIVER, Segmentation, segment_numbers
+from laughtorch.detector.emissions import Emissions
+from laughtorch.detector.segmentation import Segmentation
 from laughtorch.errors import InputError
-from laughtorch.hmm.viterbi import DecoderState
 from laughtorch.inference.devices import open_detector
 from laughtorch.inference.options import Options
 from laughtorch.io.audio import resample
+from laughtorch.links import full_lengths
 from laughtorch.recording import Recording
 from laughtorch.timeline import (
     LAUGHTER,
     SAMPLE_RATE,
     Seconds,
     Segment,
+    crop,
     join,
     to_frames,
     to_samples,
@@ -34,17 +39,45 @@ SPARE: Seconds = 0.025  # of that, for resampling and computing
 # The model always runs on blocks of one size, so how the input was cut changes no digit. It is the
 # first of these, in samples, that the model's look-ahead leaves time for.
 BLOCKS = (7680, 4096)
-HELD: Seconds = 60.0  # of audio, for a scorer that measures it
+LATE: Seconds = 0.5  # a laugh that comes to light longer after its time to be given out is lost
+HELD: Seconds = 60.0  # so much of the past is decoded again after each block,
+RESCORED: Seconds = 5.0  # and its segments that end this near the time to decide are scored again
+
+
+@dataclass(frozen=True, slots=True)
+class LiveLaugh(Segment):
+    """A laugh of a stream, or the rest of one that seemed to have ended."""
+
+    continues: bool = False  # it is more of its channel's last laugh, and starts where that ended
+
+    def to_dict(self) -> dict[str, Any]:
+        return Segment.to_dict(self) | ({"continues": True} if self.continues else {})
 
 
 @dataclass
-class _Open:
-    """What one channel has not yet finished."""
+class _Progress:
+    """How far one channel's laughs have been given out."""
 
-    start: int  # the first frame of its latest segment
-    sums: np.ndarray  # (classes,) log-likelihoods of that segment's decided frames
-    laugh: Segment | None = None  # has ended, but that segment may prove to be more of it
-    reported: Seconds = 0.0  # the end of the last laugh given out
+    reported: Seconds = -math.inf  # the end of the last
+    running: Sequence[Segment] = ()  # the parts of one that had begun, and not ended
+
+    def advance(self, segments: list[Segment], before: Seconds, now: Seconds) -> list[LiveLaugh]:
+        """Return the laughs that end from `before` to `now`, given the latest `segments`."""
+        parts = crop(self.running, 0, segments[0].start)
+        parts += [segment for segment in segments if segment.label == LAUGHTER]
+        # A laugh that was held back, or has only just come to light, ends where the wait did.
+        since = min([before - LATE, *(part.start for part in self.running)])
+        laughs, self.running = [], ()
+        for laugh in join(parts):
+            start, end = max(laugh.start, self.reported), max(laugh.end, before)
+            if end > now:
+                self.running = [s for s in parts if laugh.start <= s.start < now]
+                break
+            if laugh.end > max(since, start):
+                scored = LAUGHTER, laugh.score, laugh.llr, laugh.channel
+                laughs.append(LiveLaugh(start, end, *scored, continues=start == self.reported))
+                self.reported = end
+        return laughs
 
 
 class Stream:
@@ -52,7 +85,8 @@ class Stream:
 
     Memory is constant, and the sizes of the chunks make no difference. Each of the `channels` is
     analysed separately. `model`, `device` and `threshold` are as for `detect`, and so are the
-    laughs, but for what has to be decided before the audio that would settle it has come.
+    laughs, but for what has to be decided before the audio that would settle it has come. A laugh
+    that proves to go on after it was given out comes in a further piece, which `continues` it.
     """
 
     def __init__(
@@ -69,11 +103,11 @@ class Stream:
         if not 1 <= channels <= 256:
             raise InputError(f"channels: {channels} is not from 1 to 256")
         self.channels, self.detector = channels, open_detector(model, device)
-        hop, doubts = self.detector.hop, self.detector.doubts
+        hop = self.detector.hop
         for self._block in BLOCKS:
             backlog = self._backlog()
             self._lag = (to_samples(MAX_DELAY - SPARE) - backlog) // hop
-            if self._lag >= 0:
+            if self._lag > 0:  # a laugh has ended only once a later frame shows it
                 break
         else:
             name = "the model" if isinstance(model, Detector) else model
@@ -86,20 +120,14 @@ class Stream:
             self._resampler = Resampler(sample_rate, channels)
         self._waiting = np.zeros((channels, 0), np.float32)  # less than a block
         self._recent: deque[np.ndarray] = deque(maxlen=to_samples(HELD) // self._block)
-        self._samples = self._frames = 0  # taken in, and decided
+        self._held = self.detector.silence([0] * channels).log_likelihood  # the latest frames'
+        self._samples = self._frames = self._decided = 0  # taken in, scored, and frames decided
         self._state: DetectorState | None = None
-        self._undecided: DecoderState | None = None
-        # The best path and each biased one are decoded as one batch, of (paths × channels) rows.
-        laughter, classes = self.detector.decoder.laughter_states, self.detector.decoder.classes
-        biases = torch.tensor([0, *doubts], dtype=torch.float64, device=laughter.device)
-        self._biases = biases[:, None, None, None] * laughter
-        self._past = laughter.new_zeros(len(biases) * channels, 0, dtype=torch.int64)
-        self._reach = 1 + len(doubts) * to_frames(SLIVER, hop)  # frames that bear on a boundary
-        self._open = [_Open(0, np.zeros(len(classes))) for _ in range(channels)]
+        self._progress = [_Progress() for _ in range(channels)]
         self._audible = np.zeros(channels, dtype=bool)
         self._finished = False
 
-    def push(self, chunk: np.ndarray | Tensor) -> list[Segment]:
+    def push(self, chunk: np.ndarray | Tensor) -> list[LiveLaugh]:
         """Take a `chunk` of (samples,), (channels, samples) or the transpose; give final laughs."""
         audio = np.atleast_2d(chunk.numpy(force=True) if isinstance(chunk, Tensor) else chunk)
         audio = audio if len(audio) == self.channels else audio.T
@@ -108,7 +136,7 @@ class Stream:
         audio = resample(audio, SAMPLE_RATE)  # only scales and checks
         return self._take(self._resampler.push(audio) if self._resampler else audio)
 
-    def finish(self) -> list[Segment]:
+    def finish(self) -> list[LiveLaugh]:
         """End the stream, and give the laughs that were still undecided."""
         laughs = self._take(self._resampler.flush() if self._resampler else self._waiting[:, :0])
         self._finished = True
@@ -116,7 +144,7 @@ class Stream:
             return []
         return laughs + self._step(self._waiting, last=True)
 
-    def _take(self, audio: np.ndarray) -> list[Segment]:
+    def _take(self, audio: np.ndarray) -> list[LiveLaugh]:
         if self._finished:
             raise InputError("stream: has been finished; start a new one")
         audio = np.concatenate([self._waiting, audio], axis=1)
@@ -126,88 +154,41 @@ class Stream:
         return [laugh for block in blocks for laugh in self._step(block, last=False)]
 
     @torch.inference_mode()
-    def _step(self, block: np.ndarray, last: bool) -> list[Segment]:
+    def _step(self, block: np.ndarray, last: bool) -> list[LiveLaugh]:
         self._recent.append(block)
         self._samples += block.shape[1]
         self._audible |= block.any(axis=1)
         emissions, self._state = self.detector.step(torch.from_numpy(block), self._state, last)
-        if emissions.log_likelihood.shape[1]:
-            biased = (emissions.log_likelihood + self._biases).flatten(0, 1)
-            self._undecided = self.detector.decoder.extend(biased, self._undecided)
-        if self._undecided is None:
+        hop, scores = self.detector.hop, emissions.log_likelihood
+        self._held = torch.cat([self._held, scores], dim=1)[:, -to_frames(HELD, hop) :].clone()
+        self._frames += scores.shape[1]
+        decided = self._frames - (0 if last else self._lag)
+        if decided <= self._decided and not last:
             return []
-        count = self._undecided.leaders.shape[1] - (0 if last else self._lag)
-        if count <= 0 and not last:
-            return []
-        paths, past = torch.cat([self._past, self._undecided.best_path()], 1), self._past.shape[1]
-        scores = self._undecided.by_class[: self.channels].cpu().numpy()
-        decided, laughs = paths[:, max(past - 1, 0) : past + count], []
-        if last or any(own.laugh for own in self._open) or (decided != decided[:, :1]).any():
-            laughs = self._close_segments(paths, scores, count, last)
-        else:
-            for own, frames in zip(self._open, scores, strict=True):
-                own.sums += frames[:count].sum(axis=0)
-        self._past = paths[:, max(past + count - self._reach, 0) : past + count]
-        self._undecided, self._frames = self._undecided.after(count), self._frames + count
-        return laughs
+        before, self._decided = to_seconds(self._decided * hop), decided
+        now = to_seconds(decided * hop)
+        rows = zip(self._progress, self._segments(before - RESCORED), self._audible, strict=True)
+        laughs = (own.advance(segments, before, now) for own, segments, heard in rows if heard)
+        return sorted(chain.from_iterable(laughs), key=lambda laugh: laugh.end)
 
-    def _close_segments(
-        self, paths: Tensor, scores: np.ndarray, count: int, last: bool
-    ) -> list[Segment]:
-        """Score the segments that end in the next `count` frames, and give the finished laughs.
-
-        `scores` are the (channels, frames, classes) log-likelihoods of all undecided frames, and
-        `paths` the states up to their end. Each channel's open segment is scored too, as far as
-        those frames show it, to tell whether a laugh goes on.
-        """
-        decoder, hop, first = self.detector.decoder, self.detector.hop, self._frames
-        numbers = segment_numbers(decoder, paths.split(self.channels), hop).cpu().numpy()
-        begins = np.diff(numbers, prepend=numbers[:, :1])[:, self._past.shape[1] :] != 0
-        bounds, means = [], []
-        for channel, (own, frames) in enumerate(zip(self._open, scores, strict=True)):
-            cuts = [*np.flatnonzero(begins[channel]).tolist(), len(frames)]
-            for start, end in pairwise([own.start - first, *cuts]):
-                own.sums = own.sums if start == own.start - first else 0 * own.sums
-                own.start = first + start
-                bounds.append((channel, own.start * hop, min((first + end) * hop, self._samples)))
-                means.append((own.sums + frames[max(start, 0) : end].sum(axis=0)) / (end - start))
-                if end >= count:
-                    own.sums = own.sums + frames[max(start, 0) : count].sum(axis=0)
-                    break
-        laughs = []
-        for own, segments in zip(self._open, self._score(bounds, means), strict=True):
-            for segment in segments:
-                if segment.label != LAUGHTER:
-                    laughs += self._release(own)
-                elif last or segment is not segments[-1]:
-                    segment = replace(segment, start=max(segment.start, own.reported))
-                    (own.laugh,) = join([own.laugh or segment, segment])
-            laughs += self._release(own) if last else []
-        return sorted((s for s in laughs if self._audible[s.channel]), key=lambda s: s.end)
-
-    def _release(self, own: _Open) -> list[Segment]:
-        """A channel's waiting laugh, if any. If it was held back, it ends where the wait did."""
-        if own.laugh is None:
-            return []
-        own.reported = max(own.laugh.end, to_seconds(self._frames * self.detector.hop))
-        laugh, own.laugh = replace(own.laugh, end=own.reported), None
-        return [laugh]
-
-    def _score(
-        self, bounds: list[tuple[int, int, int]], means: list[np.ndarray]
-    ) -> list[list[Segment]]:
-        """`Detector.score`, with as much of each segment's audio as is still held."""
-        held = Recording("stream", lambda: [joined(list(self._recent))])
+    def _segments(self, since: Seconds) -> list[list[Segment]]:
+        """Decode the frames held, and score each channel's segments that end after `since`."""
+        hop, frames = self.detector.hop, full_lengths(self._held)
+        first = (self._frames - self._held.shape[1]) * hop
+        samples = torch.full_like(frames, self._samples - first)
+        bounds, means, _ = self.detector.decode(Emissions(self._held, frames, samples))
+        bounds = bounds + bounds.new_tensor([0, first, first])
+        wanted = bounds[:, 2] > to_samples(since)
+        # A scorer that listens gets as much of each segment's audio as is still held.
+        audio = Recording("stream", lambda: [joined(list(self._recent))])
         dropped = self._samples - sum(block.shape[1] for block in self._recent)
-        shifted = (np.array(bounds) - (0, dropped, dropped)).clip(min=0)
-        found = Segmentation(torch.from_numpy(shifted), self._biases.new_tensor(np.stack(means)))
-        scored = self.detector.score(
-            found, list(map(held.channel, range(self.channels))), self.threshold
-        )
-        times = ((to_seconds(start), to_seconds(end)) for _, start, end in bounds)
+        shifted = (bounds[wanted] - bounds.new_tensor([0, dropped, dropped])).clamp(min=0)
+        found = Segmentation(shifted, None if means is None else means[wanted])
+        channels = list(map(audio.channel, range(self.channels)))
+        times = (map(to_seconds, pair) for pair in bounds[wanted, 1:].tolist())
         return [
-            [Segment(*next(times), s.label, s.score, s.llr, s.channel) for s in row]
-            for row in scored
+            [replace(s, start=start, end=end) for s, (start, end) in zip(row, times, strict=False)]
+            for row in self.detector.score(found, channels, self.threshold)
         ]
 
     @torch.inference_mode()

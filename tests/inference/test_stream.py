@@ -5,14 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import laughtorch
-from laughtorch import Detector, InputError, Stream
+from laughtorch import Detector, InputError, Stream, Viterbi
 from laughtorch.corpora.demo import demo
 from laughtorch.features.logmel import LogMel, MelContrast
+from laughtorch.io.audio import open_recording
 from laughtorch.links import Chain
 from laughtorch.metrics.evaluation import evaluate
-from tests.toy import RATE, scene, spans, toy_detector
+from tests.toy import HOP, RATE, scene, spans, toy_detector
 
 STORED = Path(__file__).parents[1] / "stored"
 LAUGHS = [(0, 0.6), (1.37, 2.11), (3, 4.43), (5.2, 5.81), (8, 9)]
@@ -82,6 +84,32 @@ def test_at_the_usual_delay_they_are_nearly_the_same(threshold):
     offline = laughtorch.detect(audio, RATE, threshold=threshold)
     assert evaluate([offline], [live], [[(0, 120)]], replicates=0).figures["f1"] > 0.9
     assert all(earlier.end <= later.start for earlier, later in pairwise(live))
+
+
+def test_a_laugh_that_proves_to_go_on_is_continued():
+    """No lag shows that a pause of 3 s is too short to pay for two changes of class."""
+    toy = toy_detector()
+    audio = scene(20, [(1, 5), (8, 12)])
+    scores = toy.observe(torch.from_numpy(audio)[None]).log_likelihood[0]
+    pause = float((scores[:, 1] - scores[:, 0])[round(5 / HOP) : round(8 / HOP)].sum())
+    model = Detector(toy.features, toy.emissions, Viterbi(toy.decoder.classes, penalty=0.6 * pause))
+    (whole,) = laughtorch.detect(audio, RATE, model=model)
+    first, rest = streamed(audio, 5000, model=model)
+    assert (first.start, first.end) == (whole.start, rest.start) and rest.end >= whole.end
+    assert "continues" not in first.to_dict() and rest.to_dict()["continues"] is True
+
+
+@pytest.mark.parametrize("threshold", [None, 0.05])
+@pytest.mark.parametrize("name", ["hkcancor-d2", "hkcancor-m", "icsi-Bro017-excerpts"])
+def test_real_talk_has_as_many_laughs_as_detect_finds(data, name, threshold):
+    audio = open_recording(data / f"more/conversation/{name}.opus").read()
+    live = streamed(audio, 5000, model="tcn", threshold=threshold)
+    offline = laughtorch.detect(audio, RATE, threshold=threshold)
+    assert sum(not laugh.continues for laugh in live) == len(offline) > 0
+
+
+def test_a_laugh_may_outlast_what_is_held():
+    assert spans(streamed(scene(75, [(2, 72)]), 5000)) == pytest.approx([2, 72], abs=0.1)
 
 
 def test_a_model_that_looks_too_far_ahead_is_refused():
