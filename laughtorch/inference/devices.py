@@ -1,7 +1,8 @@
 """Opening a model on the device that suits the job."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -30,7 +31,18 @@ def open_detector(
         if device is None and sum(map(size_of, recordings)) >= GPU_FROM_BYTES and cuda_works():
             device = "cuda"
     model.require_emissions()
-    return model.for_inference(None if device is None else _tried(device))
+    with room_on(device or model.device):
+        return model.for_inference(None if device is None else _tried(device))
+
+
+@contextmanager
+def room_on(device: str | torch.device) -> Iterator[None]:
+    """Raise `InputError` if `device` runs out of memory."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        cause = "is out of memory; free some, take a smaller model, or give `device=cpu`"
+        raise InputError(f"device {device}: {cause}") from error
 
 
 @cache

@@ -24,6 +24,7 @@ from laughtorch.detector.emissions import Emissions
 from laughtorch.errors import InputError
 from laughtorch.inference.alignment import align
 from laughtorch.inference.channels import Channel, distinct
+from laughtorch.inference.devices import room_on
 from laughtorch.inference.options import Options
 from laughtorch.inference.postprocessing import post_process
 from laughtorch.io.paths import size_of
@@ -101,12 +102,13 @@ class Engine:
         """The outcomes of one worker's task, which is one meeting if there are meetings."""
         outcomes: list[Outcome] = []
         limit = np.inf if self.options.meeting else self._size(POOL)
-        for pool in batched(map(self.read, recordings), _samples, limit):
-            self.decode([(item.recording, channel) for item in pool for channel in item.channels])
-            outcomes += [
-                error or post_process(recording, channels, self.options, self.detector.hop)
-                for recording, channels, error in pool
-            ]
+        with room_on(self.detector.device):
+            for pool in batched(map(self.read, recordings), _samples, limit):
+                self.decode([(item.recording, own) for item in pool for own in item.channels])
+                outcomes += [
+                    error or post_process(recording, channels, self.options, self.detector.hop)
+                    for recording, channels, error in pool
+                ]
         return outcomes
 
     def read(self, recording: Recording) -> Reading:

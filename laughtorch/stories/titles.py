@@ -18,7 +18,7 @@ import numpy as np
 from laughtorch.stories.corpora.renderings import FILLERS
 from laughtorch.timeline import Seconds
 from laughtorch.transcripts import Transcript
-from laughtorch.transcripts.cues import UNSPACED
+from laughtorch.transcripts.cues import NO_SPACE, UNSPACED
 
 CONTENT, ARTICLE, JOINER, OTHER = range(4)  # the roles of words
 COMMONEST = 20  # a language's list fits if it has half of so many most frequent terms
@@ -69,6 +69,11 @@ def titles_of(words: Transcript, boundaries: Sequence[int]) -> list[str]:
                 best, place = score, span
         used.add(tuple(index[place].tolist()))
         taken[index[place]] = TAKEN
+        # Where syllables stand in for words, only a space surely ends one.
+        while first < place.start and words.text[place.start - 1].endswith(NO_SPACE):
+            place = slice(place.start - 1, place.stop)
+        while 0 < place.stop < stop and words.text[place.stop - 1].endswith(NO_SPACE):
+            place = slice(place.start, place.stop + 1)
         title = _AROUND.sub("", words[place].joined())
         # A word with a capital of its own, such as iPhone, is left as it is.
         titles.append(title[:1].upper() + title[1:] if title.partition(" ")[0].islower() else title)

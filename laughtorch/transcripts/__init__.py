@@ -12,7 +12,7 @@ import numpy as np
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
 from laughtorch.timeline import Interval, Seconds
-from laughtorch.transcripts.cues import UNSPACED
+from laughtorch.transcripts.cues import NO_SPACE, UNSPACED
 
 # How far past the sound's end a recogniser may time a cue's start, and its end.
 START_SLACK, END_SLACK = 5.0, 60.0
@@ -115,5 +115,6 @@ class Transcript:
         return np.where(nearer_before, before, after)
 
     def joined(self) -> str:
-        """Return the words as running text, without spaces between Han or kana words."""
-        return _NEEDLESS_SPACE.sub("", " ".join(self.text))
+        """Return the words as running text, without spaces where their script has none."""
+        text = " ".join(self.text).replace(f"{NO_SPACE} ", "").removesuffix(NO_SPACE)
+        return _NEEDLESS_SPACE.sub("", text)

@@ -13,12 +13,14 @@ from laughtorch.timeline import Seconds
 
 # Kana and Han characters: scripts that put no spaces between words.
 UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+# A zero-width space ends a word that the next follows at once, where a space would end a phrase.
+NO_SPACE = "\u200b"
 TOUCHING: Seconds = 0.1  # a shorter gap between two cues is none
 FASTEST, SLOWEST = 0.008, 20.0  # seconds a word, beyond which nobody speaks
 OUTLINE_WORDS = 20  # so few words in long phrases may be titles, and not speech
 
 _SPACED = re.compile(r" \S")
-_JOINT = re.compile(f"[^\\s{UNSPACED}]{{2}}")
+_JOINT = re.compile(f"[^\\s{NO_SPACE}{UNSPACED}]{{2}}")
 
 
 def continuations(cues: Sequence[Cue]) -> list[bool]:

@@ -9,7 +9,7 @@ from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import json_text
 from laughtorch.timeline import Seconds
 from laughtorch.transcripts import Transcript, ends_sentence
-from laughtorch.transcripts.cues import UNSPACED
+from laughtorch.transcripts.cues import NO_SPACE, UNSPACED
 
 LINE = 42  # columns in a line of subtitles; a cue has two
 LONGEST_CUE: Seconds = 7.0
@@ -21,14 +21,19 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 def as_whisper_json(words: Transcript) -> str:
     """Encode `words` as Whisper does when it is asked for word times."""
     segments = []
+    follows = (before.endswith(NO_SPACE) for before in ["", *words.text])
     for number, phrase in enumerate(_phrases(words)):
         timed = zip(phrase.text, phrase.start.tolist(), phrase.end.tolist(), strict=True)
         listed = [
-            {"word": " " * (not _UNSPACED.match(text)) + text, "start": start, "end": end}
-            for text, start, end in timed
+            {
+                "word": " " * (not (close or _UNSPACED.match(text))) + text,
+                "start": start,
+                "end": end,
+            }
+            for (text, start, end), close in zip(timed, follows, strict=False)
         ]
         span = {"start": listed[0]["start"], "end": listed[-1]["end"]}
-        text = "".join(word["word"] for word in listed)
+        text = "".join(word["word"] for word in listed).replace(NO_SPACE, "")
         segments.append({"id": number, **span, "text": text, "words": listed})
     return json_text({"text": "".join(s["text"] for s in segments), "segments": segments})
 

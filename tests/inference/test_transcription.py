@@ -1,6 +1,9 @@
 import itertools
+import json
+import re
 import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,15 +12,20 @@ import torch
 from nltk import edit_distance
 
 from laughtorch.errors import InputError
+from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.transcription import Transcriber, decoding
 from laughtorch.inference.transcription.timing import split_words, token_edges
 from laughtorch.inference.transcription.windows import HOP, STEP, speech_windows
 from laughtorch.io.audio import open_recording
 from laughtorch.io.media import Media
 from laughtorch.recording import Recording
-from laughtorch.transcripts import term_of
+from laughtorch.stories.titles import titles_of
+from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.reading import read_transcript
+from laughtorch.transcripts.writing import as_whisper_json
 from tests.whisper import tiny_whisper
+
+SHOW = Path(__file__).parents[2] / "examples/show.mp4"
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +141,95 @@ def test_only_the_intervals_are_transcribed(transcriber, talk):
     words = transcriber(recording, [(9.0, 12.3), (100.0, 130.0)])
     assert "acoustic" in terms(words) and words.start[0] > 9 and words.end[-1] <= 12.3
     assert not len(transcriber(recording, []))
+
+
+def show(start, end):
+    return open_recording(SHOW).read()[round(start * 16_000) : round(end * 16_000)]
+
+
+@pytest.mark.parametrize("gain", [0.25, 0.5])  # 2 dB under the talk, and 4 dB over it
+def test_talk_under_a_laugh_is_kept(transcriber, gain):
+    talk, laugh = show(34.3, 55.3), show(55.3, 59.9)
+    found = transcriber(Recording.from_samples("", talk + gain * np.resize(laugh, len(talk))))
+    said = read_transcript(SHOW.with_suffix(".srt"))
+    said = said[(said.start > 34.3) & (said.start < 55.3)]
+    # whisper-tiny mishears much of it, but no part may be missing.
+    assert len(found) > 0.7 * len(said) and len(set(terms(found)) & set(terms(said))) > 20
+    assert np.diff([0, *found.start, 21]).max() < 3
+    assert not len(transcriber(Recording.from_samples("", np.resize(laugh, len(talk)))))
+
+
+@pytest.mark.parametrize("times", [5, 7])
+def test_a_sentence_is_written_as_often_as_it_is_said(transcriber, times):
+    said = np.concatenate([show(20, 23.6), *[show(7.3, 9.6)] * times, show(23.8, 27.2)])
+    assert terms(transcriber(Recording.from_samples("", said))).count("synthetic") == times
+
+
+def altered(folder, **settings):
+    """whisper-tiny with other generation `settings`, of which None leaves one out."""
+    for file in Path(tiny_whisper()).iterdir():
+        (folder / file.name).symlink_to(file)
+    file = folder / "generation_config.json"
+    settings = json.loads(file.read_text()) | settings
+    file.unlink()
+    file.write_text(json.dumps({k: v for k, v in settings.items() if v is not None}))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"alignment_heads": [[7, 0], [10, 17], [0, 1]]},
+        {"eos_token_id": [50257]},
+        {"is_multilingual": None, "lang_to_id": None, "task_to_id": None},
+    ],
+)
+def test_other_whispers_settings_give_the_same_words(transcriber, tmp_path, settings):
+    recording = Recording.from_samples("", show(20, 27.2))
+    found, usual = Transcriber(altered(tmp_path, **settings))(recording), transcriber(recording)
+    assert terms(found) == terms(usual) and len(found) > 15
+    assert np.median(np.abs(found.start - usual.start)) < 0.2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"language": "<|de|>"}, {"language": "german"}, {"forced_decoder_ids": [[1, 50261]]}],
+)
+def test_a_models_own_language_is_the_default(tmp_path, settings):
+    folder = altered(tmp_path, **settings)
+    for language, token in (None, "<|de|>"), ("fr", "<|fr|>"):
+        made = Transcriber(folder, language)
+        assert made.decoder.languages == [made.tokenizer.token_to_id(token)]
+
+
+@pytest.mark.parametrize("room", [0, 1])
+def test_a_full_gpu_gets_fewer_windows_or_is_named(transcriber, monkeypatch, room):
+    encoded = transcriber.decoder._encoded
+
+    def within_room(windows):
+        if len(windows) > room:
+            raise torch.OutOfMemoryError
+        return encoded(windows)
+
+    monkeypatch.setattr(transcriber.decoder, "_encoded", within_room)
+    given = open_recording(SHOW), [(0, 2), (20, 23.6)]
+    if room:
+        assert {"evening", "lift"} <= set(terms(transcriber(*given)))
+    else:
+        with pytest.raises(InputError, match="out of memory.*`device=cpu`"):
+            transcriber(*given)
+
+
+@pytest.mark.parametrize("marked", ["ครับ วันนี้|เรา|จะ|ไป", "ມື້|ນີ້ ດີ", "ဒီ|နေ့ ကောင်း|တယ်။", "ថ្ងៃ|នេះ ល្អ"])
+def test_a_phrase_without_spaces_is_divided_and_reads_back(transcriber, tmp_path, marked):
+    text, tokenizer = marked.replace("|", ""), transcriber.tokenizer
+    pieces = split_words(tokenizer.encode(text, add_special_tokens=False).ids, tokenizer.decode)
+    words = Transcript.of(Cue(word, at, at + 1.0) for at, (word, _, _) in enumerate(pieces))
+    assert [word.strip("\u200b") for word in words.text] == re.split("[| ]", marked)
+    (tmp_path / "a.json").write_text(as_whisper_json(words), encoding="utf-8")
+    again = read_transcript(tmp_path / "a.json")
+    assert again.joined() == text and again.start.tolist() == words.start.tolist()
+    assert titles_of(words, [])[0].split()[0] in text.split()
 
 
 def test_the_language_is_detected(transcriber, data):

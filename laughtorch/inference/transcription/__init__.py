@@ -1,6 +1,6 @@
 """Timed words from a recording, by Whisper.
 
-recording ─► windows of speech ─► tokens and attention ─► words with times
+recording ─► windows of sound ─► tokens and attention ─► words with times
 """
 
 import math
@@ -13,28 +13,40 @@ from typing import Any
 import numpy as np
 import torch
 
+from laughtorch.detector.batching import within_memory
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
-from laughtorch.inference.devices import cuda_works, open_detector
+from laughtorch.inference.devices import cuda_works, open_detector, room_on
 from laughtorch.inference.transcription.decoding import GreedyDecoder, Hypothesis, quickest_dtype
 from laughtorch.inference.transcription.timing import runs, split_words, word_frames
-from laughtorch.inference.transcription.windows import LONGEST, STEP, best_pause, speech_windows
+from laughtorch.inference.transcription.windows import (
+    LONGEST,
+    STEP,
+    best_pause,
+    near,
+    speech_windows,
+)
 from laughtorch.io.source import MAX_HOURS
 from laughtorch.models.whisper import from_hub, load_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
 from laughtorch.timeline import Interval, Seconds
-from laughtorch.transcripts import Transcript
+from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.timing import timed_words
 
 DEFAULT_WHISPER = "small"
 FILES = ("config.json", "generation_config.json", "model.safetensors", "tokenizer.json")
+ENGLISH_VOCABULARY = 51_864  # tokens; a multilingual model has more
 WINDOWS_AT_ONCE = {"cpu": 8, "cuda": 16}
 SURE = 0.8  # the detector's probability from which a frame is surely speech
 # Words that Whisper finds unlikely are dropped where it or the detector doubts that any were said.
 NO_SPEECH, LEAST_SURE, UNLIKELY = 0.6, 0.2, -0.6
-SKIPPED: Seconds = 2.0  # so much speech without a word is decoded again, on its own
-RETRIES = 2
+# Where the detector hears no speech, as under a laugh, Whisper must be surer that there is some,
+# and find several different words: what it makes of a laugh alone is an "Oh" or a "Ha ha".
+COVERED_NO_SPEECH, COVERED_UNLIKELY, COVERED_WORDS = 0.2, -1.0, 3
+SLOWEST_TOKEN: Seconds = 2.0  # with more speech than this for each token, Whisper has given up
+SKIPPED: Seconds = 1.0  # so much speech without a word is decoded again, on its own,
+SKIPPED_SOUND: Seconds = 4.0  # and so much of any sound
 
 _SIZE = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v\d(-turbo)?)?")
 
@@ -43,8 +55,8 @@ class Transcriber:
     """Turns speech into timed words, with punctuation.
 
     `model` is a size of Whisper (by default `small`), a model hub id or a folder. `language` is a
-    code or an English name, such as `de` or `German`; by default it is detected. Without a
-    `device`, a GPU is used if one works.
+    code or an English name, such as `de` or `German`; by default it is the one that the model's
+    settings name, or else is detected. Without a `device`, a GPU is used if one works.
     """
 
     def __init__(
@@ -68,8 +80,10 @@ class Transcriber:
         settings = whisper.generation_config
         if not 0 < getattr(settings, "no_timestamps_token_id", 0) < self.tokenizer.get_vocab_size():
             raise InputError(f"{source}: lacks Whisper's tokenizer or its generation_config.json")
+        _complete(settings, self.tokenizer, whisper.config.vocab_size)
         languages = _language_tokens(source, settings, language)
-        self.decoder = GreedyDecoder(whisper.to(place), languages)
+        with room_on(place):
+            self.decoder = GreedyDecoder(whisper.to(place), languages)
 
     @torch.inference_mode()
     def __call__(
@@ -96,9 +110,10 @@ class Transcriber:
         at_once = WINDOWS_AT_ONCE.get(self.detector.device.type, 1)
         heard = torch.zeros(len(self.decoder.languages), device=self.detector.device)
         entries, done = list[Cue](), 0.0
-        with progress_bar("Transcribing", total, shown=progress) as advance:
+        bar = progress_bar("Transcribing", total, shown=progress)
+        with room_on(self.detector.device), bar as advance:
             while batch := list(islice(windows, at_once)):
-                entries += self._entries(batch, heard, RETRIES)
+                entries += self._entries(batch, heard)
                 before, done = done, seconds_before(batch[-1]["time"][-1])
                 advance(done - before)
         # As a transcript's file would give them, so that a saved one reads back the same.
@@ -107,37 +122,66 @@ class Transcriber:
             w._replace(start=round(w.start, 3), end=round(w.end, 3)) for w in words
         )
 
-    def _entries(self, windows: list[np.ndarray], heard: torch.Tensor, retries: int) -> list[Cue]:
-        """The words of `windows`. Where Whisper skips speech or loops, it hears the rest again."""
-        entries, skipped = [], []
-        hypotheses = self.decoder([window["samples"].ravel() for window in windows], heard)
+    def _entries(
+        self, windows: list[np.ndarray], heard: torch.Tensor, again: bool = False
+    ) -> list[Cue]:
+        """Find the words of `windows`. Where Whisper skips or loops, it hears the rest again."""
+
+        def decoded(at_once: int) -> list[Hypothesis]:
+            sounds = [window["samples"].ravel() for window in windows]
+            batches = (sounds[at : at + at_once] for at in range(0, len(sounds), at_once))
+            return [hypothesis for batch in batches for hypothesis in self.decoder(batch, heard)]
+
+        entries, skipped = [], list[np.ndarray]()
+        hypotheses = within_memory(decoded, WINDOWS_AT_ONCE.get(self.detector.device.type, 1), 1)
         for window, hypothesis in zip(windows, hypotheses, strict=True):
             unsaid, times = np.ones(len(window), bool), window["time"].tolist()
-            for text, (start, end) in self._words(window, hypothesis):
+            for text, (start, end) in self._words(window, hypothesis, again):
                 entries.append(Cue(text, times[start], times[end - 1] + STEP))
                 unsaid[start:end] = False
-            for start, end in runs(unsaid) if retries else ():
-                if (window["speech"][start:end] > SURE).sum() * STEP < SKIPPED:
-                    continue
-                if end - start < len(window):
-                    skipped.append(window[start:end])
-                elif end > LONGEST // 3:  # the same window would fail in the same way
-                    skipped += np.split(window, [best_pause(window, end // 3, 2 * end // 3)])
-        at_once = len(windows)
-        for first in range(0, len(skipped), at_once):
-            entries += self._entries(skipped[first : first + at_once], heard, retries - 1)
-        return entries
+            skipped += _to_hear_again(window, unsaid)
+        return entries + (self._entries(skipped, heard, again=True) if skipped else [])
 
     def _words(
-        self, window: np.ndarray, hypothesis: Hypothesis
-    ) -> Iterator[tuple[str, tuple[int, int]]]:
-        sure = window["speech"] > SURE
-        doubtful = hypothesis.no_speech > NO_SPEECH or sure.mean() < LEAST_SURE
-        doubtful |= len(hypothesis.tokens) < sure.sum() * STEP / SKIPPED  # it has given up
-        if not doubtful or hypothesis.log_probability > UNLIKELY:
-            words = split_words(hypothesis.tokens, self.tokenizer.decode)
-            spans = word_frames(words, hypothesis.attention, window)
-            yield from ((text, span) for (text, _, _), span in zip(words, spans, strict=True))
+        self, window: np.ndarray, hypothesis: Hypothesis, again: bool
+    ) -> list[tuple[str, tuple[int, int]]]:
+        """Return the words of `hypothesis` that can be believed, with their frames in `window`.
+
+        What is heard `again` is in doubt, since Whisper found no word there the first time.
+        """
+        words = split_words(hypothesis.tokens, self.tokenizer.decode)
+        texts, spans = [word[0] for word in words], word_frames(words, hypothesis.attention, window)
+        timed = list(zip(texts, spans, strict=True))
+        sure, spoken = (window["speech"] > SURE).sum(), near(window["speech"])
+        if (
+            hypothesis.no_speech < COVERED_NO_SPEECH
+            and hypothesis.log_probability > COVERED_UNLIKELY
+            and len(set(map(term_of, texts))) >= COVERED_WORDS
+        ):
+            return timed
+        doubtful = again or hypothesis.no_speech > NO_SPEECH or sure < LEAST_SURE * spoken.sum()
+        doubtful |= len(hypothesis.tokens) < sure * STEP / SLOWEST_TOKEN
+        if doubtful and hypothesis.log_probability <= UNLIKELY:
+            return []
+        return [(text, (start, end)) for text, (start, end) in timed if spoken[start:end].any()]
+
+
+def _to_hear_again(window: np.ndarray, unsaid: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the parts of `window` that may hold words, though their frames are `unsaid`.
+
+    Each is shorter than the window, so hearing again comes to an end. It may take many rounds,
+    since Whisper writes a sentence once however often it is said.
+    """
+    speech, sound = (STEP * (window[name] > SURE) for name in ("speech", "sound"))
+    if not unsaid.all():
+        for start, end in runs(unsaid):
+            if speech[start:end].sum() >= SKIPPED or sound[start:end].sum() >= SKIPPED_SOUND:
+                yield window[start:end]
+    # The same window would fail in the same way.
+    elif speech.sum() >= SKIPPED and (end := len(window)) > LONGEST // 3:
+        yield from np.split(window, [best_pause(window, end // 3, 2 * end // 3)])
+    elif speech.any() and 0 < (spoken := near(window["speech"])).sum() < len(window):
+        yield window[spoken]
 
 
 def _downloaded(source: str) -> str | None:
@@ -150,16 +194,41 @@ def _downloaded(source: str) -> str | None:
     return str(Path(str(files[0])).parent) if all(isinstance(f, str) for f in files) else None
 
 
+def _complete(settings: Any, tokenizer: Any, vocabulary: int) -> None:
+    """Take special tokens from `tokenizer`, since generation `settings` omit them or vary in form.
+
+    `vocabulary` is the model's number of tokens.
+    """
+    from transformers.models.whisper.tokenization_whisper import LANGUAGES
+
+    find = tokenizer.token_to_id
+    settings.eos_token_id = find("<|endoftext|>")
+    settings.decoder_start_token_id = find("<|startoftranscript|>")
+    settings.task_to_id = {"transcribe": find("<|transcribe|>")}
+    stated = getattr(settings, "is_multilingual", None)
+    multilingual = vocabulary > ENGLISH_VOCABULARY if stated is None else stated
+    tokens = {f"<|{code}|>": find(f"<|{code}|>") for code in LANGUAGES if multilingual}
+    settings.lang_to_id = {name: token for name, token in tokens.items() if token is not None}
+
+
 def _language_tokens(source: str, settings: Any, language: str | None) -> list[int]:
-    """The token of `language`, or else of every language; none if `source` knows only English."""
+    """List the token of `language`, or else those that `settings` name, or else all.
+
+    A `source` that knows only English has none.
+    """
     from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
-    tokens = settings.lang_to_id if settings.is_multilingual else {}
-    if language is None:
-        return list(tokens.values())
-    name = language.strip().lower()
-    code = TO_LANGUAGE_CODE.get(name, name.replace("_", "-").split("-")[0])  # as in pt-BR
-    if f"<|{code}|>" not in (tokens or ["<|en|>"]):
-        known = "give a code or an English name, such as de or German" if tokens else "only English"
-        raise InputError(f"language {language}: {source} does not know it; {known}")
-    return [tokens[f"<|{code}|>"]] if tokens else []
+    tokens = settings.lang_to_id
+    if not (named := language or getattr(settings, "language", None)):
+        forced = dict(getattr(settings, "forced_decoder_ids", None) or ()).get(1)  # the older way
+        return [token for token in tokens.values() if token == forced] or list(tokens.values())
+    chosen = []
+    for given in [named] if isinstance(named, str) else named:
+        name = given.strip(" <|>").lower()
+        code = TO_LANGUAGE_CODE.get(name, name.replace("_", "-").split("-")[0])  # as in pt-BR
+        if f"<|{code}|>" not in (tokens or ["<|en|>"]):
+            known = "give a code or an English name, such as de or German"
+            cause = f"{source} does not know it; {known if tokens else 'only English'}"
+            raise InputError(f"language {given}: {cause}")
+        chosen += [tokens[f"<|{code}|>"]] if tokens else []
+    return chosen

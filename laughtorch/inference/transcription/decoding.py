@@ -50,9 +50,10 @@ class GreedyDecoder:
         self.mel = LogMel(MEL_WINDOW, MEL_HOP, config.num_mel_bins).to(self.device)
         self.frames, self.longest = config.max_source_positions, config.max_target_positions
         layers, heads = range(config.decoder_layers), range(config.decoder_attention_heads)
-        aligning = getattr(self.settings, "alignment_heads", None) or [
-            (layer, head) for layer in layers[len(layers) // 2 :] for head in heads
-        ]
+        aligning = getattr(self.settings, "alignment_heads", None) or []
+        # A distilled model may list its teacher's, of which even those that exist mean nothing.
+        if not aligning or not all(layer in layers and head in heads for layer, head in aligning):
+            aligning = [(layer, head) for layer in layers[len(layers) // 2 :] for head in heads]
         self.aligning = [[head for at, head in aligning if at == layer] for layer in layers]
 
     def __call__(self, windows: Sequence[np.ndarray], heard: Tensor) -> list[Hypothesis]:

@@ -8,7 +8,7 @@ import numpy as np
 from laughtorch.corpora.vad import energy_vad
 from laughtorch.inference.transcription.windows import STEP, moving_mean
 from laughtorch.transcripts import longest_sound, term_of
-from laughtorch.transcripts.cues import UNSPACED
+from laughtorch.transcripts.cues import NO_SPACE, UNSPACED
 
 SMOOTHING = 3  # frames
 BETWEEN = 0.1  # a frame with less of a token's peak attention may lie between words
@@ -17,6 +17,14 @@ SILENT = 0.1  # a frame with a lower probability of speech is a pause, however l
 STRETCHED = 2.0  # a word lasts at most this many times its `longest_sound`
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+# Thai, Lao, Tibetan, Burmese and Khmer have spaces only between phrases. A syllable may begin at a
+# consonant or at a vowel that is written first, unless a sign ties it to the letter before.
+_SYLLABLE = re.compile(
+    "(?<=[\u0e01-\u0e4e\u0e81-\u0ecd\u0f0b\u1000-\u103f\u1780-\u17d3])"
+    "(?<![\u0e31\u0e40-\u0e44\u0eb1\u0ebb\u0ec0-\u0ec4\u1039\u17d2])"
+    "[\u0e01-\u0e2e\u0e40-\u0e44\u0e81-\u0eae\u0ec0-\u0ec4\u0f40-\u0f6c\u1000-\u102a\u1780-\u17b3]"
+    "(?![\u0e34\u0e38\u1037]?[\u0e4c\u0ecc\u1039\u103a\u17cb\u17cd])"
+)
 
 
 def token_edges(attention: np.ndarray) -> np.ndarray:
@@ -41,19 +49,24 @@ def split_words(
 ) -> list[tuple[str, int, int]]:
     """Each word of `tokens`, with its first token and the one after its last letter.
 
-    A word begins at a space, or at a token in a script that has none. It takes the punctuation
-    around it. `spell` gives the text of tokens.
+    A word begins at a space, or at a token in a script that has none, if a syllable can begin
+    there. It takes the punctuation around it. `spell` gives the text of tokens.
     """
     words: list[tuple[str, int, int]] = []
-    for text, first, stop in _characters(tokens, spell):
+    characters, at = list(_characters(tokens, spell)), 0
+    whole = "".join(text for text, _, _ in characters)
+    for text, first, stop in characters:
         before, start, end = words[-1] if words else ("", 0, 0)
         opens = text[:1].isspace() or (
             term_of(text) and _UNSPACED.search(term_of(before)[-1:] + term_of(text)[:1])
         )
-        if not words or (opens and term_of(before)):
+        if _SYLLABLE.match(whole, at):
+            words[-1:] = (before + NO_SPACE, start, end), (text, first, stop)
+        elif not words or (opens and term_of(before)):
             words.append((text, first, stop))
         else:
             words[-1] = (before + text, start, stop if term_of(text) else end)
+        at += len(text)
     return [(text.strip(), first, stop) for text, first, stop in words if term_of(text)]
 
 

@@ -1,7 +1,8 @@
-"""From a recording to the windows that Whisper hears: only speech, cut at pauses.
+"""From a recording to the windows that Whisper hears: all but long silences, cut at pauses.
 
-Whisper invents words in silence, music and laughter, so long stretches without speech are taken
-out. A window is an array of `FRAME`, and each frame remembers its time in the recording.
+The detector gives each moment one class, so it cannot tell whether there is talk under a laugh or
+music. That is left to Whisper. A window is an array of `FRAME`, and each frame remembers its time
+in the recording.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,28 +15,42 @@ from laughtorch.blocks import excerpts
 from laughtorch.detector import Detector
 from laughtorch.io.audio import downmix
 from laughtorch.recording import Recording
-from laughtorch.timeline import SAMPLE_RATE, SPEECH, Interval, frame_count, to_samples, to_seconds
+from laughtorch.timeline import (
+    SAMPLE_RATE,
+    SILENCE,
+    SPEECH,
+    Interval,
+    frame_count,
+    to_samples,
+    to_seconds,
+)
 
 HOP = 320  # samples: the 20 ms between the outputs of Whisper's encoder
 STEP = to_seconds(HOP)
-# `time` is the frame's start in seconds, and `speech` the probability that someone is talking.
-FRAME = np.dtype([("samples", np.float32, HOP), ("time", np.float64), ("speech", np.float32)])
+FRAME = np.dtype(
+    [
+        ("samples", np.float32, HOP),
+        ("time", np.float64),  # of its start, in seconds
+        ("speech", np.float32),  # the detector's probability that someone is talking,
+        ("sound", np.float32),  # and that there is anything but silence
+    ]
+)
 
 # In frames:
 LONGEST, SHORTEST = 1500, 250  # windows; Whisper takes 30 s, and guesses wildly at a short scrap
 PIECE, CONTEXT = 6000, 200  # searched for speech at once, and what is heard on either side
-SYLLABLE, PAUSE, MARGIN = 11, 21, 40  # the last is kept on either side of speech
+SYLLABLE, PAUSE, MARGIN = 11, 21, 40  # the last is kept on either side of sound
 
-SPEAKING = 0.4  # the mean probability over a syllable from which it is speech
+SPEAKING = 0.4  # the mean probability over a syllable from which a class is there
 LATE = 1.0  # dB that a pause may be louder for each second that it is later: a full window is cheap
 
 
 def speech_windows(
     recording: Recording, intervals: Sequence[Interval], detector: Detector
 ) -> Iterator[np.ndarray]:
-    """The windows of the speech that `detector` hears in sorted, disjoint `intervals`."""
+    """Yield the windows of the sound that `detector` hears in sorted, disjoint `intervals`."""
     held = np.zeros(0, FRAME)
-    for frames, last in _speech(recording, intervals, detector):
+    for frames, last in _sound(recording, intervals, detector):
         held = np.concatenate([held, frames])
         while len(held) > LONGEST + (0 if last else SHORTEST):
             cut = best_pause(held, 2 * LONGEST // 3, min(LONGEST, len(held) - SHORTEST))
@@ -51,10 +66,15 @@ def moving_mean(values: np.ndarray, width: int) -> np.ndarray:
     return np.convolve(np.pad(values, width // 2, "edge"), np.full(width, 1 / width), "valid")
 
 
-def _speech(
+def near(probabilities: np.ndarray) -> np.ndarray:
+    """Mark the frames within `MARGIN` of a syllable that has high (frames,) `probabilities`."""
+    return moving_mean(moving_mean(probabilities, SYLLABLE) > SPEAKING, 2 * MARGIN + 1) > 0
+
+
+def _sound(
     recording: Recording, intervals: Sequence[Interval], detector: Detector
 ) -> Iterator[tuple[np.ndarray, bool]]:
-    """The frames near speech, a piece at a time, and whether that piece ends an interval."""
+    """Yield the frames near sound, a piece at a time, and whether that piece ends an interval."""
     piece, context = PIECE * HOP, CONTEXT * HOP
     plan, bounds = tee(
         (first, max(first - context, start), min(first + piece + context, end), end)
@@ -68,10 +88,8 @@ def _speech(
             yield np.zeros(0, FRAME), True
             return
         frames = _frames(samples, start, detector)
-        spoken = moving_mean(frames["speech"], SYLLABLE) > SPEAKING
-        near = moving_mean(spoken, 2 * MARGIN + 1) > 0
         own = slice((first - start) // HOP, (first - start) // HOP + PIECE)
-        yield frames[own][near[own]], first + piece >= end
+        yield frames[own][near(frames["sound"])[own]], first + piece >= end
 
 
 def _frames(samples: np.ndarray, start: int, detector: Detector) -> np.ndarray:
@@ -81,8 +99,9 @@ def _frames(samples: np.ndarray, start: int, detector: Detector) -> np.ndarray:
     offsets = np.arange(len(frames)) * HOP
     frames["time"] = (start + offsets) / SAMPLE_RATE
     scores = detector(torch.tensor(samples, device=detector.device)[None])[0][0]
-    speech = scores.softmax(dim=1)[:, detector.decoder.states.index(SPEECH)].numpy(force=True)
-    frames["speech"] = speech[offsets // detector.hop]
+    likely, states = scores.softmax(dim=1).numpy(force=True), detector.decoder.states
+    frames["speech"] = likely[offsets // detector.hop, states.index(SPEECH)]
+    frames["sound"] = 1 - likely[offsets // detector.hop, states.index(SILENCE)]
     return frames
 
 
