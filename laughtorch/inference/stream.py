@@ -63,7 +63,7 @@ class _Progress:
 
     def advance(self, segments: list[Segment], before: Seconds, now: Seconds) -> list[LiveLaugh]:
         """Return the laughs that end from `before` to `now`, given the latest `segments`."""
-        parts = crop(self.running, 0, segments[0].start)
+        parts = join(crop(self.running, 0, segments[0].start))
         parts += [segment for segment in segments if segment.label == LAUGHTER]
         # A laugh that was held back, or has only just come to light, ends where the wait did.
         since = min([before - LATE, *(part.start for part in self.running)])
