@@ -45,8 +45,9 @@ NO_SPEECH, LEAST_SURE, UNLIKELY = 0.6, 0.2, -0.6
 # and find several different words: what it makes of a laugh alone is an "Oh" or a "Ha ha".
 COVERED_NO_SPEECH, COVERED_UNLIKELY, COVERED_WORDS = 0.2, -1.0, 3
 SLOWEST_TOKEN: Seconds = 2.0  # with more speech than this for each token, Whisper has given up
-SKIPPED: Seconds = 1.0  # so much speech without a word is decoded again, on its own,
-SKIPPED_SOUND: Seconds = 4.0  # and so much of any sound
+# So much speech without a word is decoded again, on its own. Less is mostly a filler, but is worth
+# the time where Whisper has already skipped. Any other sound takes more.
+SKIPPED, SKIPPED_AGAIN, SKIPPED_SOUND = 2.0, 1.0, 4.0  # seconds
 
 _SIZE = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v\d(-turbo)?)?")
 
@@ -139,7 +140,7 @@ class Transcriber:
             for text, (start, end) in self._words(window, hypothesis, again):
                 entries.append(Cue(text, times[start], times[end - 1] + STEP))
                 unsaid[start:end] = False
-            skipped += _to_hear_again(window, unsaid)
+            skipped += _to_hear_again(window, unsaid, SKIPPED_AGAIN if again else SKIPPED)
         return entries + (self._entries(skipped, heard, again=True) if skipped else [])
 
     def _words(
@@ -161,13 +162,13 @@ class Transcriber:
             return timed
         doubtful = again or hypothesis.no_speech > NO_SPEECH or sure < LEAST_SURE * spoken.sum()
         doubtful |= len(hypothesis.tokens) < sure * STEP / SLOWEST_TOKEN
-        if doubtful and hypothesis.log_probability <= UNLIKELY:
+        if (again and not sure) or (doubtful and hypothesis.log_probability <= UNLIKELY):
             return []
         return [(text, (start, end)) for text, (start, end) in timed if spoken[start:end].any()]
 
 
-def _to_hear_again(window: np.ndarray, unsaid: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield the parts of `window` that may hold words, though their frames are `unsaid`.
+def _to_hear_again(window: np.ndarray, unsaid: np.ndarray, least: Seconds) -> Iterator[np.ndarray]:
+    """Yield the parts of `window` that are `unsaid`, and have the `least` speech or much sound.
 
     Each is shorter than the window, so hearing again comes to an end. It may take many rounds,
     since Whisper writes a sentence once however often it is said.
@@ -175,10 +176,10 @@ def _to_hear_again(window: np.ndarray, unsaid: np.ndarray) -> Iterator[np.ndarra
     speech, sound = (STEP * (window[name] > SURE) for name in ("speech", "sound"))
     if not unsaid.all():
         for start, end in runs(unsaid):
-            if speech[start:end].sum() >= SKIPPED or sound[start:end].sum() >= SKIPPED_SOUND:
+            if speech[start:end].sum() >= least or sound[start:end].sum() >= SKIPPED_SOUND:
                 yield window[start:end]
     # The same window would fail in the same way.
-    elif speech.sum() >= SKIPPED and (end := len(window)) > LONGEST // 3:
+    elif speech.sum() >= least and (end := len(window)) > LONGEST // 3:
         yield from np.split(window, [best_pause(window, end // 3, 2 * end // 3)])
     elif speech.any() and 0 < (spoken := near(window["speech"])).sum() < len(window):
         yield window[spoken]
