@@ -22,6 +22,7 @@ from laughtorch.inference.transcription.timing import runs, split_words, word_fr
 from laughtorch.inference.transcription.windows import (
     LONGEST,
     STEP,
+    SYLLABLE,
     best_pause,
     near,
     speech_windows,
@@ -162,7 +163,7 @@ class Transcriber:
             return timed
         doubtful = again or hypothesis.no_speech > NO_SPEECH or sure < LEAST_SURE * spoken.sum()
         doubtful |= len(hypothesis.tokens) < sure * STEP / SLOWEST_TOKEN
-        if (again and not sure) or (doubtful and hypothesis.log_probability <= UNLIKELY):
+        if (again and sure < SYLLABLE) or (doubtful and hypothesis.log_probability <= UNLIKELY):
             return []
         return [(text, (start, end)) for text, (start, end) in timed if spoken[start:end].any()]
 
