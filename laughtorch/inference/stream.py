@@ -21,6 +21,7 @@ from laughtorch.inference.devices import open_detector
 from laughtorch.inference.options import Options
 from laughtorch.io.audio import resample
 from laughtorch.links import full_lengths
+from laughtorch.models.scorer import RatioScorer
 from laughtorch.recording import Recording
 from laughtorch.timeline import (
     LAUGHTER,
@@ -40,6 +41,7 @@ SPARE: Seconds = 0.025  # of that, for resampling and computing
 # first of these, in samples, that the model's look-ahead leaves time for.
 BLOCKS = (7680, 4096)
 LATE: Seconds = 0.5  # a laugh that comes to light longer after its time to be given out is lost
+CALM: Seconds = 1.0  # so long after the last frame like laughter, no laugh is left to begin
 HELD: Seconds = 60.0  # so much of the past is decoded again after each block,
 RESCORED: Seconds = 5.0  # and its segments that end this near the time to decide are scored again
 
@@ -60,6 +62,7 @@ class _Progress:
 
     reported: Seconds = -math.inf  # the end of the last
     running: Sequence[Segment] = ()  # the parts of one that had begun, and not ended
+    stirred: Seconds = -math.inf  # the end of the last block with a frame that may be laughter
 
     def advance(self, segments: list[Segment], before: Seconds, now: Seconds) -> list[LiveLaugh]:
         """Return the laughs that end from `before` to `now`, given the latest `segments`."""
@@ -162,21 +165,36 @@ class Stream:
         hop, scores = self.detector.hop, emissions.log_likelihood
         self._held = torch.cat([self._held, scores], dim=1)[:, -to_frames(HELD, hop) :].clone()
         self._frames += scores.shape[1]
+        for channel in self._stirring(emissions):
+            self._progress[channel].stirred = to_seconds(self._frames * hop)
         decided = self._frames - (0 if last else self._lag)
         if decided <= self._decided and not last:
             return []
         before, self._decided = to_seconds(self._decided * hop), decided
         now = to_seconds(decided * hop)
-        rows = zip(self._progress, self._segments(before - RESCORED), self._audible, strict=True)
-        laughs = (own.advance(segments, before, now) for own, segments, heard in rows if heard)
+        # Decoding takes longer than the model, and most of the time there is no laugh to decide.
+        busy = [
+            n for n, own in enumerate(self._progress) if own.running or own.stirred > before - CALM
+        ]
+        rows = zip(busy, self._segments(busy, before - RESCORED) if busy else [], strict=True)
+        laughs = (self._progress[n].advance(segments, before, now) for n, segments in rows)
         return sorted(chain.from_iterable(laughs), key=lambda laugh: laugh.end)
 
-    def _segments(self, since: Seconds) -> list[list[Segment]]:
-        """Decode the frames held, and score each channel's segments that end after `since`."""
-        hop, frames = self.detector.hop, full_lengths(self._held)
-        first = (self._frames - self._held.shape[1]) * hop
+    def _stirring(self, emissions: Emissions) -> list[int]:
+        """List the audible channels in which a frame of `emissions` alone would be laughter."""
+        may = self._audible
+        if type(self.detector.scorer) is RatioScorer and emissions.log_likelihood.shape[1]:
+            best = self.detector.frame_probabilities(emissions).amax(dim=1).numpy(force=True)
+            threshold = self.detector.threshold if self.threshold is None else self.threshold
+            may = may & (best >= threshold)
+        return np.flatnonzero(may).tolist()
+
+    def _segments(self, channels: list[int], since: Seconds) -> list[list[Segment]]:
+        """Decode what is held of some `channels`, and score segments that end after `since`."""
+        held, hop = self._held[channels], self.detector.hop
+        frames, first = full_lengths(held), (self._frames - held.shape[1]) * hop
         samples = torch.full_like(frames, self._samples - first)
-        bounds, means, _ = self.detector.decode(Emissions(self._held, frames, samples))
+        bounds, means, _ = self.detector.decode(Emissions(held, frames, samples))
         bounds = bounds + bounds.new_tensor([0, first, first])
         wanted = bounds[:, 2] > to_samples(since)
         # A scorer that listens gets as much of each segment's audio as is still held.
@@ -184,11 +202,11 @@ class Stream:
         dropped = self._samples - sum(block.shape[1] for block in self._recent)
         shifted = (bounds[wanted] - bounds.new_tensor([0, dropped, dropped])).clamp(min=0)
         found = Segmentation(shifted, None if means is None else means[wanted])
-        channels = list(map(audio.channel, range(self.channels)))
+        scored = self.detector.score(found, list(map(audio.channel, channels)), self.threshold)
         times = (map(to_seconds, pair) for pair in bounds[wanted, 1:].tolist())
         return [
-            [replace(s, start=start, end=end) for s, (start, end) in zip(row, times, strict=False)]
-            for row in self.detector.score(found, channels, self.threshold)
+            [replace(s, start=a, end=b, channel=n) for s, (a, b) in zip(row, times, strict=False)]
+            for n, row in zip(channels, scored, strict=True)
         ]
 
     @torch.inference_mode()

@@ -137,3 +137,17 @@ def test_misuse_is_named():
     stream.finish()
     with pytest.raises(InputError, match="finished"):
         stream.push(np.zeros(100))
+
+
+@pytest.mark.parametrize("threshold", [None, 0.05])
+def test_not_decoding_calm_channels_changes_no_laugh(monkeypatch, threshold):
+    show = open_recording(Path(__file__).parents[2] / "examples/show.mp4").read()
+    audio = np.stack([show[: 40 * 16_000], show[50 * 16_000 : 90 * 16_000]])
+
+    def laughs():
+        stream = Stream(16_000, 2, threshold=threshold)
+        return [laugh.to_dict() for laugh in stream.push(audio) + stream.finish()]
+
+    sparing = laughs()
+    monkeypatch.setattr(Stream, "_stirring", lambda self, emissions: [0, 1])
+    assert sparing == laughs() and {laugh["channel"] for laugh in sparing} == {0, 1}
