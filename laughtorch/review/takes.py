@@ -194,7 +194,8 @@ def assign_labels(takes: list[Take], source: Path, reader: LabelReader) -> str:
     shared = takes[1:] and not existing(source).is_dir()
     for take, found in zip(takes, labellings, strict=True):
         if not isinstance(found, InputError):
-            take.given = found if found[1] or not shared else None
+            listed = any(row.end < math.inf for row in found[1])  # or it is only said to be unsure
+            take.given = found if listed or not shared else None
         elif not isinstance(found, Unlabelled):
             raise found
     if not any(take.given for take in takes):

@@ -199,3 +199,15 @@ def test_labels_before_the_recording_are_explained(command, capsys, name):
 def test_a_streamed_data_sets_address_is_called_one(toy_model):
     with pytest.raises(laughtorch.InputError, match="an address; give a local file, or its bytes"):
         laughtorch.detect({"bytes": None, "path": "zip://a.wav::clips.zip"}, model=toy_model)
+
+
+@pytest.mark.parametrize("with_audio", [True, False])
+def test_a_recording_that_another_tool_leaves_out_has_its_laughs_missed(corpus, with_audio):
+    for folder in ("m1", "m2"):
+        Path("truth", folder).mkdir(parents=True)
+        Path("truth", folder, "a.csv").write_text("start,end\n2,3\n8,10\n")
+        if with_audio:
+            shutil.copy(f"{folder}/a.wav", Path("truth", folder))
+    Path("theirs.csv").write_text("file,start,end\nm1/a.wav,2,3\nm1/a.wav,8,10\n")
+    figures = laughtorch.evaluate("truth", labels="theirs.csv").figures
+    assert [figures[key] for key in ("precision", "recall", "scored_seconds")] == [1, 0.5, 20]

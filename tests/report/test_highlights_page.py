@@ -51,6 +51,7 @@ def test_the_page_stands_alone_gives_the_figures_and_plays_each_moment(video, pa
 def test_play_all_ends_when_another_moment_is_played(highlights, page):  # noqa: F811
     highlights("-o", "p.html")
     browser = page("p.html")
+    browser.execute_script(f"{PLAYERS}[0].loop = true")  # or a slow machine would get past it
     browser.find_element("id", "all").click()
     browser.execute_script(f"{PLAYERS}[0].pause(); {PLAYERS}[1].play()")
     browser.execute_script(

@@ -202,6 +202,13 @@ def test_a_models_output_is_proposed_and_not_accepted(serve, talks):
     assert (take["candidates"], laughs(take)) == ([[3, 3.5, 0.7, 0]], [[0.1, 0.4]])
 
 
+def test_a_recording_that_a_table_leaves_out_starts_from_its_own_labels(serve, talks):
+    Path("some.csv").write_text("file,start,end\nb.wav,1,2\n")
+    Path("in/a.csv").write_text("start,end\n3,3.5\n")
+    first, second, _ = serve("in", "--labels", "some.csv").takes()
+    assert (laughs(first), laughs(second)) == ([[3, 3.5]], [[1, 2]])
+
+
 def test_our_tier_in_their_file_is_not_taken_for_their_work(serve, talks, command, toy_model):
     (own := Path("in/a.TextGrid")).write_text(TEXTGRID.format("Ann", "laugh"))
     assert not command("detect", talks[0], "--model", toy_model, "-o", own, "--overwrite").status

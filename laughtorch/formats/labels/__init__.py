@@ -100,12 +100,14 @@ class LabelReader:
         if recording and recording.duration >= 0:
             limit, bound = recording.duration, f"{recording.name} lasts {recording.duration:.1f} s"
         for m in annotations:
+            if m.end == math.inf:  # to the recording's end, if that is known
+                m.end = limit if limit < LONGEST else m.start
             if m.clock and recording and not match_names([recording], m.clock[:1], m.path)[0]:
                 advice = (
                     "give detect all its microphones, that one first, and a folder as `output=`"
                 )
                 raise InputError(f"{m.path}: a meeting's, with the times of {m.clock[0]}; {advice}")
-            if m.start > limit + OVERHANG or math.inf > m.end > limit + OVERRUN:
+            if m.start > limit + OVERHANG or m.end > limit + OVERRUN:
                 edge = f"starts at {m.start:.10g}" if m.start > limit else f"ends at {m.end:.10g}"
                 late = f"a {'laugh' if m.label == LAUGHTER else 'label'} {edge} s, but {bound}"
                 advice = "times are seconds unless a heading gives a unit, as in start_ms"
