@@ -143,7 +143,7 @@ def main():
     ours = Transcriber(args.whisper, device="cpu")
     systems = {"laughtorch": lambda samples: ours(Recording.from_samples("", samples))}
     # Greedy and in our precision, so that the pipeline does the same work.
-    quick = {"dtype": ours.decoder.dtype, "num_beams": 1}
+    quick = {"dtype": ours.decoder.whisper.dtype, "num_beams": 1}
     peers = {
         "pipeline": quick,
         "pipeline, batched": quick | {"chunk_length_s": 30, "batch_size": 8},
@@ -151,7 +151,9 @@ def main():
     for name, settings in {} if args.no_peers else peers.items():
         peer = recogniser(f"openai/whisper-{args.whisper}", **settings)
         systems[name] = lambda samples, peer=peer: Transcript.of(words_of(peer, samples))
-    print(f"whisper-{args.whisper}, {ours.decoder.dtype}, {torch.get_num_threads()} thread(s)")
+    print(
+        f"whisper-{args.whisper}, {ours.decoder.whisper.dtype}, {torch.get_num_threads()} thread(s)"
+    )
     for test, cases in tests.items():
         for name, transcribe in systems.items():
             print(f"{test}, {name}: {measure(transcribe, cases)}", flush=True)

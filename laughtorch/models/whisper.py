@@ -1,33 +1,22 @@
-"""The encoder of a pretrained Whisper model, frozen, as a source of features."""
+"""Whisper's frozen encoder as a source of features, as in the `whisper` files of version 0.2.0."""
 
-import logging
 import math
-import os
-import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.errors import InputError
-from laughtorch.features.logmel import AUDIBLE, LogMel
-from laughtorch.links import FrameLink, valid
-from laughtorch.models.network import pointwise
+from laughtorch.features.logmel import LogMel
+from laughtorch.links import FrameLink
+from laughtorch.models.whisper_hub import OFFLINE, from_hub, load_whisper, offline_or
+from laughtorch.models.whisper_passes import MEL_HOP, MEL_WINDOW, LinearMap, encoder_layers, linear
 from laughtorch.timeline import frame_count
 
-MEL_WINDOW, MEL_HOP = 400, 160  # samples
 CORE, MARGIN = 800, 96  # 10 ms frames: a window outputs its core; the margins are context
 WINDOWS_AT_ONCE = {"cpu": 1, "cuda": 256}
-LOUD_QUANTILE = 0.9
-LINEAR_MAPS = (*(f"self_attn.{name}_proj" for name in ("k", "v", "q", "out")), "fc1", "fc2")
-
-# What to add to a linear map's output, given the layer's index, the map's and its input.
-Adapter = Callable[[int, int, Tensor], Tensor]
 
 
 class FrozenWhisper(FrameLink):
@@ -109,53 +98,17 @@ def in_windows(
 
 
 def layer_outputs(
-    encoder: Any, mels: Tensor, lengths: Tensor, adapter: Adapter | None = None
+    encoder: Any, mels: Tensor, lengths: Tensor, apply: LinearMap = linear
 ) -> Iterator[Tensor]:
-    """Yield each layer's normalised (windows, steps / 2, width) output for padded log10 `mels`.
-
-    transformers' own `forward` takes nothing but 30 s. The `encoder` is only read, so threads can
-    share it.
-    """
-
-    def linear(depth: int, index: int, inputs: Tensor) -> Tensor:
-        frozen = encoder.layers[depth].get_submodule(LINEAR_MAPS[index])
-        outputs = pointwise(inputs, frozen.weight, frozen.bias)
-        return outputs + adapter(depth, index, inputs) if adapter else outputs
-
-    unpadded = valid(lengths, mels.shape[1])[:, None]
-    inside = valid(frame_count(lengths, 2), frame_count(mels.shape[1], 2))
-    mask = inside[:, None, None] if inside.is_cuda or not inside.all() else None
-    hidden = whisper_scale(mels, unpadded[:, 0]).mT * unpadded
-    hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(hidden)) * unpadded)).mT
-    hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
-    for depth, layer in enumerate(encoder.layers):
-        normed, heads = layer.self_attn_layer_norm(hidden), (layer.self_attn.num_heads, -1)
-        keys, values, queries = (
-            linear(depth, index, normed).unflatten(2, heads).transpose(1, 2) for index in range(3)
-        )
-        attended = functional.scaled_dot_product_attention(queries, keys, values, mask)
-        hidden = hidden + linear(depth, 3, attended.transpose(1, 2).flatten(2))
-        widened = layer.activation_fn(linear(depth, 4, layer.final_layer_norm(hidden)))
-        hidden = hidden + linear(depth, 5, widened)
+    """Yield the output of each of `encoder_layers`, normalised."""
+    for hidden in encoder_layers(encoder, mels, lengths, apply):
         yield functional.layer_norm(hidden, hidden.shape[2:])
-
-
-def whisper_scale(features: Tensor, inside: Tensor) -> Tensor:
-    """Scale to Whisper's input range, by a quantile of each window's levels and not its peak.
-
-    So neither the gain nor one loud sound matters. `features` is (windows, frames, bands).
-    """
-    peaks = features.amax(dim=2)
-    audible = torch.where(inside & (peaks > AUDIBLE), peaks, torch.nan)
-    level = audible.nanquantile(LOUD_QUANTILE, dim=1).nan_to_num(0.0)[:, None, None]
-    return ((features - level).clamp(-7, 3) + 4) / 4
 
 
 def frozen_encoder(source: str, revision: str) -> Any:
     """Load and freeze the encoder `source` at `revision`, or LAUGHTORCH_WHISPER if that is set."""
-    source = os.environ.get("LAUGHTORCH_WHISPER") or source
-    advice = "without a network, set LAUGHTORCH_WHISPER to a folder holding it"
-    with from_hub("whisper", source, advice) as transformers:
+    source = offline_or(source)
+    with from_hub("whisper", source, OFFLINE) as transformers:
         whole = load_whisper(transformers.WhisperModel, source, revision, part="encoder")
     # As unsaved buffers the weights follow `.to()`, but reach no optimiser or model file.
     for module in whole.encoder.modules():
@@ -163,58 +116,3 @@ def frozen_encoder(source: str, revision: str) -> Any:
             delattr(module, name)
             module.register_buffer(name, weight.data, persistent=False)
     return whole.encoder
-
-
-@contextmanager
-def from_hub(task: str, source: str, advice: str, otherwise: str = "") -> Iterator[Any]:
-    """Yield the transformers package, to load `source` for a `task` without any log.
-
-    A failure to load becomes one line with `advice`. Without the package, the line says how to get
-    it, and what can be done `otherwise`.
-    """
-    try:
-        import huggingface_hub
-        import transformers
-    except ImportError as error:
-        cause = "needs a package: run `pip install transformers` to add the [whisper] extra"
-        raise InputError(f"{task}: {cause}{otherwise}") from error
-    levels = {log: log.level for log in map(logging.getLogger, ("transformers", "huggingface_hub"))}
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            transformers.logging.disable_progress_bar()
-            if sys.stderr.isatty():  # a person wants to see the download, and a log does not
-                huggingface_hub.utils.enable_progress_bars()
-            for log in levels:
-                log.setLevel(logging.CRITICAL)
-            yield transformers
-    except InputError:
-        raise
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"{source}: cannot be loaded; {advice}") from error
-    finally:
-        for log, level in levels.items():
-            log.setLevel(level)
-
-
-def load_whisper(
-    kind: Any,
-    source: str,
-    revision: str = "main",
-    dtype: torch.dtype = torch.float32,
-    part: str = "model",
-) -> Any:
-    """Load `source` as transformers' class `kind`, and raise if its `part` lacks any weight."""
-    whole, loading = kind.from_pretrained(
-        source,
-        revision=revision,
-        dtype=dtype,
-        # A model file may choose `source`, so nothing there may be code: no pickle, no kernel.
-        use_safetensors=True,
-        trust_remote_code=False,
-        attn_implementation="sdpa",
-        output_loading_info=True,
-    )
-    # transformers fills whatever a checkpoint lacks with random weights.
-    if missing := sorted(key for key in loading["missing_keys"] if key.startswith(f"{part}.")):
-        raise InputError(f"{source}: lacks weights of Whisper's {part}, such as {missing[0]}")
-    return whole

@@ -1,12 +1,17 @@
 """Whisper's encoder with low-rank adapters, as in the `whisper` model files of version 0.1.0."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from laughtorch.links import FrameLink, LayerCache, valid
 from laughtorch.models import whisper
 from laughtorch.models.network import Block
+from laughtorch.models.whisper_passes import HOP, linear
 from laughtorch.timeline import frame_count
+
+LINEAR_MAPS = (*(f"self_attn.{name}_proj" for name in ("k", "v", "q", "out")), "fc1", "fc2")
 
 
 class WhisperEmissions(FrameLink):
@@ -37,7 +42,7 @@ class WhisperEmissions(FrameLink):
             dropout=dropout,
         )
         self.encoder = whisper.frozen_encoder(encoder, revision)
-        self.adapters = nn.ModuleList(_Adapters(layer, rank) for layer in self.encoder.layers)
+        self.adapters: Any = nn.ModuleList(_Adapters(layer, rank) for layer in self.encoder.layers)
         size = self.encoder.config.d_model
         self.layer_weights = nn.Parameter(torch.zeros(len(self.adapters), size))
         self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(size, width))
@@ -50,15 +55,23 @@ class WhisperEmissions(FrameLink):
         return whisper.CORE
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        frames, hop = frame_count(features.shape[1], 2), 2 * whisper.MEL_HOP
+        frames, hop = frame_count(features.shape[1], 2), HOP
         logits = features.new_zeros(len(features), frames, self.classify.out_features)
         whisper.in_windows(self._logits, features, lengths, logits, hop, self.lookahead)
         return logits.log_softmax(dim=2), frame_count(lengths, 2)
 
     def _logits(self, mels: Tensor, lengths: Tensor) -> Tensor:
-        outputs = whisper.layer_outputs(
-            self.encoder, mels, lengths, lambda depth, *rest: self.adapters[depth](*rest)
-        )
+        adapters = {
+            layer.get_submodule(name): pair
+            for layer, own in zip(self.encoder.layers, self.adapters, strict=True)
+            for name, *pair in zip(LINEAR_MAPS, own.down, own.up, strict=True)
+        }
+
+        def adapted(layer: nn.Module, inputs: Tensor) -> Tensor:
+            down, up = adapters[layer]
+            return linear(layer, inputs) + inputs @ down.T @ up.T
+
+        outputs = whisper.layer_outputs(self.encoder, mels, lengths, adapted)
         shares = zip(self.layer_weights.softmax(dim=0), outputs, strict=True)
         hidden = self.project(sum(share * output for share, output in shares))
         inside = valid(frame_count(lengths, 2), hidden.shape[1])
@@ -72,9 +85,6 @@ class _Adapters(nn.Module):
 
     def __init__(self, layer: nn.Module, rank: int) -> None:
         super().__init__()
-        shapes = [layer.get_buffer(f"{name}.weight").shape for name in whisper.LINEAR_MAPS]
+        shapes = [layer.get_buffer(f"{name}.weight").shape for name in LINEAR_MAPS]
         self.down = nn.ParameterList(torch.randn(rank, size) / size**0.5 for _, size in shapes)
         self.up = nn.ParameterList(torch.zeros(size, rank) for size, _ in shapes)
-
-    def forward(self, index: int, inputs: Tensor) -> Tensor:
-        return inputs @ self.down[index].T @ self.up[index].T

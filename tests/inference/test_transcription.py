@@ -18,6 +18,7 @@ from laughtorch.inference.transcription.timing import split_words, token_edges
 from laughtorch.inference.transcription.windows import HOP, STEP, speech_windows
 from laughtorch.io.audio import open_recording
 from laughtorch.io.media import Media
+from laughtorch.models import whisper_passes
 from laughtorch.recording import Recording
 from laughtorch.stories.titles import titles_of
 from laughtorch.transcripts import Transcript, term_of
@@ -111,10 +112,11 @@ def test_decoding_is_that_of_transformers(talk, monkeypatch):
     windows = [talk[0][:40_000], talk[0][:72_000]]  # the first ends early, and leaves the batch
     features = extract(windows, sampling_rate=16_000, return_tensors="pt").input_features
     given = iter(features.mT[:, None])
-    monkeypatch.setattr(decoding, "whisper_scale", lambda *_: next(given))
+    monkeypatch.setattr(whisper_passes, "whisper_scale", lambda *_: next(given))
     settings = whisper.generation_config
     with torch.inference_mode():
-        decoder = decoding.GreedyDecoder(whisper, list(settings.lang_to_id.values()))
+        passes = whisper_passes.Whisper(whisper, None)
+        decoder = decoding.GreedyDecoder(passes, list(settings.lang_to_id.values()))
         found = decoder(windows, torch.zeros(len(decoder.languages)))
         expected = whisper.generate(features, task="transcribe").tolist()
     for hypothesis, tokens in zip(found, expected, strict=True):
@@ -204,14 +206,14 @@ def test_a_models_own_language_is_the_default(tmp_path, settings):
 
 @pytest.mark.parametrize("room", [0, 1])
 def test_a_full_gpu_gets_fewer_windows_or_is_named(transcriber, monkeypatch, room):
-    encoded = transcriber.decoder._encoded
+    hear = transcriber.decoder.whisper.hear
 
-    def within_room(windows):
+    def within_room(windows, *sizes):
         if len(windows) > room:
             raise torch.OutOfMemoryError
-        return encoded(windows)
+        return hear(windows, *sizes)
 
-    monkeypatch.setattr(transcriber.decoder, "_encoded", within_room)
+    monkeypatch.setattr(transcriber.decoder.whisper, "hear", within_room)
     given = open_recording(SHOW), [(0, 2), (20, 23.6)]
     if room:
         assert {"evening", "lift"} <= set(terms(transcriber(*given)))

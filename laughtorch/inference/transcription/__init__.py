@@ -17,7 +17,7 @@ from laughtorch.detector.batching import within_memory
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.devices import cuda_works, open_detector, room_on
-from laughtorch.inference.transcription.decoding import GreedyDecoder, Hypothesis, quickest_dtype
+from laughtorch.inference.transcription.decoding import GreedyDecoder, Hypothesis
 from laughtorch.inference.transcription.timing import runs, split_words, word_frames
 from laughtorch.inference.transcription.windows import (
     LONGEST,
@@ -28,7 +28,7 @@ from laughtorch.inference.transcription.windows import (
     speech_windows,
 )
 from laughtorch.io.source import MAX_HOURS
-from laughtorch.models.whisper import from_hub, load_whisper
+from laughtorch.models.whisper_hub import open_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
 from laughtorch.timeline import Interval, Seconds
@@ -36,8 +36,6 @@ from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.timing import timed_words
 
 DEFAULT_WHISPER = "small"
-FILES = ("config.json", "generation_config.json", "model.safetensors", "tokenizer.json")
-ENGLISH_VOCABULARY = 51_864  # tokens; a multilingual model has more
 WINDOWS_AT_ONCE = {"cpu": 8, "cuda": 16}
 SURE = 0.8  # the detector's probability from which a frame is surely speech
 # Words that Whisper finds unlikely are dropped where it or the detector doubts that any were said.
@@ -72,20 +70,12 @@ class Transcriber:
         if _SIZE.fullmatch(source):
             source = f"openai/whisper-{source}"
         advice = "check the name (such as base or small) and the network, or give a model's folder"
-        with from_hub("transcribing", source, advice, ", or give a transcript") as transformers:
-            kind, found = (
-                transformers.WhisperForConditionalGeneration,
-                _downloaded(source) or source,
-            )
-            whisper = load_whisper(kind, found, dtype=quickest_dtype(place))
-            self.tokenizer = transformers.WhisperTokenizer.from_pretrained(found).backend_tokenizer
-        settings = whisper.generation_config
-        if not 0 < getattr(settings, "no_timestamps_token_id", 0) < self.tokenizer.get_vocab_size():
-            raise InputError(f"{source}: lacks Whisper's tokenizer or its generation_config.json")
-        _complete(settings, self.tokenizer, whisper.config.vocab_size)
-        languages = _language_tokens(source, settings, language)
         with room_on(place):
-            self.decoder = GreedyDecoder(whisper.to(place), languages)
+            whisper = open_whisper(
+                source, "main", place, "transcribing", advice, ", or give a transcript"
+            )
+        self.tokenizer = whisper.tokenizer
+        self.decoder = GreedyDecoder(whisper, _language_tokens(source, whisper.settings, language))
 
     @torch.inference_mode()
     def __call__(
@@ -184,33 +174,6 @@ def _to_hear_again(window: np.ndarray, unsaid: np.ndarray, least: Seconds) -> It
         yield from np.split(window, [best_pause(window, end // 3, 2 * end // 3)])
     elif speech.any() and 0 < (spoken := near(window["speech"])).sum() < len(window):
         yield window[spoken]
-
-
-def _downloaded(source: str) -> str | None:
-    """The folder of an earlier download. Without a network, asking the hub first takes a minute."""
-    from huggingface_hub import try_to_load_from_cache
-
-    if Path(source).is_dir():
-        return None
-    files = [try_to_load_from_cache(source, name) for name in FILES]
-    return str(Path(str(files[0])).parent) if all(isinstance(f, str) for f in files) else None
-
-
-def _complete(settings: Any, tokenizer: Any, vocabulary: int) -> None:
-    """Take special tokens from `tokenizer`, since generation `settings` omit them or vary in form.
-
-    `vocabulary` is the model's number of tokens.
-    """
-    from transformers.models.whisper.tokenization_whisper import LANGUAGES
-
-    find = tokenizer.token_to_id
-    settings.eos_token_id = find("<|endoftext|>")
-    settings.decoder_start_token_id = find("<|startoftranscript|>")
-    settings.task_to_id = {"transcribe": find("<|transcribe|>")}
-    stated = getattr(settings, "is_multilingual", None)
-    multilingual = vocabulary > ENGLISH_VOCABULARY if stated is None else stated
-    tokens = {f"<|{code}|>": find(f"<|{code}|>") for code in LANGUAGES if multilingual}
-    settings.lang_to_id = {name: token for name, token in tokens.items() if token is not None}
 
 
 def _language_tokens(source: str, settings: Any, language: str | None) -> list[int]:
