@@ -4,6 +4,7 @@ Its own passes are not used: its encoder takes nothing but 30 s, and its decoder
 was heard only with a slow kind of attention that keeps every head's weights.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from laughtorch.timeline import frame_count
 MEL_WINDOW, MEL_HOP = 400, 160  # samples
 HOP = 2 * MEL_HOP  # between the encoder's frames
 LOUD_QUANTILE = 0.9
+STAND_INS = 40  # frames, for all the silence from the end of a short window to 30 s
 ENCODED_AT_ONCE = {"cpu": 1500, "cuda": 24_000}  # frames
 
 # For each decoder layer: room for the tokens' keys and values, then the audio's. Each is
@@ -48,10 +50,13 @@ class Whisper:
         self.aligning = [[head for at, head in aligning if at == layer] for layer in layers]
 
     def hear(self, windows: Sequence[np.ndarray], frames: int, tokens: int) -> DecoderCache:
-        """Encode `windows` of (samples,), each padded with silence to so many `frames` of `HOP`.
+        """Encode `windows` of (samples,), each of at most so many `frames` of `HOP`.
 
-        The cache has room for so many `tokens`. Whisper was trained on `self.frames`, or 30 s.
+        Whisper was trained on 30 s, or `self.frames`, and does worse on less. So silence follows,
+        but only as `STAND_INS` more frames, each of which counts in attention for many. That gives
+        nearly the same at a small part of the cost. The cache has room for so many `tokens`.
         """
+        frames = min(frames + STAND_INS, self.frames)
         first = self.decoder.layers[0].encoder_attn
         lengths = (tokens, tokens, frames, frames)
         shapes = [(len(windows), first.num_heads, length, first.head_dim) for length in lengths]
@@ -59,8 +64,7 @@ class Whisper:
         at_once = max(ENCODED_AT_ONCE.get(self.device.type, 1) // frames, 1)
         for rows in (slice(at, at + at_once) for at in range(0, len(windows), at_once)):
             mels = torch.cat([self._mels(window, frames) for window in windows[rows]])
-            for hidden in encoder_layers(self.encoder, mels):  # noqa: B007
-                pass
+            (hidden,) = deque(encoder_layers(self.encoder, mels, spans=self._spans(frames)), 1)
             encoded = self.encoder.layer_norm(hidden)
             for layer, (_, _, keys, values) in zip(self.decoder.layers, cache, strict=True):
                 keys[rows], values[rows] = (_heads(layer.encoder_attn, p, encoded) for p in "kv")
@@ -75,7 +79,7 @@ class Whisper:
         (rows, steps), aligned = tokens.shape, []
         own, seen = slice(position, position + steps), slice(position + steps)
         hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[own]
-        causal = None
+        causal, bias = None, self._spans(cache[0][2].shape[2]).log().to(self.dtype)
         if steps > 1:
             causal = tokens.new_ones(steps, position + steps, dtype=torch.bool).tril(position)
         for layer, kept, aligning in zip(self.decoder.layers, cache, self.aligning, strict=True):
@@ -89,7 +93,7 @@ class Whisper:
             )
             hidden = hidden + _merged(layer.self_attn, attended)
             query = _heads(layer.encoder_attn, "q", layer.encoder_attn_layer_norm(hidden))
-            weights = (query @ audio_keys.mT).softmax(dim=3)
+            weights = (query @ audio_keys.mT + bias).softmax(dim=3)
             aligned.append(weights[:, aligning])
             hidden = hidden + _merged(layer.encoder_attn, weights @ audio_values)
             hidden = _feed_forward(layer, hidden)
@@ -98,6 +102,14 @@ class Whisper:
     def logits(self, states: Tensor) -> Tensor:
         """Return the (rows, vocabulary) logits that follow the last of `step`'s `states`."""
         return linear(self.output, states[:, -1:])[:, 0].float()
+
+    def _spans(self, frames: int) -> Tensor:
+        """Return how many of Whisper's frames each of so many `frames` stands for."""
+        # Stand-ins lie densest just after the sound, where Whisper marks its end. The last frame
+        # stands only for itself, since the convolutions see the window's edge there.
+        shares = torch.arange(STAND_INS - 1, device=self.device) ** 3
+        extra = (self.frames - frames) * shares / shares.sum()
+        return 1 + functional.pad(extra, (frames - STAND_INS, 1))
 
     def _mels(self, window: np.ndarray, frames: int) -> Tensor:
         samples = torch.tensor(window, device=self.device)[None]
@@ -112,20 +124,30 @@ def linear(layer: Any, inputs: Tensor) -> Tensor:
 
 
 def encoder_layers(
-    encoder: Any, mels: Tensor, lengths: Tensor | None = None, apply: LinearMap = linear
+    encoder: Any,
+    mels: Tensor,
+    lengths: Tensor | None = None,
+    apply: LinearMap = linear,
+    spans: Tensor | None = None,
 ) -> Iterator[Tensor]:
-    """Yield each layer's (rows, steps / 2, width) output for (rows, steps, bands) log10 `mels`.
+    """Yield each layer's (rows, frames, width) output for (rows, 2 × frames, bands) log10 `mels`.
 
-    With (rows,) `lengths`, the steps beyond them are not heard. `apply` runs each linear layer.
+    With (rows,) `lengths`, the mels beyond them are not heard. With (frames,) `spans` instead, each
+    frame stands for so many that are like it. `apply` runs each linear layer.
     """
-    unpadded, mask = torch.ones_like(mels[..., 0], dtype=torch.bool), None
+    unpadded = torch.ones_like(mels[..., 0], dtype=torch.bool)
+    frames = frame_count(mels.shape[1], 2)
+    positions, mask = encoder.embed_positions.weight[:frames], None
     if lengths is not None:
         unpadded = valid(lengths, mels.shape[1])
-        mask = valid(frame_count(lengths, 2), frame_count(mels.shape[1], 2))[:, None, None]
-    hidden = whisper_scale(mels, unpadded).mT.to(encoder.conv1.weight.dtype) * unpadded[:, None]
+        mask = valid(frame_count(lengths, 2), frames)[:, None, None]
+    elif spans is not None and frames < len(encoder.embed_positions.weight):
+        positions = encoder.embed_positions.weight[(spans.cumsum(0) - spans / 2).long()]
+        mask = spans.log().to(positions.dtype)[None]
+    hidden = whisper_scale(mels, unpadded).mT.to(positions.dtype) * unpadded[:, None]
     hidden = functional.gelu(encoder.conv1(hidden)) * unpadded[:, None]
     hidden = functional.gelu(encoder.conv2(hidden)).mT.contiguous()
-    hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
+    hidden = hidden + positions
     for layer in encoder.layers:
         normed = layer.self_attn_layer_norm(hidden)
         queries, keys, values = (_heads(layer.self_attn, part, normed, apply) for part in "qkv")
