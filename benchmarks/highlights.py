@@ -68,7 +68,7 @@ def ranking(data):
     for seed in range(3):
         sound, truth = mixed_show(data, np.random.default_rng(seed))
         (found,) = laughtorch.detect_files([sound], sample_rate=SAMPLE_RATE)
-        show = Show.of(found, frame_powers(sound[None]), 10, 15.0, 1.0)
+        show = Show.of(found, frame_powers(sound[None]))
         rankings = {"size": show.reactions, "score": [(*s.interval, s.score) for s in found.laughs]}
         for name, scored in rankings.items():
             start, end, value = np.array(scored).T

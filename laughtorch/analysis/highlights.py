@@ -1,14 +1,19 @@
 """A recording's best moments: its biggest laughs, each with its lead-in."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import pairwise
+from statistics import median
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from laughtorch.analysis.lead_in import (
     CONTEXT,
+    FURTHEST,
     LINE_AGE,
+    REACTION_TIME,
     RUN_ON,
     Sentences,
     lead_in_start,
@@ -25,6 +30,15 @@ COLUMNS = ("file", "rank", "start", "end", "laugh_start", "laugh_end", "size", "
 SHORTEST_CUT: Seconds = 0.5  # leaving out less between two moments would look like a glitch
 
 
+class Choice(NamedTuple):
+    """Which laughs become moments, and how much goes with each."""
+
+    top: int | None = 10  # None for every laugh, each by itself
+    before: Seconds = 15.0
+    after: Seconds = 1.0
+    max_length: Seconds = math.inf
+
+
 @dataclass(frozen=True)
 class Moment:
     """One or more laughs with their lead-ins. It is ranked by its biggest, `laugh`."""
@@ -35,6 +49,7 @@ class Moment:
     end: Seconds
     laugh: Reaction
     opening: Reaction  # the one whose lead-in it starts with
+    earliest: Seconds  # that it may start, because of the moment before
     line: str = ""  # that got `laugh`
 
     @property
@@ -65,53 +80,76 @@ class Show:
 
     detection: Detection
     reactions: Sequence[Reaction]
-    moments: Sequence[Moment]
     power: np.ndarray  # (frames,), of all channels together
-    before: Seconds  # the lead-in that was asked for
+    choice: Choice = Choice()
+    moments: Sequence[Moment] = ()
     lines: Mapping[Seconds, str] = field(default_factory=dict)  # of the moments' laughs, by start
+    sentences: Sentences | None = None  # if they cover the moments, and not only the lead-ins
 
     @staticmethod
-    def of(
-        detection: Detection, powers: np.ndarray, top: int, before: Seconds, after: Seconds
-    ) -> "Show":
-        """Choose the `top` laughs, each from about `before` its start to `after` its end.
-
-        `powers` are the `frame_powers`. Moments that overlap are joined. If that leaves too few,
-        the next biggest laughs are added that touch no other moment and follow no bigger laugh.
-        """
+    def of(detection: Detection, powers: np.ndarray) -> "Show":
+        """Measure the laughs of a `detection` of one timeline, which has these `frame_powers`."""
         detection, power = with_whole_laughs(detection), powers.sum(axis=0)
         if detection.problems:  # labels may go on past the end of a truncated file
             end = min(detection.duration, to_seconds((len(power) + 1) * HOP))
             heard = replace(detection.recording, duration=end)
             kept = crop(detection.segments, 0.0, end)
             detection = replace(detection, recording=heard, segments=kept)
-        reactions = reactions_of(detection, power)
-        laughs = [reaction[:2] for reaction in reactions]
+        return Show(detection, reactions_of(detection, power), power)
+
+    def choose(self, choice: Choice) -> "Show":
+        """Make moments of the biggest laughs.
+
+        Moments that overlap are joined. If that leaves too few, the next biggest laughs are added
+        that touch no other moment and follow no bigger laugh.
+        """
+        show, laughs = replace(self, choice=choice), [reaction[:2] for reaction in self.reactions]
 
         def around(laugh: Reaction) -> Interval:
-            start = lead_in_start(laugh.start, before, power, laughs)
-            return start, min(laugh.end + after, detection.duration)
+            # A laugh that is too long loses its end, so that there is still room for its line.
+            room = choice.max_length - min(choice.before, choice.max_length / 3, FURTHEST)
+            end = min(laugh.end + choice.after, laugh.start + room, self.detection.duration)
+            return show._start(laugh, end, 0.0, laughs), end
 
-        by_size = sorted(reactions, key=lambda reaction: -reaction.size)
-        chosen = {laugh: around(laugh) for laugh in by_size[:top]}
-        joined = union(chosen.values(), SHORTEST_CUT)
-        for laugh in by_size[top:]:
-            if len(joined) >= top:
+        by_size = sorted(self.reactions, key=lambda reaction: -reaction.size)
+        chosen = {laugh: around(laugh) for laugh in by_size[: choice.top]}
+        groups = _groups(chosen, choice.max_length if choice.top else 0.0)
+        for laugh in by_size[len(chosen) :]:
+            if len(groups) == choice.top:
                 break
-            more = union([*joined, own := around(laugh)], SHORTEST_CUT)
-            biggest = max(reactions[index].size for _, index in overlaps([own], laughs))
-            if len(more) > len(joined) and laugh.size >= biggest:
-                chosen[laugh], joined = own, more
-        members: dict[int, list[Reaction]] = {}  # the biggest comes first, as does its moment
-        for laugh, own in chosen.items():
-            ((_, place),) = overlaps([own], joined)
-            members.setdefault(place, []).append(laugh)
-        ranks = {place: rank for rank, place in enumerate(members, 1)}
-        moments = [
-            Moment(detection.file, ranks[place], *interval, members[place][0], min(members[place]))
-            for place, interval in enumerate(joined)
-        ]
-        return Show(detection, reactions, moments, power, before)
+            taken, own = union(chosen.values(), SHORTEST_CUT), around(laugh)
+            biggest = max(self.reactions[index].size for _, index in overlaps([own], laughs))
+            if len(union([*taken, own], SHORTEST_CUT)) > len(taken) and laugh.size >= biggest:
+                chosen[laugh] = own
+                groups.append([laugh])
+        places, moments = {laugh: place for place, laugh in enumerate(by_size)}, list[Moment]()
+        ranked = enumerate(sorted(groups, key=lambda group: min(map(places.__getitem__, group))), 1)
+        laughed = earliest = 0.0
+        for rank, group in sorted(ranked, key=lambda pair: pair[1]):
+            (start, end), opening = _span(group, chosen), group[0]
+            if start < earliest:  # they are parted, and share at most the time between their laughs
+                earliest, start = laughed, show._start(opening, end, laughed, laughs)
+                moments[-1] = replace(moments[-1], end=min(moments[-1].end, opening.start))
+            best = min(group, key=places.__getitem__)
+            moments.append(Moment(self.detection.file, rank, start, end, best, opening, earliest))
+            laughed, earliest = min(group[-1].end, end), end
+        return replace(show, moments=moments)
+
+    def _start(
+        self,
+        laugh: Reaction,
+        end: Seconds,
+        earliest: Seconds,
+        laughs: Sequence[Interval],
+        sentences: Sentences | None = None,
+    ) -> Seconds:
+        """Start the lead-in of `laugh`, from `earliest` on and so that all up to `end` fits."""
+        before, fitting = self.choice.before, end - self.choice.max_length
+        if fitting > max(laugh.start - before, earliest):
+            gaps = sentences.gaps(fitting, laugh.start - REACTION_TIME) if sentences else ()
+            before = laugh.start - next((gap[1] for gap, opens in gaps if opens), fitting)
+        earliest = max(earliest, fitting)
+        return lead_in_start(laugh.start, before, self.power, laughs, sentences, earliest)
 
     @property
     def media(self) -> Media:
@@ -121,9 +159,9 @@ class Show:
     def ranked(self) -> list[Moment]:
         return sorted(self.moments, key=lambda moment: moment.rank)
 
-    def lead_ins(self) -> list[Interval]:
-        """Return the time whose words `with_words` needs."""
-        longest = self.before + reach_of(self.before) + CONTEXT
+    def lead_ins(self, whole: bool = False) -> list[Interval]:
+        """Return the time whose words `with_words` needs, and if `whole` the moments too."""
+        longest = self.choice.before + reach_of(self.choice.before) + CONTEXT
         spans = [
             (max(laugh.start - back, 0.0), min(laugh.start + RUN_ON, self.detection.duration))
             for moment in self.moments
@@ -132,22 +170,74 @@ class Show:
                 *((laugh, 2 * LINE_AGE) for laugh in self.laughs_in(moment)),
             )
         ]
-        return union(spans, CONTEXT)
+        ends = ((m.start, min(m.end + RUN_ON, self.detection.duration)) for m in self.moments)
+        return union([*spans, *ends] if whole else spans, CONTEXT)
 
-    def with_words(self, words: Transcript) -> "Show":
-        """Give the moments' laughs their lines, and start each moment with a sentence if it can."""
+    def with_words(self, words: Transcript, whole: bool = True) -> "Show":
+        """Give the moments' laughs their lines, and start each moment with a sentence if it can.
+
+        The `words` are kept for captions if they cover the `whole` of each moment.
+        """
         sentences, laughs = Sentences(words), [reaction[:2] for reaction in self.reactions]
-        moments, free = [], 0.0
-        for moment in self.moments:
-            laugh = moment.opening.start
-            start = lead_in_start(laugh, self.before, self.power, laughs, sentences, free)
-            line = sentences.line_before(moment.laugh.start)
-            moments.append(replace(moment, start=start, line=line))
-            free = moment.end
+        moments = [
+            replace(
+                moment,
+                start=self._start(moment.opening, moment.end, moment.earliest, laughs, sentences),
+                line=sentences.line_before(moment.laugh.start),
+            )
+            for moment in self.moments
+        ]
         starts = (laugh.start for moment in moments for laugh in self.laughs_in(moment))
-        return replace(self, moments=moments, lines={t: sentences.line_before(t) for t in starts})
+        lines = {start: sentences.line_before(start) for start in starts}
+        return replace(self, moments=moments, lines=lines, sentences=sentences if whole else None)
+
+    def only(self, ranks: Collection[int]) -> "Show":
+        return replace(self, moments=[moment for moment in self.moments if moment.rank in ranks])
 
     def laughs_in(self, moment: Moment) -> list[Reaction]:
         """List the reactions that begin in a `moment`, chosen or not, cut off at its end."""
         inside = (laugh for laugh in self.reactions if moment.start <= laugh.start < moment.end)
         return [laugh._replace(end=min(laugh.end, moment.end)) for laugh in inside]
+
+
+def best_of(shows: Sequence[Show]) -> list[Show]:
+    """Rank the moments of all `shows` together, and keep as many as one show was to have.
+
+    Rooms differ, so a laugh counts by its size over that of its own show's median laugh.
+    """
+    usual = [median([laugh.size for laugh in show.reactions] or [1.0]) for show in shows]
+    order = sorted(
+        (-moment.size / usual[number], number, moment.rank, moment)
+        for number, show in enumerate(shows)
+        for moment in show.moments
+    )
+    kept, top = [list[Moment]() for _ in shows], shows[0].choice.top if shows else 0
+    for rank, (_, number, _, moment) in enumerate(order[:top], 1):
+        kept[number].append(replace(moment, rank=rank))
+    return [
+        replace(show, moments=sorted(own, key=lambda moment: moment.opening))
+        for show, own in zip(shows, kept, strict=True)
+    ]
+
+
+def _groups(chosen: Mapping[Reaction, Interval], longest: Seconds) -> list[list[Reaction]]:
+    """Join the `chosen` laughs whose time overlaps, and part those that are then over `longest`.
+
+    They part where laughs are furthest apart, since a new joke most likely begins there.
+    """
+    laughs, joined = sorted(chosen), union(chosen.values(), SHORTEST_CUT)
+    waiting, groups = [list[Reaction]() for _ in joined], []
+    for index, place in overlaps([chosen[laugh] for laugh in laughs], joined):
+        waiting[place].append(laughs[index])
+    while waiting:
+        start, end = _span(group := waiting.pop(), chosen)
+        if end - start <= longest or not group[1:]:
+            groups.append(group)
+        else:
+            cut = 1 + int(np.argmax([b.start - a.end for a, b in pairwise(group)]))
+            waiting += [group[:cut], group[cut:]]
+    return groups
+
+
+def _span(group: Sequence[Reaction], chosen: Mapping[Reaction, Interval]) -> Interval:
+    return min(chosen[laugh][0] for laugh in group), chosen[group[-1]][1]

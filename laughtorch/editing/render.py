@@ -16,15 +16,17 @@ from laughtorch.editing.sound import edited_sound, kept
 from laughtorch.errors import InputError
 from laughtorch.io.audio.reader import AudioReader
 from laughtorch.io.container import last_time
+from laughtorch.io.loudness import at_loudness
 from laughtorch.io.media import Media
+from laughtorch.io.mixing import in_mono
 from laughtorch.io.muxing import AUDIO_ENCODINGS, VIDEO_ENCODINGS, Encoding, muxing
 from laughtorch.io.probing import Track
 from laughtorch.io.tags import harmless_tags
+from laughtorch.io.video.captioning import captioned, check_captions
 from laughtorch.io.video.copying import Copier
-from laughtorch.io.video.pacing import paced_frames
-from laughtorch.io.video.reader import FrameReader
+from laughtorch.io.video.pacing import Pacer
 from laughtorch.progress import count_of
-from laughtorch.timeline import Interval, Seconds
+from laughtorch.timeline import Interval, Seconds, clock
 
 ENCODED_SUFFIXES = tuple(VIDEO_ENCODINGS | AUDIO_ENCODINGS)
 MAX_GAPS: Seconds = 3600  # written out as silence, which lets a tiny file fill a disk
@@ -34,11 +36,11 @@ class Unreadable(InputError):
     """Damage, of which `on_damage` has been told, left nothing of an edit's sound."""
 
 
-def encoding_for(path: Path, media: Media) -> Encoding:
-    """Choose by the suffix of `path`. From `media` with no picture, a video's gives sound alone."""
+def encoding_for(path: Path, edit: EditList) -> Encoding:
+    """Choose by the suffix of `path`. If `edit` has no picture, a video's gives sound alone."""
     if (suffix := path.suffix.lower()) not in ENCODED_SUFFIXES:
         raise InputError(f"{path}: the name must end in one of {', '.join(ENCODED_SUFFIXES)}")
-    video = suffix in VIDEO_ENCODINGS and (suffix not in AUDIO_ENCODINGS or media.picture)
+    video = suffix in VIDEO_ENCODINGS and (suffix not in AUDIO_ENCODINGS or edit.has_picture)
     return (VIDEO_ENCODINGS if video else AUDIO_ENCODINGS)[suffix]
 
 
@@ -47,10 +49,13 @@ def check_render(edit: EditList, encoding: Encoding, name: Path) -> list[str]:
 
     Which shots it has makes no difference, so this can be asked before they are known.
     """
+    if edit.finish.needs_picture and not encoding.picture:
+        raise InputError(f"{name}: has no picture for `captions=True` or `aspect=`; write an .mp4")
+    if edit.finish.captions:
+        check_captions((), name)
     media, picture = edit.media, edit.media.picture if encoding.picture else None
-    for track in _tracks(media, encoding, edit.whole):
-        # An excerpt's channels are mixed if need be, but not those of a video's separate tracks.
-        if not encoding.sound_codec(track) and (edit.whole or track.number is not None):
+    for track in tracks_for(edit, encoding, edit.whole):
+        if not encoding.sound_codec(track):
             other = ".mov or .mkv" if encoding.picture else ".wav"
             raise InputError(f"{name}: cannot hold {track.channels} channels; write a {other} file")
     if picture and media.header().restarts:
@@ -86,23 +91,21 @@ def without(media: Media, removed: list[Interval], encoding: Encoding) -> EditLi
 
 
 class Renderer(ExitStack):
-    """Renders edit lists of `media` in an `encoding`, with its decoders open until it closes.
+    """Renders edit lists in an `encoding`, with one source's decoders open until it closes.
 
     Unless it is to be `exact`, it seeks even where that may move the sound by a millisecond.
     `on_damage` is told of the first damage that a render meets; what can be read is written.
     """
 
     def __init__(
-        self,
-        media: Media,
-        encoding: Encoding,
-        on_damage: Callable[[str], object],
-        exact: bool = False,
+        self, encoding: Encoding, on_damage: Callable[[str], object], exact: bool = False
     ) -> None:
         super().__init__()
-        self.media, self.encoding, self.on_damage = media, encoding, on_damage
-        self.tracks = {self._reader(t, exact): t for t in _tracks(media, encoding, exact)}
-        self.frames: FrameReader | None = None
+        self.encoding, self.on_damage, self.exact = encoding, on_damage, exact
+        self.damage, self.picture_damage = list[str](), list[str]()
+        self.readers: dict[int | None, tuple[Media, AudioReader]] = {}  # by track
+        self.pacer = Pacer(encoding, self.picture_damage.append)
+        self.callback(self.pacer.close)
 
     def render(
         self,
@@ -111,8 +114,9 @@ class Renderer(ExitStack):
         advance: Callable[[Seconds], object] = lambda seconds: None,
     ) -> None:
         """Write an `edit` that passed `check_render` to `file`. Report seconds to `advance`."""
-        media, encoding, damage = self.media, self.encoding, list[str]()
-        encodes = bool(encoding.picture and media.picture and edit.shots is not None)
+        media, encoding, damage = edit.media, self.encoding, self.damage
+        encodes = bool(encoding.picture and edit.has_picture and edit.shots is not None)
+        damage.clear()
         # Only with its sound still in place does a Broadcast Wave keep its time of day.
         start = media.header().tags.get("time_reference") if edit.shots is None else None
         start = start if encoding.muxer == "wav" else None
@@ -124,49 +128,91 @@ class Renderer(ExitStack):
             options = {"fflags": "+bitexact", "serial_offset": str(serial)}
         with ExitStack() as opened, muxing(file, encoding, **options) as muxer:
             if encodes:
-                self.frames = self.frames or self.enter_context(FrameReader(media))
-                muxer.add_picture(*paced_frames(self.frames, edit.intervals, encoding))
+                runs, finish = [(run.media, run.intervals) for run in edit.runs], edit.finish
+                shape, rate, frames = self.pacer.paced(runs, finish.aspect, finish.captions)
+                if finish.captions:
+                    frames = captioned(frames, list(edit.captions()), shape)
+                muxer.add_picture(shape, rate, frames)
             if copier := edit.whole and Copier(media, encoding, edit.shots is not None):
                 opened.enter_context(copier).add_picture(muxer)
-            for reader, track in self.tracks.items():
+            for track in (tracks := tracks_for(edit, encoding, self.exact)):
                 tags = harmless_tags(track.tags)
-                if not edit.whole and len(self.tracks) == 1:  # a title tells several tracks apart
+                if not edit.whole and len(tracks) == 1:  # a title tells several tracks apart
                     tags.pop("title", None)
                 tags = {k: v for k, v in tags.items() if edit.whole or k in ("language", "title")}
-                if mono := not encoding.sound_codec(track):
-                    track = replace(track, channels=1, layout=None)
-                read = partial(reader.read, on_damage=damage.append)
-                blocks = edited_sound(edit, read, track.rate, mono, pad=encodes)
+                blocks = self._sound(edit, track, pad=encodes)
                 muxer.add_sound(
-                    replace(track, tags=tags), blocks if encodes else self._some(blocks, damage)
+                    replace(track, tags=tags), blocks if encodes else self._some(blocks)
                 )
             if copier:
                 copier.add_rest(muxer, edit.intervals, damage.append)
                 muxer.container.metadata.update({"time_reference": start} if start else {})
             muxer.write(advance)
-            for problem in (damage + (self.frames.problems if self.frames else []))[:1]:
+            for problem in (damage + self.picture_damage)[:1]:
                 self.on_damage(problem)  # the others mostly repeat it
 
-    def _some(self, blocks: Iterator[np.ndarray], damage: list[str]) -> Iterator[np.ndarray]:
-        """Yield `blocks`, and raise at their end if `damage` has left nothing in them."""
+    def _sound(self, edit: EditList, track: Track, pad: bool) -> Iterator[np.ndarray]:
+        """Yield the blocks of one `track` of `edit`."""
+        for run in edit.runs:
+            read = partial(self._read, run.media, track)
+            if (target := edit.finish.loudness) is None:
+                yield from edited_sound(run, read, track.rate, pad)
+                continue
+            for shot in run.shots or ():
+                sound = partial(edited_sound, replace(run, shots=[shot]), read, track.rate, pad)
+                blocks, reached = at_loudness(sound, track.rate, target)
+                if abs(reached - target) > 1:
+                    cause = f"could be brought only to {reached:.0f} LUFS, not {target:g}"
+                    self.damage.append(
+                        f"{run.media.name}: the moment at {clock(shot.start)} {cause}"
+                    )
+                yield from blocks
+
+    def _read(self, media: Media, track: Track, start: int, end: int) -> Iterator[np.ndarray]:
+        """Read the samples [start, end) of `media`, at the rate and in the channels of `track`."""
+        if self.readers.get(track.number, [None])[0] is not media:
+            dtype = np.float64 if track.depth > 24 else np.float32  # which holds 24 bits exactly
+            rough = not self.exact and media.header().steady
+            settings = {"rate": track.rate, "dtype": dtype, "track": track.number, "rough": rough}
+            reader = media.reader(10.0 if self.exact else 1.0, max_gaps=MAX_GAPS, **settings)
+            self.readers[track.number] = media, reader
+        blocks = self.readers[track.number][1].read(start, end, self.damage.append)
+        header = media.header()  # in which two mono tracks are no left and right
+        other = header.sound.channels != track.channels or (track.layout and header.tracks[1:])
+        if track.number is None and other:
+            return (block.repeat(track.channels, axis=0) for block in in_mono(blocks, track.rate))
+        return blocks
+
+    def _some(self, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        """Yield `blocks`, and raise at their end if damage has left nothing in them."""
         samples = 0
         for block in blocks:
             samples += block.size
             yield block
-        if damage and not samples:
-            self.on_damage(damage[0])
-            raise Unreadable(damage[0])
-
-    def _reader(self, track: Track, exact: bool) -> AudioReader:
-        dtype = np.float64 if track.depth > 24 else np.float32  # which holds 24 bits exactly
-        rough = not exact and self.media.header().steady
-        settings = {"rate": track.rate, "dtype": dtype, "track": track.number, "rough": rough}
-        return self.media.reader(10.0 if exact else 1.0, max_gaps=MAX_GAPS, **settings)
+        if self.damage and not samples:
+            self.on_damage(self.damage[0])
+            raise Unreadable(self.damage[0])
 
 
-def _tracks(media: Media, encoding: Encoding, thorough: bool) -> list[Track]:
-    """Return each track for a video that can hold them, and otherwise all of them as one."""
-    header = media.header(thorough)
+def tracks_for(edit: EditList, encoding: Encoding, thorough: bool = False) -> list[Track]:
+    """Return the tracks that a file of `edit` gets.
+
+    A video keeps its own, and sound alone has all their channels, or mono if those do not fit.
+    Several sources, or a loudness, make one track: stereo if a source is, and otherwise mono.
+    """
     if not encoding.sound:
         return []
-    return header.tracks if encoding.picture and encoding.most_channels > 1 else [header.sound]
+    sources = [run.media for run in edit.runs]
+    header = sources[0].header(thorough)
+    if sources[1:] or edit.finish.loudness is not None:
+        sound = replace(header, tracks=[media.header().sound for media in sources]).sound
+        stereo = any(map(_is_stereo, sources)) and encoding.most_channels > 1
+        return [replace(sound, channels=1 + stereo, layout="stereo" if stereo else None)]
+    if encoding.picture and encoding.most_channels > 1:
+        return header.tracks
+    fits = edit.whole or encoding.sound_codec(header.sound)
+    return [header.sound if fits else replace(header.sound, channels=1, layout=None)]
+
+
+def _is_stereo(media: Media) -> bool:
+    return [track.channels for track in media.header().tracks] == [2]

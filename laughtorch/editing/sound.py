@@ -5,14 +5,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 
 import numpy as np
 
-from laughtorch.blocks import in_blocks, joined
+from laughtorch.blocks import joined
 from laughtorch.editing import EditList
-from laughtorch.io.audio import downmix
 from laughtorch.timeline import Interval, Seconds, difference, union
 
 FADE: Seconds = 0.01
 RAMP: Seconds = 0.1  # of a change in level, which should sound like a hand on a fader
-MIXED_AT_ONCE: Seconds = 120.0  # so that nearly every shot is mixed with one set of gains
 ENDLESS: Seconds = 1e9
 
 Blocks = Iterable[np.ndarray]
@@ -20,11 +18,11 @@ Span = tuple[int, int]  # samples
 
 
 def edited_sound(
-    edit: EditList, read: Callable[[int, int], Blocks], rate: int, mono: bool, pad: bool
+    edit: EditList, read: Callable[[int, int], Blocks], rate: int, pad: bool
 ) -> Iterator[np.ndarray]:
     """Yield the sound of `edit`, given a function to `read` its source's samples [start, end).
 
-    With `mono` the channels are mixed. With `pad`, silence follows a sound that ends in a shot.
+    With `pad`, silence follows a sound that ends in a shot.
     """
     half = round(FADE * rate / 2)
     fade, shots = 2 * half - 1, _spans(edit.intervals, rate)
@@ -38,8 +36,6 @@ def edited_sound(
         after *= number < len(shots) - 1
         start, end = start - before, end + after
         blocks = read(start, end)
-        if mono:
-            blocks = map(_in_mono, in_blocks(blocks, lambda _: round(MIXED_AT_ONCE * rate)))
         blocks = _padded(blocks, end - start, rate) if pad else blocks
         blocks = _lowered(blocks, start, lowered, ramp, edit.gain)
         edges = [(start - 1, start + 1)] * (start > 0 or not edit.whole) + [(end - 1, end + 1)]
@@ -94,12 +90,6 @@ def _padded(blocks: Blocks, samples: int, rate: int) -> Iterator[np.ndarray]:
         samples -= block.shape[1]
     for start in range(0, samples, rate):
         yield np.zeros((len(block), min(rate, samples - start)), block.dtype)
-
-
-def _in_mono(block: np.ndarray) -> np.ndarray:
-    """Mix to (1, samples) with the peak of `block`: a plain mean would make 5.1's speech faint."""
-    mix = downmix(block)[None]
-    return mix * (np.abs(block).max(initial=0) / (np.abs(mix).max(initial=0) or 1))
 
 
 def _spans(intervals: list[Interval], rate: int) -> list[Span]:

@@ -6,7 +6,7 @@ Times are seconds from the start of the file, as a media player shows them. Audi
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +40,11 @@ class Media:
     def path(self) -> Path | None:
         """Where it lies; None for a file in memory."""
         return None if isinstance(self.source, MemoryFile) else Path(self.source)
+
+    @property
+    def parts(self) -> "Sequence[tuple[Media, Seconds]]":
+        """The files that it is made of, each with the time at which it begins."""
+        return [(self, 0.0)]
 
     @property
     def size(self) -> int:

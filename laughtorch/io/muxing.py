@@ -16,6 +16,7 @@ from av.container import OutputContainer
 
 from laughtorch.blocks import in_blocks
 from laughtorch.io.atomic import atomic_write
+from laughtorch.io.filters import sound_frames
 from laughtorch.io.probing import Track
 from laughtorch.io.source import MAX_CHANNELS
 from laughtorch.io.video.shaping import LIMITED_RANGE, Shape
@@ -119,13 +120,14 @@ class Muxer:
             stream.codec_context.bit_rate = min(LOSSY_BITS, 4 * rate) * track.channels
         stream.metadata.update(track.tags)
         stream.disposition = av.stream.Disposition(track.disposition)
-        self.streams.append(sound_packets(stream, blocks, track.rate))
+        frames = chain(sound_frames(blocks, track.rate, stream.codec_context.layout.name), [None])
+        self.streams.append(chain.from_iterable(map(stream.encode, frames)))
 
     def add_picture(self, shape: Shape, rate: Fraction, frames: Iterable[av.VideoFrame]) -> None:
-        """Add `frames` of this `shape` as a picture of a constant `rate`."""
+        """Add `frames` of this `shape`, which are stamped at a constant `rate`, as the picture."""
         name = (self.encoding.hdr_picture if shape.hdr else self.encoding.picture) or ""
-        options, tick = dict(self.encoding.options[name]), 1 / rate
-        stream = self.container.add_stream(name, rate, options, time_base=tick)
+        options = dict(self.encoding.options[name])
+        stream = self.container.add_stream(name, rate, options, time_base=1 / rate)
         assert isinstance(stream, av.VideoStream)
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = shape.width, shape.height, shape.format
@@ -134,14 +136,7 @@ class Muxer:
         codec.sample_aspect_ratio, codec.thread_type = Fraction(1), ThreadType.AUTO
         if name == "libx265" and self.encoding.muxer != "matroska":
             codec.codec_tag = "hvc1"  # the only one that Apple's players take
-
-        def packets() -> Packets:
-            for number, frame in enumerate(frames):
-                frame.pts, frame.time_base, frame.duration = number, tick, 1
-                yield from stream.encode(frame)
-            yield from stream.encode(None)
-
-        self.streams.append(packets())
+        self.streams.append(chain.from_iterable(map(stream.encode, chain(frames, [None]))))
 
     def write(self, advance: Callable[[Seconds], object] = lambda seconds: None) -> None:
         """Write the streams' packets in order of time, telling `advance` of each further second."""
@@ -202,17 +197,3 @@ def write_audio(path: Path, blocks: Iterable[np.ndarray], rate: int, depth: int 
     """As `encode_audio`, through `atomic_write` and in the format that the suffix names."""
     with atomic_write(path) as draft:
         encode_audio(draft, AUDIO_ENCODINGS[path.suffix.lower()], blocks, rate, depth)
-
-
-def sound_packets(stream: av.AudioStream, blocks: Iterable[np.ndarray], rate: int) -> Packets:
-    """Encode `blocks` at `rate` Hz for `stream`."""
-    written, layout = 0, stream.codec_context.layout.name
-    for block in blocks:
-        if block.size:
-            sample, dtype = ("dbl", "f8") if block.dtype == np.float64 else ("flt", "f4")
-            packed = np.ascontiguousarray(block.T, dtype).reshape(1, -1)
-            frame = av.AudioFrame.from_ndarray(packed, format=sample, layout=layout)
-            frame.sample_rate, frame.pts = rate, written
-            written += block.shape[1]
-            yield from stream.encode(frame)
-    yield from stream.encode(None)

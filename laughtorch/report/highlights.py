@@ -1,7 +1,8 @@
 """A show at a glance: its figures, a picture of all its laughs, and a page that plays the best."""
 
 import math
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -78,23 +79,30 @@ class _Chart(NamedTuple):
         return placed[::-1]  # so that the best is drawn last
 
 
-def page(show: Show, previews: Iterable[tuple[str, bytes]]) -> Iterator[str]:
-    """Yield the HTML in pieces. For each moment by rank, `previews` has a media type and a file."""
-    overview = overview_of(show.detection, show.reactions)
-    chart = _chart(show, overview)
-    laughs: dict[Moment | None, list[_Bar]] = {}
-    for bar in chart.bars:
-        laughs.setdefault(bar.moment, []).append(bar)
+def page(shows: Sequence[Show], previews: Iterable[tuple[Moment, str, bytes]]) -> Iterator[str]:
+    """Yield the HTML in pieces. `previews` has each moment by rank, a media type and a file."""
+    paths = [Path(show.detection.file).absolute() for show in shows]
+    shared = os.path.commonpath([path.parent for path in paths])  # which may be private
+    names = [path.relative_to(shared).as_posix() for path in paths]
+    parts, laughs = {}, dict[Moment | None, list[_Bar]]()
+    for name, show in zip(names, shows, strict=True):
+        chart = _chart(show, overview := overview_of(show.detection, show.reactions))
+        for bar in chart.bars:
+            laughs.setdefault(bar.moment, []).append(bar)
+        parts[show.detection.file] = {
+            "name": name,
+            "figures": _figures(show, overview),
+            "notes": _notes(show, overview),
+            "chart": chart,
+            "sizes": [n for n in MaxNLocator(4).tick_values(0, chart.top) if n <= chart.top],
+            "lines": show.lines,
+        }
     return render_pieces(
         "highlights.html",
-        title=Path(show.detection.file).name,
-        figures=_figures(show, overview),
-        notes=_notes(show, overview),
-        chart=chart,
-        sizes=[size for size in MaxNLocator(4).tick_values(0, chart.top) if size <= chart.top],
-        moments=zip(show.ranked, previews, strict=True),
+        title=f"The best of {len(shows)} recordings" if shows[1:] else names[0],
+        shows=parts,
+        previews=previews,
         laughs=laughs,
-        lines=show.lines,
         data_uri=data_uri,
         clock=clock,
     )
@@ -155,7 +163,7 @@ def _chart(show: Show, overview: Overview) -> _Chart:
     for moment in show.moments:
         free = moment.start  # of the laugh before
         for number, (start, end, _) in enumerate(show.laughs_in(moment), 1):
-            lead_in = max(free, start - show.before) - moment.start if number > 1 else 0.0
+            lead_in = max(free, start - show.choice.before) - moment.start if number > 1 else 0.0
             bars[start], free = _Bar(bars[start].laugh, moment, number, lead_in), end
     starts, _, sizes = np.reshape(show.reactions, (-1, 3)).T
     times, reach = np.linspace(0, duration, 500), max(30, duration / 60)

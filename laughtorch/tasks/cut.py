@@ -62,9 +62,8 @@ def cut(
     if kind == "clips":
         target = _clips_folder(output or name)
     else:
-        form = encoding_for(target, media)
-        shots = [Shot(0.0, math.inf)] if kind == "remove" else None
-        notes = check_render(EditList(media, shots, whole=True), form, target)
+        sketch = EditList(media, [Shot(0.0, math.inf)] if kind == "remove" else None, whole=True)
+        notes = check_render(sketch, form := encoding_for(target, sketch), target)
     recordings = [media.recording(duration=media.duration, channels=media.channels)]
     finder = Finder(
         options, model, device, labels, label_reader(laugh, label_column, encoding), log

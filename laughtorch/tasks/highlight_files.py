@@ -1,28 +1,40 @@
-"""Saving a show's best moments as a list, a reel, clips, a timeline or a page."""
+"""Saving a show's best moments as a list, a reel, its captions, clips, a timeline or a page."""
 
+import html
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import TextIO
 
-from laughtorch.analysis.highlights import COLUMNS, Show
-from laughtorch.editing import EditList, Shot
-from laughtorch.editing.render import ENCODED_SUFFIXES, Renderer, check_render, encoding_for
+from laughtorch.analysis.captions import captions_of
+from laughtorch.analysis.highlights import COLUMNS, Moment, Show
+from laughtorch.editing import EditList, Finish, Shot
+from laughtorch.editing.render import (
+    ENCODED_SUFFIXES,
+    Renderer,
+    check_render,
+    encoding_for,
+    tracks_for,
+)
 from laughtorch.errors import InputError
 from laughtorch.formats.editors import TIMELINE_SUFFIXES, check_timeline, timeline_text
+from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import table_text
 from laughtorch.io.atomic import check_room
 from laughtorch.io.media import Media
 from laughtorch.io.muxing import ENCODER_OPTIONS, VIDEO_ENCODINGS, Encoding
 from laughtorch.io.paths import Inputs
+from laughtorch.io.video.captioning import check_captions
 from laughtorch.progress import Log
 from laughtorch.tasks.ledger import made_from
 from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
 from laughtorch.tasks.rendering import write_clips, write_edits
 
+CAPTIONS = "reel's captions"
 KINDS = {
     "list": (".csv", ".json"),
     "reel": ENCODED_SUFFIXES,
+    CAPTIONS: (".srt", ".vtt"),
     "timeline": TIMELINE_SUFFIXES,
     "page": (".html", ".png"),
 }
@@ -38,10 +50,14 @@ PREVIEW = Encoding("webm", "libopus", 1, "libvpx-vp9", lines=360, options=PREVIE
 class HighlightFiles:
     """What `output` and `form`, an extension, ask for: a `kind` of file for each of `inputs`.
 
-    `targets` has each recording's file or stream, or for clips the start of their names.
+    `targets` has each recording's file or stream, or for clips the start of their names. Several
+    recordings in one file that is no list make a `best_of`.
     """
 
-    def __init__(self, output: Name | TextIO, form: str | None, inputs: Inputs) -> None:
+    def __init__(
+        self, output: Name | TextIO, form: str | None, inputs: Inputs, finish: Finish
+    ) -> None:
+        self.finish, self.best_of = finish, False
         folder = isinstance(output, Name) and is_folder(output)
         named = Path(output).suffix.lower() if isinstance(output, Name) and not folder else ""
         self.suffix = suffix = f".{form.lower().lstrip('.')}" if form else named or ".csv"
@@ -69,32 +85,36 @@ class HighlightFiles:
             kind != "list" or any(named in known for known in KINDS.values())
         ):
             raise InputError(f"{output}: does not end in {suffix}, as `format={form}` asks")
-        elif inputs.files[1:] and kind != "list":
-            advice = f"for one each, give a folder as `output=`, and `format={suffix[1:]}`"
-            raise InputError(f"{output}: a {kind} is of one recording; {advice}")
+        elif inputs.files[1:] and suffix == ".png":
+            advice = "for one each, give a folder as `output=`, and `format=png`"
+            raise InputError(f"{output}: a picture is of one recording; {advice}")
         else:
             self.targets = dict.fromkeys(inputs.files, Path(output))
+            self.best_of = bool(inputs.files[1:]) and kind != "list"
 
     def claim(self, media: Media, plan: Plan) -> None:
         """Refuse at once what cannot be made from `media`, or would replace something."""
+        if self.finish != Finish() and (self.kind in ("list", "timeline") or self.suffix == ".png"):
+            plan.log.note("captions, aspect and loudness are only for a reel, clips or a page")
         if not isinstance(target := self.targets[media.name], Path):
             return
+        sketch = EditList(media, [], finish=self.finish)
         if self.kind == CLIPS:
             check_room(target.parent)
             if not plan.overwrite:  # finding them takes a checksum of each
                 plan.earlier(target, made_from(media, CLIPS))
-            target = Path(f"{target}{clip_suffix(media)}")
+            target = Path(f"{target}{clip_suffix(sketch)}")
         else:
             plan.claim(target, None if self.kind == "page" else self.kind)
         if self.kind in (CLIPS, "reel"):
-            for note in check_render(EditList(media, []), encoding_for(target, media), target):
+            for note in check_render(sketch, encoding_for(target, sketch), target):
                 plan.log.note(note)
         elif self.kind == "timeline":
-            check_timeline(media, target)
+            check_timeline(sketch, target)
 
     def write(self, shows: Sequence[Show], plan: Plan) -> None:
         """Save `shows`, whose files have been claimed. One that fails stops no other."""
-        groups: dict[Path | TextIO, list[Show]] = {}  # only a list holds several
+        groups: dict[Path | TextIO, list[Show]] = {}
         for show in shows:
             groups.setdefault(self.targets[show.detection.file], []).append(show)
         for target, group in groups.items():
@@ -103,68 +123,93 @@ class HighlightFiles:
                     rows = [[moment.to_dict() for moment in show.ranked] for show in group]
                     plan.write(target, table_text(self.suffix[1:], COLUMNS, rows))
                 else:
-                    self._write(group[0], target, plan)
+                    self._write(group, target, plan)
 
-    def _write(self, show: Show, target: Path, plan: Plan) -> None:
+    def _write(self, shows: Sequence[Show], target: Path, plan: Plan) -> None:
         if self.kind == CLIPS:
-            _write_clips(show, target, plan)
-        elif self.kind == "page":
+            return self._write_clips(shows[0], target, plan)
+        if self.kind == "page":
             from laughtorch.report.highlights import page, poster
             from laughtorch.report.plots import png
 
+            previews = self._previews(shows, target, plan.log)
             is_page = self.suffix == ".html"
-            plan.write(
-                target, page(show, _previews(show, plan.log)) if is_page else png(poster(show))
-            )
-        elif not show.moments:
+            return plan.write(target, page(shows, previews) if is_page else png(poster(shows[0])))
+        if not (moments := [(show, moment) for show in shows for moment in show.moments]):
             raise InputError(f"{target}: not written, since it would hold nothing")
-        elif self.kind == "reel":
-            write_edits({target: edit_of(show)}, plan)
-        else:
-            plan.write(target, [timeline_text(edit_of(show), target, show.detection.duration)])
+        edit = self._edit(moments, target)
+        if self.kind == "reel":
+            return write_edits({target: edit}, plan)
+        if self.kind == CAPTIONS:
+            vtt = self.suffix == ".vtt"
+            cues = [Cue(html.escape(t, False) if vtt else t, *span) for span, t in edit.captions()]
+            return plan.write(target, [subtitles_text(cues, "" if vtt else None)])
+        durations = {show.media: show.detection.duration for show in shows}
+        return plan.write(target, [timeline_text(edit, target, durations)])
 
+    def _edit(self, moments: Sequence[tuple[Show, Moment]], target: Path) -> EditList:
+        """Put `moments` end to end, each named, captioned and with its laughs marked."""
+        shots, captioned = (
+            [],
+            self.kind == CAPTIONS or (self.finish.captions and self.kind != "timeline"),
+        )
+        for index, (show, moment) in enumerate(moments):
+            # Moments that were parted may overlap, and nothing is to play twice.
+            later = [m.start for own, m in moments[index + 1 : index + 2] if own is show]
+            start, end = moment.start, min([moment.end, *later])
+            markers = [(r[:2], f"laugh, size {r.size:.1f}") for r in show.laughs_in(moment)]
+            name = f"{moment.rank}. {moment.line or f'size {moment.size:.1f}'}"
+            if captioned and not show.sentences:
+                advice = "give `highlights` a `transcript=` or `captions=True`"
+                raise InputError(f"{target}: the moments' words are not known; {advice}")
+            said = captions_of(show.sentences, start, end) if captioned and show.sentences else ()
+            shots.append(Shot(start, end, name, markers, said, show.media))
+        if captioned and self.kind != CAPTIONS:
+            check_captions((text for shot in shots for _, text in shot.captions), target)
+        return EditList(moments[0][0].media, shots, finish=self.finish)
 
-def edit_of(show: Show) -> EditList:
-    """Put the moments of `show` end to end, each named and with its laughs marked."""
-    shots = []
-    for moment in show.moments:
-        markers = [(r[:2], f"laugh, size {r.size:.1f}") for r in show.laughs_in(moment)]
-        name = f"{moment.rank}. {moment.line or f'size {moment.size:.1f}'}"
-        shots.append(Shot(*moment.interval, name, markers))
-    return EditList(show.media, shots)
-
-
-def _write_clips(show: Show, stem: Path, plan: Plan) -> None:
-    """Their names sort by rank, and say where in the recording each starts."""
-    media, clips = show.media, {}
-    suffix, digits = clip_suffix(media), max(len(str(len(show.moments))), 2)
-    for moment in show.ranked:
-        minutes, seconds = divmod(int(moment.start), 60)
-        name = f"{stem}_{moment.rank:0{digits}}_{minutes // 60}h{minutes % 60:02}m{seconds:02}s"
-        clips[Path(name + suffix)] = EditList(media, [Shot(*moment.interval)])
-    write_clips(clips, stem, made_from(media, CLIPS), plan)
-
-
-def clip_suffix(media: Media) -> str:
-    """Choose the file type for a clip of `media`. An MP4 holds only the usual channel layouts."""
-    usual = all(map(VIDEO_ENCODINGS[".mp4"].sound_codec, media.header().tracks))
-    return ".wav" if not media.picture else ".mp4" if usual else ".mov"
-
-
-def _previews(show: Show, log: Log) -> Iterator[tuple[str, bytes]]:
-    """Yield a media type and a WebM file for each moment, by rank."""
-    media, encoding = show.media, PREVIEW
-    try:
-        check_render(EditList(media, []), encoding, Path(media.name))
-    except InputError as error:
-        log.note(f"the page plays only the sound of {error}")
-        encoding = PREVIEW._replace(picture=None)
-    kind = "video/webm" if encoding.picture and media.picture else "audio/webm"
-    total = sum(moment.end - moment.start for moment in show.moments)
-    with (
-        Renderer(media, encoding, log.problem) as renderer,
-        log.bar("Writing the page", total) as advance,
-    ):
+    def _write_clips(self, show: Show, stem: Path, plan: Plan) -> None:
+        """Write a clip of each moment. Their names sort by rank, and say where each starts."""
+        clips, digits = {}, max([2, *(len(str(moment.rank)) for moment in show.moments)])
         for moment in show.ranked:
-            renderer.render(EditList(media, [Shot(*moment.interval)]), file := BytesIO(), advance)
-            yield kind, file.getvalue()
+            edit, (minutes, seconds) = (
+                self._edit([(show, moment)], stem),
+                divmod(int(moment.start), 60),
+            )
+            name = f"{stem}_{moment.rank:0{digits}}_{minutes // 60}h{minutes % 60:02}m{seconds:02}s"
+            clips[Path(name + clip_suffix(edit))] = edit
+        write_clips(clips, stem, made_from(show.media, CLIPS), plan)
+
+    def _previews(
+        self, shows: Sequence[Show], target: Path, log: Log
+    ) -> Iterator[tuple[Moment, str, bytes]]:
+        """Yield each moment by rank, with a media type and a WebM file."""
+        ranked = sorted(((s, m) for s in shows for m in s.moments), key=lambda pair: pair[1].rank)
+        edits = {moment: self._edit([(show, moment)], target) for show, moment in ranked}
+        total = sum(moment.end - moment.start for moment in edits)
+        with (
+            Renderer(PREVIEW, log.problem) as video,
+            Renderer(PREVIEW._replace(picture=None), log.problem) as sound,
+            log.bar("Writing the page", total) as advance,
+        ):
+            for moment, edit in edits.items():
+                renderer = video if edit.has_picture else sound
+                try:
+                    check_render(edit, renderer.encoding, target)
+                except InputError as error:
+                    log.note(f"the page plays only the sound of {error}")
+                    renderer = sound
+                renderer.render(edit, file := BytesIO(), advance)
+                yield moment, "video/webm" if renderer is video else "audio/webm", file.getvalue()
+
+
+def clip_suffix(edit: EditList) -> str:
+    """Choose the file type for a clip. An MP4 holds only the usual channel layouts."""
+    mp4 = VIDEO_ENCODINGS[".mp4"]
+    return (
+        ".wav"
+        if not edit.has_picture
+        else ".mp4"
+        if all(map(mp4.sound_codec, tracks_for(edit, mp4)))
+        else ".mov"
+    )

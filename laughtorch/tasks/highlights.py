@@ -2,19 +2,25 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from laughtorch.analysis.highlights import LINE_AGE, Moment, Show
+from laughtorch.analysis.highlights import LINE_AGE, Choice, Moment, Show, best_of
 from laughtorch.analysis.level import Meter
+from laughtorch.analysis.together import together
+from laughtorch.editing import Finish
 from laughtorch.errors import InputError
 from laughtorch.inference.options import Options
+from laughtorch.io.media import Media
+from laughtorch.io.mixing import Mix
 from laughtorch.io.paths import Inputs, twins_of
 from laughtorch.progress import Log, count_of
+from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.tasks.finder import Device, Finder, Labels, Model, inputs_of, label_reader
-from laughtorch.tasks.highlight_files import HighlightFiles
+from laughtorch.tasks.highlight_files import CAPTIONS, HighlightFiles
 from laughtorch.tasks.outputs import Name, Plan, check_same_folder
 from laughtorch.tasks.transcripts import Transcribing, transcript_finder
 from laughtorch.timeline import Interval, Seconds, clock
@@ -24,13 +30,16 @@ from laughtorch.transcripts.reading import WORD_SUFFIXES, read_transcript
 
 @dataclass(frozen=True)
 class Highlights:
-    """The best moments of each of `shows`, which are ranked by themselves."""
+    """The best moments of each of `shows`. Each is ranked by itself, except in a best-of."""
 
     shows: Sequence[Show]
     inputs: Inputs = field(repr=False)
     sources: Sequence[Name] = field(repr=False)  # every file that they were made from
     files: Sequence[Path] = ()  # those written for the `output` that `highlights` was given
     home: Path = field(default_factory=Path.cwd, repr=False)  # where relative names start from
+    finish: Finish = Finish()
+    joint: bool = False  # the shows are ranked together
+    picked: bool = False  # `only` was given
 
     @property
     def moments(self) -> list[Moment]:
@@ -52,12 +61,16 @@ class Highlights:
         """Write what the name `output` asks for, as the command does, and return the files."""
         check_same_folder(self.home, self.sources)
         plan = Plan(self.sources, overwrite, log or Log())
-        files, shows = HighlightFiles(output, format, self.inputs), []
+        files, shows = HighlightFiles(output, format, self.inputs, self.finish), []
+        if files.best_of and self.picked and not self.joint:
+            raise InputError(
+                f"{output}: a best-of has other ranks for `only=`; give it as `output=`"
+            )
         for show in self.shows:
             with plan.log.trying():
                 files.claim(show.media, plan)
                 shows.append(show)
-        files.write(shows, plan)
+        files.write(best_of(shows) if files.best_of and not self.joint else shows, plan)
         return plan.written
 
 
@@ -70,6 +83,13 @@ def highlights(
     top: int = 10,
     before: Seconds = 15.0,
     after: Seconds = 1.0,
+    max_length: Seconds | None = None,
+    all: bool = False,
+    only: str | Iterable[int] | None = None,
+    meeting: bool = False,
+    captions: bool = False,
+    aspect: str | None = None,
+    loudness: float | None = None,
     transcript: Name | None = None,
     transcribe: bool = False,
     whisper: Name | None = None,
@@ -91,59 +111,109 @@ def highlights(
 
     An `output` is saved as by `Highlights.save`, but is checked before the work starts.
     """
-    options, log = Options(threshold, min_gap, min_duration, pad), log or Log()
-    transcribing = Transcribing(whisper, language, save_transcript, device)
-    _check_choices(top, before, after, transcript, transcribe, transcribing)
-    inputs = _without_twins(inputs_of(paths, log, named_too=True), log)
-    if save_transcript and inputs.files[1:]:
-        raise InputError(f"{save_transcript}: a transcript is of one recording; give just one")
-    files = HighlightFiles(output, format, inputs) if output and inputs.files else None
-    meters = {r.name: Meter(r.blocks) for r in inputs.recordings}
-    recordings = [replace(r, blocks=meters[r.name]) for r in inputs.recordings]
-    finder = Finder(
-        options, model, device, labels, label_reader(laugh, label_column, encoding), log
+    options, log = Options(threshold, min_gap, min_duration, pad, meeting=meeting), log or Log()
+    choice = _checked(
+        Choice(None if all else top, before, after, math.inf if max_length is None else max_length)
     )
-    finder.prepare(recordings)
+    ranks, finish = _ranks(only), Finish.of(captions, aspect, loudness)
+    inputs = _without_twins(inputs_of(paths, log, named_too=True), log)
+    units = by_meeting(inputs.recordings) if meeting else [[r] for r in inputs.recordings]
+    leads = replace(inputs, recordings=[_lead(unit) if meeting else unit[0] for unit in units])
+    if save_transcript and units[1:]:
+        raise InputError(f"{save_transcript}: a transcript is of one recording; give just one")
+    files = HighlightFiles(output, format, leads, finish) if output and units else None
+    whole = captions or bool(files and files.kind == CAPTIONS)  # the words are needed throughout
+    transcribing = Transcribing(whisper, language, save_transcript, device)
+    if transcribe and transcript:
+        raise InputError("`transcribe=`: does not go with `transcript=`")
+    if not (transcribe := transcribe or (whole and not transcript)):
+        transcribing.refuse("goes with `transcribe=True`")
+    meters = {r.name: Meter(r.blocks) for r in inputs.recordings}
+    metered = {r.name: replace(r, blocks=meters[r.name]) for r in inputs.recordings}
+    reader = label_reader(laugh, label_column, encoding)
+    finder = Finder(options, model, device, labels, reader, log, aligned=True)
+    finder.prepare(list(metered.values()))
 
     # All that can be refused is refused now, before the model runs.
     texts: dict[str, Transcript] = {}
     if transcript:
-        path_of = transcript_finder(Path(transcript), recordings, WORD_SUFFIXES, finder.files)
-    for name in inputs.files if transcript else ():
+        path_of = transcript_finder(Path(transcript), leads.recordings, WORD_SUFFIXES, finder.files)
+    for name in leads.files if transcript else ():
         with log.trying():
             texts[name] = read_transcript(path_of(name), encoding)
     sources = [*inputs.files, *finder.files, *(text.path for text in texts.values())]
     plan, usable = Plan(sources, overwrite, log), []
-    for recording, media in zip(recordings, inputs.media, strict=True):
+    for unit, lead in zip(units, leads.media, strict=True):
         with log.trying():
-            if not transcript or recording.name in texts:
+            if not transcript or lead.name in texts:
                 if files:
-                    files.claim(media, plan)
-                usable.append(recording)
+                    files.claim(lead, plan)
+                usable.append((lead, [metered[recording.name] for recording in unit]))
     hear = transcribing.open(plan) if transcribe and usable else None
 
     shows = []
-    with closing(finder.find(usable)) as outcomes:
-        for found in outcomes:
+    with closing(finder.find([r for _, unit in usable for r in unit])) as outcomes:
+        for lead, unit in usable:
+            found = list(islice(outcomes, len(unit)))
             with log.trying():
-                if isinstance(found, InputError):
-                    raise found
-                shows.append(Show.of(found, meters.pop(found.file).powers(), top, before, after))
-                for problem in found.problems:
-                    log.problem(problem)
-    finished = []
-    for show in shows:
+                heard = [
+                    (_usable(own, log), meters.pop(r.name).powers())
+                    for r, own in zip(unit, found, strict=True)
+                ]
+                show = (together(heard, lead, log.note) if meeting else Show.of(*heard[0])).choose(
+                    choice
+                )
+                if lead.name in texts:
+                    _check_covers(texts[lead.name], show, log)
+                shows.append(show)
+    joint, finished = bool(files and files.best_of), []
+    for show in _picked(best_of(shows) if joint else shows, ranks):
         with log.trying():
-            if (words := texts.get(show.detection.file)) is not None:
-                _check_covers(words, show, log)
-            words = hear(show.detection.recording, show.lead_ins()) if hear else words
-            finished.append(show if words is None else show.with_words(words))
-            log.note(_summary(finished[-1]))
+            if hear:
+                show = show.with_words(hear(show.detection.recording, show.lead_ins(whole)), whole)
+            elif transcript:
+                show = show.with_words(texts[show.detection.file])
+            finished.append(show)
+            log.note(_summary(show))
     if files:
         files.write(finished, plan)
-    return Highlights(
-        finished, inputs, sources, [p for p in plan.written if p != transcribing.path]
-    )
+    written = [path for path in plan.written if path != transcribing.path]
+    return Highlights(finished, leads, sources, written, Path.cwd(), finish, joint, bool(ranks))
+
+
+def _usable(outcome: Detection | InputError, log: Log) -> Detection:
+    if isinstance(outcome, InputError):
+        raise outcome
+    for problem in outcome.problems:
+        log.problem(problem)
+    return outcome
+
+
+def _lead(meeting: Sequence[Recording]) -> Recording:
+    """Choose what a `meeting` is cut from: its first video, or else a mix, not yet aligned."""
+    files = [recording.media or Media(recording.name) for recording in meeting]
+    for recording, media in zip(meeting, files, strict=True):
+        with suppress(InputError):  # reading it will say what is wrong
+            if media.picture:
+                return recording
+    return Mix([(media, 0.0) for media in files]).recording()
+
+
+def _ranks(only: str | Iterable[int] | None) -> set[int]:
+    listed = only.replace(",", " ").split() if isinstance(only, str) else only
+    words = [str(rank) for rank in (listed if isinstance(listed, Iterable) else [only])]
+    if only is not None and not (words and all(map(str.isdecimal, words))):
+        raise InputError(f"`only=`: {only!r} is no list of ranks, such as 1,3,4")
+    return set() if only is None else set(map(int, words))
+
+
+def _picked(shows: list[Show], ranks: set[int]) -> list[Show]:
+    """Keep the moments of these `ranks`, if any are given."""
+    known = {moment.rank for show in shows for moment in show.moments}
+    if shows and (missing := ranks - known):
+        cause = f"there is no moment {min(missing)} among {len(known)}"
+        raise InputError(f"`only=`: {cause}; give the same options as for the list or the page")
+    return [show.only(ranks or known) for show in shows]
 
 
 def _without_twins(inputs: Inputs, log: Log) -> Inputs:
@@ -178,23 +248,15 @@ def _check_covers(words: Transcript, show: Show, log: Log) -> None:
         log.note(f"{words.path}: has no words for {count_of(skipped, 'moment')}; {advice}")
 
 
-def _check_choices(
-    top: int,
-    before: Seconds,
-    after: Seconds,
-    transcript: object,
-    transcribe: bool,
-    how: Transcribing,
-) -> None:
-    if top < 1:
-        raise InputError(f"`top=`: {top} is not 1 or more")
-    for name, value in (("before", before), ("after", after)):
+def _checked(choice: Choice) -> Choice:
+    if choice.top is not None and choice.top < 1:
+        raise InputError(f"`top=`: {choice.top} is not 1 or more")
+    for name, value in (("before", choice.before), ("after", choice.after)):
         if not 0 <= value < math.inf:
             raise InputError(f"`{name}=`: {value:g} is not 0 or more seconds")
-    if transcribe and transcript:
-        raise InputError("`transcribe=`: does not go with `transcript=`")
-    if not transcribe:
-        how.refuse("goes with `transcribe=True`")
+    if not choice.max_length >= 1:
+        raise InputError(f"`max_length=`: {choice.max_length:g} is not 1 or more seconds")
+    return choice
 
 
 def _summary(show: Show) -> str:

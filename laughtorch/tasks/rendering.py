@@ -12,7 +12,7 @@ from laughtorch.tasks.outputs import Plan
 
 
 def write_edits(edits: Mapping[Path, EditList], plan: Plan, exact: bool = False) -> None:
-    """Render `edits` of one recording at their claimed paths, which have one suffix.
+    """Render `edits` at their claimed paths, which have one suffix.
 
     For `exact`, see `Renderer`. Damage is a problem for the log, and spoils no other file.
     """
@@ -20,7 +20,7 @@ def write_edits(edits: Mapping[Path, EditList], plan: Plan, exact: bool = False)
     media, shots = first.media, [shot for edit in edits.values() for shot in edit.intervals]
     total = sum((media.duration if end == math.inf else end) - start for start, end in shots)
     task = f"Writing {count_of(len(edits), 'clip') if len(edits) > 1 else path.name}"
-    renderer = Renderer(media, encoding_for(path, media), log.problem, exact)
+    renderer = Renderer(encoding_for(path, first), log.problem, exact)
     with renderer, log.bar(task, total) as advance:
         for path, edit in sorted(edits.items(), key=lambda pair: pair[1].intervals):
             with suppress(Unreadable), plan.draft(path) as draft:

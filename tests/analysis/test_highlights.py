@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from laughtorch.analysis.highlights import Show
+from laughtorch.analysis.highlights import Choice, Show
 from laughtorch.analysis.lead_in import Sentences, lead_in_start
 from laughtorch.analysis.level import Meter, frame_powers
 from laughtorch.analysis.reactions import overview_of
@@ -34,7 +34,7 @@ def show(laughs, seconds=300, top=10, before=15.0, after=1.0, others=(), gain=1.
     segments = [Segment(start, end, "laughter") for start, end, _ in laughs]
     segments = [Segment(0, seconds, "speech"), *segments, *others]
     found = Detection(Recording("a.wav", duration=seconds), segments)
-    return Show.of(found, gain * powers(seconds, *laughs)[None], top, before, after)
+    return Show.of(found, gain * powers(seconds, *laughs)[None]).choose(Choice(top, before, after))
 
 
 def spoken(*sentences, pace=0.4):
@@ -74,7 +74,7 @@ def test_a_laugh_goes_on_through_sounds_that_may_be_laughter_but_not_through_mus
 def test_without_speech_laughs_still_rank_by_level_and_a_silent_one_comes_last():
     laughs = [(10, 12, 0), (40, 42, 10), (70, 79, -math.inf)]
     found = Detection(Recording("", duration=90), [Segment(a, b, "laughter") for a, b, _ in laughs])
-    best = Show.of(found, powers(90, (0, 90, -math.inf), *laughs)[None], 10, 5, 1)
+    best = Show.of(found, powers(90, (0, 90, -math.inf), *laughs)[None])
     quiet, loud, silent = (reaction.size for reaction in best.reactions)
     assert loud == pytest.approx(2 * quiet) and 0 < silent < quiet
 

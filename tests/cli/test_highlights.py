@@ -119,7 +119,7 @@ def test_a_folder_gives_one_list_or_a_file_each_and_a_bad_recording_stops_no_oth
     assert ran.status == 1 and ran.err.count("in/bad.mp4") == 1
     assert command("highlights", "in", "--labels", "-o", "out", "--format", "mp3").status == 1
     assert tree("out") == ["one/a.highlights.mp3", "two/a.highlights.mp3"]
-    assert "a reel is of one recording" in command("highlights", "in", "-o", "r.mp3").err
+    assert "a picture is of one recording" in command("highlights", "in", "-o", "r.png").err
 
 
 def test_a_bad_or_missing_transcript_stops_no_other_and_labels_are_not_taken_for_one(command):

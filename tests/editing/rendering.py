@@ -6,13 +6,18 @@ from laughtorch import Log
 from laughtorch.editing import EditList, Shot
 from laughtorch.editing.render import check_render, encoding_for
 from laughtorch.io.media import Media
+from laughtorch.tasks import highlight_files
 from laughtorch.tasks.outputs import Plan
 from laughtorch.tasks.rendering import write_edits
 
 
 def check_reel(source, target):
-    media = Media(source)
-    check_render(EditList(media, []), encoding_for(target, media), target)
+    edit = EditList(Media(source), [])
+    check_render(edit, encoding_for(target, edit), target)
+
+
+def clip_suffix(media):
+    return highlight_files.clip_suffix(EditList(media, []))
 
 
 def write_files(source, files, overwrite):

@@ -21,7 +21,7 @@ def sound(audio, count, *edit):
     def read(start, end):
         return np.array_split(audio[:, start:end], count, axis=1)
 
-    blocks = edited_sound(EditList(None, *edit), read, RATE, mono=False, pad=False)
+    blocks = edited_sound(EditList(None, *edit), read, RATE, pad=False)
     return np.hstack([audio[:, :0], *blocks])
 
 

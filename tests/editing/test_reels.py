@@ -10,8 +10,7 @@ from laughtorch.io import muxing
 from laughtorch.io.audio import decoding
 from laughtorch.io.media import Media
 from laughtorch.io.video import reader
-from laughtorch.tasks.highlight_files import clip_suffix
-from tests.editing.rendering import check_reel, write_clips, write_reel
+from tests.editing.rendering import check_reel, clip_suffix, write_clips, write_reel
 from tests.io import films
 from tests.io.films import FRAME, assert_in_step, click_times, clicks, film, seen, steady, varying
 from tests.io.media import load_wav, noise, programmes, save, save_wav, tone
@@ -328,8 +327,8 @@ def test_an_interrupt_leaves_the_earlier_file(monkeypatch):
         yield from list(coded(*given))[:20]
         raise KeyboardInterrupt
 
-    coded = muxing.sound_packets
-    monkeypatch.setattr(muxing, "sound_packets", interrupted)
+    coded = muxing.sound_frames
+    monkeypatch.setattr(muxing, "sound_frames", interrupted)
     film("a.mp4", steady(3), clicks([], 3))
     Path("r.mp4").write_text("earlier")
     with pytest.raises(KeyboardInterrupt):

@@ -30,7 +30,8 @@ ADAPTERS = {".otio": "otio_json", ".xml": "fcp_xml", ".edl": "cmx_3600"}
 
 def written(source, suffix, shots=SHOTS, duration=4000.0):
     """The sound is said to last over an hour, so that the file itself can be short."""
-    return timeline_text(EditList(Media(source), shots), Path(f"out{suffix}"), duration)
+    edit = EditList(Media(source), shots)
+    return timeline_text(edit, Path(f"out{suffix}"), {edit.media: duration})
 
 
 def read(text, suffix, rate):
@@ -201,7 +202,7 @@ def test_no_shots_make_an_empty_timeline(tmp_path, suffix):
 def test_rates_without_a_timecode_are_refused_only_by_an_edl(tmp_path, rate, frames):
     source = camera(tmp_path / "a.mov", rate)
     with pytest.raises(InputError, match=rf"b.EDL: .* {rate} frames a second; write .otio or"):
-        check_timeline(Media(source), Path("b.EDL"))
+        check_timeline(EditList(Media(source), []), Path("b.EDL"))
     for suffix in (".otio", ".xml"):
         used = read(written(source, suffix), suffix, rate).tracks[0][0].source_range
         assert span(used) == frames and used.duration.rate == rate
@@ -209,12 +210,12 @@ def test_rates_without_a_timecode_are_refused_only_by_an_edl(tmp_path, rate, fra
 
 def test_other_refusals(tmp_path, monkeypatch):
     source = camera(tmp_path / "a.mov")
-    check_timeline(Media(source), Path("b.edl"), 999)
+    check_timeline(EditList(Media(source), SHORT * 999), Path("b.edl"))
     with pytest.raises(InputError, match="at most 999 events, not 1,000"):
         written(source, ".edl", SHORT * 1000)
     monkeypatch.setitem(sys.modules, "opentimelineio", None)
     with pytest.raises(InputError, match=r"^b.otio: .*\[timeline\] extra$"):
-        check_timeline(Media(source), Path("b.otio"))
+        check_timeline(EditList(Media(source), []), Path("b.otio"))
 
 
 def test_importing_the_names_loads_no_large_library():

@@ -38,11 +38,11 @@ def test_the_page_stands_alone_gives_the_figures_and_plays_each_moment(video, pa
     assert video("-o", "p.html").status == 0
     Path("a.mp4").unlink()
     browser = page("p.html")
-    figures = [cell.text for cell in browser.find_elements("css selector", "#figures b")]
+    figures = [cell.text for cell in browser.find_elements("css selector", ".figures b")]
     assert figures == ["3", "9.0", "17.5%", "0:05"]
     assert page.each("duration") == pytest.approx([1.5, 1.5, 2], abs=0.1)
     assert page.each("videoWidth") == [64] * 3
-    browser.find_elements("css selector", "#show a[*|href='#moment-3']")[-1].click()
+    browser.find_elements("css selector", ".show a[*|href='#moment-3']")[-1].click()
     assert page.each("paused") == [True, True, False]
     browser.find_element("id", "all").click()
     wait(lambda: page.each("ended") == [True] * 3)

@@ -1,7 +1,7 @@
 """Files for editors' programs: markers, and timelines on the original media."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,25 +16,24 @@ FIRST_HOUR = "01:00:00:00"  # where a timeline starts in Resolve, and by custom 
 NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
-def check_timeline(media: Media, target: Path, count: int = 0) -> None:
-    """Refuse a timeline at `target` that cannot be written for `count` shots of `media`."""
+def check_timeline(edit: EditList, target: Path) -> None:
+    """Refuse a timeline at `target` that cannot hold `edit`, whose shots need not be known yet."""
     from laughtorch.formats.editors.edl import check_edl
 
     check_extra(target)
     if target.suffix.lower() == ".edl":
-        check_edl(media, count, target)
+        check_edl(edit, target)
 
 
-def timeline_text(edit: EditList, target: Path, duration: Seconds) -> str:
-    """Encode `edit`, whose sound lasts `duration`, in the format of the suffix of `target`."""
-    shots = edit.shots or []
-    check_timeline(edit.media, target, len(shots))
+def timeline_text(edit: EditList, target: Path, durations: Mapping[Media, Seconds]) -> str:
+    """Encode `edit` as the suffix of `target` says. `durations` spare measuring its sources."""
+    check_timeline(edit, target)
 
     from laughtorch.formats.editors import edl, fcp, frames, otio
 
     encoders = {".otio": otio.otio_text, ".xml": fcp.xml_text, ".edl": edl.edl_text}
     encode: Callable[..., str] = encoders[target.suffix.lower()]
-    return encode(frames.grid_of(edit.media, duration), shots, "highlights")
+    return encode(frames.montage_of(edit, durations, "highlights"))
 
 
 def check_extra(name: object) -> None:

@@ -4,17 +4,17 @@ OpenTimelineIO's adapter lays out the cuts. It states no picture size, channels 
 are added here, as Premiere's own exports have them.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from opentimelineio.adapters import write_to_string
 
-from laughtorch.editing import Markers, Shot
-from laughtorch.formats.editors.frames import FrameGrid
-from laughtorch.formats.editors.otio import markers_of, timeline_of
+from laughtorch.editing import Markers
+from laughtorch.formats.editors.frames import FrameGrid, Montage
+from laughtorch.formats.editors.otio import RESOLVE, markers_of, timeline_of
 from laughtorch.io.video.picture import upright_size
 from laughtorch.io.video.timecode import Timebase
 
@@ -23,16 +23,36 @@ ANY_RATE = 30.0  # the adapter fails at rates such as 15 and 120, so the true on
 CONTENTS = ("start", "end", "in", "out", "media", "track", "file", "sourcetrack", "link", "marker")
 
 
-def xml_text(grid: FrameGrid, shots: Sequence[Shot], title: str, marks: Markers = ()) -> str:
-    """Write a sequence of `shots`. It has `marks` of its own too, in the recording's times."""
-    # This format counts from a file's first frame, and has a track for each channel.
-    counted = replace(grid, first=0, tracks=(1,) * sum(grid.tracks))
-    timeline = timeline_of(counted, shots, title, ANY_RATE)
-    timeline.tracks.markers.extend(markers_of(counted, marks, range(grid.length), ANY_RATE))
+def xml_text(montage: Montage, marks: Markers = ()) -> str:
+    """Write a sequence. It has `marks` of its own too, in its first recording's times."""
+    # This format counts from a file's first frame, at the sequence's rate.
+    timebase = montage.grid.timebase
+    shots = [(s, [(g.counted_as(timebase), at) for g, at in files]) for s, files in montage.shots]
+    timeline = timeline_of(montage._replace(shots=shots), ANY_RATE, split=True)
+    whole = montage.grid.counted_as(timebase)
+    timeline.tracks.markers.extend(markers_of(whole, marks, range(whole.length), ANY_RATE))
     (sequence,) = ElementTree.fromstring(write_to_string(timeline, "fcp_xml")).iter("sequence")
-    _describe(sequence, grid)
-    _assign_channels(sequence, grid)
-    _link(sequence, grid)
+    _describe_sequence(sequence, montage.grid)
+    grids = {grid.address: grid for _, files in montage.shots for grid, _ in files}
+    tracks = [
+        (kind, number, element)
+        for kind in ("video", "audio")
+        for number, element in enumerate(sequence.findall(f"media/{kind}/track"), 1)
+    ]
+    linked: dict[int, list[tuple[Element, dict[str, Any]]]] = {}  # by shot
+    for (kind, number, element), track in zip(tracks, timeline.tracks, strict=True):
+        pairs = zip(element.findall("clipitem"), track.find_clips(), strict=True)
+        for index, (item, clip) in enumerate(pairs, 1):
+            address, notes = clip.media_reference.target_url, clip.metadata[RESOLVE]
+            _describe_clip(item, grids[address], list(grids).index(address) + 1, timebase)
+            link = {"linkclipref": item.get("id"), "mediatype": kind, "trackindex": number}
+            link |= {"clipindex": index} | ({"groupindex": 1} if kind == "audio" else {})
+            linked.setdefault(notes["Link Group ID"], []).append((item, link))
+            for channel in notes.get("Channels", ()):
+                _assign_channel(element, item, grids[address], channel)
+    for together in linked.values():  # so that a shot's clips move as one
+        for item, _ in together:
+            _put(item, {"link": [link for _, link in together]})
     root = Element("xmeml", version="4")
     root.append(sequence)
     ElementTree.indent(root)
@@ -40,62 +60,55 @@ def xml_text(grid: FrameGrid, shots: Sequence[Shot], title: str, marks: Markers 
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE xmeml>\n{body}\n'
 
 
-def _describe(sequence: Element, grid: FrameGrid) -> None:
-    """Give the sequence and its one file their picture, sound and timecode."""
-    timebase, own = grid.timebase, grid.media.picture
-    width, height, pixel = upright_size(grid.media.source, own) if own else (1920, 1080, 1)
-    picture = {"rate": _rate(timebase), "width": width, "height": height}
-    square = picture | {"width": 2 * round(width * pixel / 2), "pixelaspectratio": "square"}
-    sound = {
-        "samplecharacteristics": {"depth": 16, "samplerate": grid.media.header().tracks[0].rate}
+def _describe_sequence(sequence: Element, grid: FrameGrid) -> None:
+    """Give the sequence the picture of `grid`, with square pixels, and stereo sound."""
+    timebase, (picture, pixel) = grid.timebase, _picture(grid)
+    square = picture | {
+        "width": 2 * round(picture["width"] * pixel / 2),
+        "pixelaspectratio": "square",
     }
     mix = {"samplecharacteristics": {"depth": 16, "samplerate": 48_000}}
+    sequence.set("explodedTracks", "true")
     _put(sequence, {"rate": _rate(timebase), "timecode": _timecode(timebase, 0)})
     for video, audio in sequence.findall("media"):
         _put(video, {"format": {"samplecharacteristics": square}})
         _put(audio, {"numOutputChannels": 2, "format": mix})
-    media = {
-        "video": [{"samplecharacteristics": picture}] if grid.media.picture else [],
-        "audio": [sound | {"channelcount": count} for count in grid.tracks],
-    }
-    for file in sequence.findall(".//file[pathurl]"):  # the others refer to this one
+
+
+def _describe_clip(clip: Element, grid: FrameGrid, number: int, timebase: Timebase) -> None:
+    """Let `clip` be trimmed out to all of file `number`, and state that file's streams."""
+    whole = {"duration": grid.counted_as(timebase).length, "rate": _rate(timebase)}
+    _put(clip, {"masterclipid": f"masterclip-{number}", "enabled": "TRUE", **whole})
+    for file in clip.findall("file[pathurl]"):  # later clips refer to this one
+        sound = {
+            "samplecharacteristics": {"depth": 16, "samplerate": grid.media.header().tracks[0].rate}
+        }
+        media = {
+            "video": [{"samplecharacteristics": _picture(grid)[0]}] if grid.media.picture else [],
+            "audio": [sound | {"channelcount": count} for count in grid.tracks],
+        }
         address = grid.path.as_uri().replace("file:///", "file://localhost/", 1)
-        timing = {"rate": _rate(timebase), "timecode": _timecode(timebase, grid.first)}
-        _put(file, {"pathurl": address, **timing, "media": media})
+        timing = {"rate": _rate(grid.timebase), "timecode": _timecode(grid.timebase, grid.first)}
+        _put(file, {"duration": grid.length, "pathurl": address, **timing, "media": media})
 
 
-def _assign_channels(sequence: Element, grid: FrameGrid) -> None:
-    """Say which channel each audio track plays, and which two Premiere is to show as stereo."""
-    sequence.set("explodedTracks", "true")
-    sides = [(n, 2) if count == 2 else (0, 1) for count in grid.tracks for n in range(count)]
-    tracks = zip(sequence.findall("media/audio/track"), sides, strict=True)
-    for channel, (track, (side, count)) in enumerate(tracks, 1):
-        track.set("currentExplodedTrackIndex", str(side))
-        track.set("totalExplodedTrackCount", str(count))
-        track.set("premiereTrackType", "Stereo")  # Premiere's standard track, which takes mono too
-        if count == 2:
-            _put(track, {"outputchannelindex": side + 1})
-        for clip in track.findall("clipitem"):
-            clip.set("premiereChannelType", "stereo" if count == 2 else "mono")
-            _put(clip, {"sourcetrack": {"mediatype": "audio", "trackindex": channel}})
+def _assign_channel(track: Element, clip: Element, grid: FrameGrid, channel: Any) -> None:
+    """Say which `channel` an audio clip plays, and which two Premiere is to show as stereo."""
+    index, side = channel["Source Track ID"], channel["Source Channel ID"]
+    stereo, number = grid.tracks[index] == 2, sum(grid.tracks[:index]) + side + 1
+    track.set("currentExplodedTrackIndex", str(side * stereo))
+    track.set("totalExplodedTrackCount", str(1 + stereo))
+    track.set("premiereTrackType", "Stereo")  # Premiere's standard track, which takes mono too
+    _put(track, {"outputchannelindex": [side + 1] * stereo})
+    clip.set("premiereChannelType", "stereo" if stereo else "mono")
+    _put(clip, {"sourcetrack": {"mediatype": "audio", "trackindex": number}})
 
 
-def _link(sequence: Element, grid: FrameGrid) -> None:
-    """Make each shot's clips move together, and let them be trimmed out to the whole file."""
-    tracks = [
-        (kind, number, track.findall("clipitem"))
-        for kind in ("video", "audio")
-        for number, track in enumerate(sequence.findall(f"media/{kind}/track"), 1)
-    ]
-    for index, shot in enumerate(zip(*(clips for *_, clips in tracks), strict=True), 1):
-        links = [
-            {"linkclipref": clip.get("id"), "mediatype": kind, "trackindex": n, "clipindex": index}
-            | ({"groupindex": 1} if kind == "audio" else {})
-            for clip, (kind, n, _) in zip(shot, tracks, strict=True)
-        ]
-        for clip in shot:
-            whole = {"duration": grid.length, "rate": _rate(grid.timebase)}
-            _put(clip, {"masterclipid": "masterclip-1", "enabled": "TRUE", **whole, "link": links})
+def _picture(grid: FrameGrid) -> tuple[dict[str, Any], Fraction | int]:
+    """Return the rate and upright size of a picture, and the shape of its pixels."""
+    own = grid.media.picture
+    width, height, pixel = upright_size(grid.media.source, own) if own else (1920, 1080, 1)
+    return {"rate": _rate(grid.timebase), "width": width, "height": height}, pixel
 
 
 def _rate(timebase: Timebase) -> dict[str, object]:

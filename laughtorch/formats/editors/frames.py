@@ -1,11 +1,14 @@
 """A recording as an editor's program counts it: in frames, from its first picture."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
-from laughtorch.formats.editors import one_line
+from laughtorch.editing import EditList, Shot
+from laughtorch.formats.editors import NOT_TEXT, one_line
 from laughtorch.io.media import Media
 from laughtorch.io.video.timecode import NTSC, SMPTE_RATES, Timebase
 from laughtorch.timeline import Interval, Seconds
@@ -31,6 +34,11 @@ class FrameGrid:
         return Path(self.media.name).absolute().parent.resolve() / Path(self.media.name).name
 
     @property
+    def address(self) -> str:
+        """Its path, unless that is not text: Resolve finds no media by a file:// address."""
+        return self.path.as_uri() if NOT_TEXT.search(str(self.path)) else str(self.path)
+
+    @property
     def name(self) -> str:
         return one_line(Path(self.media.name).name)
 
@@ -43,6 +51,30 @@ class FrameGrid:
         start, end = ((time - origin) * float(self.timebase.rate) for time in interval)
         first = min(max(math.floor(start + SLACK), 0), self.length - 1)
         return range(first, max(math.ceil(min(end - SLACK, self.length)), first + 1))
+
+    def counted_as(self, timebase: Timebase) -> "FrameGrid":
+        """Number the same time at another rate, and from 0."""
+        length = max(round(self.length * timebase.rate / self.timebase.rate), 1)
+        return replace(self, timebase=timebase, first=0, length=length)
+
+
+class Montage(NamedTuple):
+    """A timeline: `shots` end to end, each with the files that play in it and when those began."""
+
+    title: str
+    grid: FrameGrid  # of the file whose size and rate it has
+    shots: list[tuple[Shot, list[tuple[FrameGrid, Seconds]]]]
+
+
+def montage_of(edit: EditList, durations: Mapping[Media, Seconds], subject: str) -> Montage:
+    """Count the files of `edit`. The timeline is like the first that has a picture."""
+    shots, grids = [], []
+    for run in edit.runs:
+        files = [(grid_of(m, durations.get(m) or m.duration), at) for m, at in run.media.parts]
+        shots += [(shot, files) for shot in run.shots or ()]
+        grids.append(files[0][0])
+    grid = next((grid for grid in grids if grid.media.picture), grids[0])
+    return Montage(subject if grids[1:] else grid.title(subject), grid, shots)
 
 
 def grid_of(media: Media, duration: Seconds, standard: bool = False) -> FrameGrid:

@@ -2,12 +2,13 @@
 
 import math
 from itertools import groupby
+from pathlib import Path
 
-from laughtorch.editing import Markers, Shot
+from laughtorch.editing import EditList, Markers, Shot
 from laughtorch.errors import InputError
 from laughtorch.formats.editors import FIRST_HOUR, one_line
 from laughtorch.formats.editors.edl import edl_head
-from laughtorch.formats.editors.frames import grid_of
+from laughtorch.formats.editors.frames import grid_of, montage_of
 from laughtorch.formats.tables import csv_text
 from laughtorch.io.media import Media
 from laughtorch.timeline import Seconds, clock
@@ -19,7 +20,7 @@ def resolve(media: Media, duration: Seconds, marks: Markers) -> str:
     Resolve places them by the timeline's timecode, so the clip's own plays no part.
     """
     grid = grid_of(media, duration, standard=True)
-    timebase, text = grid.timebase, [edl_head(grid, "laughs")]
+    timebase, text = grid.timebase, [edl_head(grid, grid.title("laughs"))]
     origin, midnight = timebase.frame(FIRST_HOUR), timebase.frame("24:00:00:00")
     placed = ((grid.frames(interval), note) for interval, note in marks)
     # A frame can hold only one marker.
@@ -40,8 +41,8 @@ def premiere(media: Media, duration: Seconds, marks: Markers) -> str:
     """Write FCP7 XML of a sequence that holds all of `media`, with `marks` on both."""
     from laughtorch.formats.editors.fcp import xml_text
 
-    grid = grid_of(media, duration)
-    return xml_text(grid, [Shot(0.0, math.inf, grid.name, marks)], "laughs", marks)
+    edit = EditList(media, [Shot(0.0, math.inf, Path(media.name).name, marks)])
+    return xml_text(montage_of(edit, {media: duration}, "laughs"), marks)
 
 
 def reaper(media: Media, duration: Seconds, marks: Markers) -> str:

@@ -1,57 +1,89 @@
 """Shots end to end as an OpenTimelineIO timeline, from which every format is written."""
 
-from collections.abc import Sequence
-from typing import Any
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
-from laughtorch.editing import Markers, Shot
-from laughtorch.formats.editors import FIRST_HOUR, NOT_TEXT, one_line
-from laughtorch.formats.editors.frames import FrameGrid
+from laughtorch.editing import Markers
+from laughtorch.formats.editors import FIRST_HOUR, one_line
+from laughtorch.formats.editors.frames import FrameGrid, Montage
 
 RESOLVE = "Resolve_OTIO"  # the metadata in which Resolve keeps links and channels
+TYPES = {1: "Mono", 2: "Stereo", 6: "5.1"}
 
 
-def otio_text(grid: FrameGrid, shots: Sequence[Shot], title: str) -> str:
-    timeline = timeline_of(grid, shots, title, float(grid.timebase.rate))
-    return otio.adapters.write_to_string(timeline, "otio_json")
+class Lane(NamedTuple):
+    """What the clips of one track share. The picture's has no channels, and so sorts first."""
+
+    file: int = 0  # among those that play together
+    track: int = 0
+    channels: int = 0
+    channel: int = 0
 
 
-def timeline_of(grid: FrameGrid, shots: Sequence[Shot], title: str, rate: float) -> Any:
-    """Make a track for the picture and one for each audio track. The first has the markers.
+def otio_text(montage: Montage) -> str:
+    return otio.adapters.write_to_string(timeline_of(montage), "otio_json")
 
-    Its times are whole frames of `grid`, whatever `rate` they are said to have.
+
+def timeline_of(montage: Montage, rate: float | None = None, split: bool = False) -> Any:
+    """Make a track for the picture and one for each audio track, or if `split` for each channel.
+
+    A shot's first clip has its markers. Its times are whole frames of its file, which are said to
+    have this `rate` if one is given.
     """
-    start = RationalTime(grid.timebase.frame(FIRST_HOUR), rate)
-    timeline = otio.schema.Timeline(grid.title(title), global_start_time=start)
-    # Resolve finds no media by a file:// address, so one is used only if the path is not text.
-    address = str(grid.path)
-    address = grid.path.as_uri() if NOT_TEXT.search(address) else address
-    whole = time_range(grid.first, grid.length, rate)
-
-    def add_track(kind: str, name: str, of_track: dict[str, Any], of_clip: dict[str, Any]) -> None:
-        track = otio.schema.Track(name, kind=kind, metadata={RESOLVE: of_track})
-        for number, shot in enumerate(shots, 1):
-            frames = grid.frames(shot.interval)
-            media = otio.schema.ExternalReference(address, whole)
-            media.name = grid.name
-            used = time_range(grid.first + frames.start, len(frames), rate)
-            linked = {RESOLVE: {"Link Group ID": number, **of_clip}}
-            clip = otio.schema.Clip(one_line(shot.name), media, used, linked)
-            if len(timeline.tracks) == 0:
-                clip.markers.extend(markers_of(grid, shot.markers, frames, rate))
+    timebase = montage.grid.timebase
+    start = RationalTime(timebase.frame(FIRST_HOUR), rate or float(timebase.rate))
+    timeline = otio.schema.Timeline(montage.title, global_start_time=start)
+    lanes: dict[Lane, list[tuple[RationalTime, Any]]] = {}  # each clip, with where it begins
+    elapsed = RationalTime(0, start.rate)
+    for number, (shot, files) in enumerate(montage.shots, 1):
+        wanted, marks = files[0][0].frames(shot.interval), shot.markers
+        if files[1:]:  # a mix goes on after its first file
+            wanted = replace(files[0][0], length=sys.maxsize).frames(shot.interval)
+        for place, (grid, offset) in enumerate(files):
+            own, shift = rate or float(grid.timebase.rate), round(offset * grid.timebase.rate)
+            frames = range(max(wanted.start - shift, 0), min(wanted.stop - shift, grid.length))
+            for lane, notes in _lanes(grid, place, split) if frames else ():
+                used = time_range(grid.first + frames.start, len(frames), own)
+                linked = {RESOLVE: {"Link Group ID": number, **notes}}
+                media = otio.schema.ExternalReference(
+                    grid.address, time_range(grid.first, grid.length, own)
+                )
+                media.name = grid.name
+                clip = otio.schema.Clip(one_line(shot.name), media, used, linked)
+                moved = [((a - offset, b - offset), note) for (a, b), note in marks]
+                clip.markers.extend(markers_of(grid, moved, frames, own))
+                late, marks = RationalTime(frames.start + shift - wanted.start, own), ()
+                lanes.setdefault(lane, []).append((elapsed + late, clip))
+        elapsed += RationalTime(len(wanted), own)
+    for number, (lane, clips) in enumerate(
+        sorted(lanes.items()), 1 - bool(montage.grid.media.picture)
+    ):
+        kind = "Audio" if lane.channels else "Video"
+        stated = {"Audio Type": TYPES[lane.channels]} if lane.channels in TYPES else {}
+        track = otio.schema.Track(f"{kind} {number or 1}", kind=kind, metadata={RESOLVE: stated})
+        end = RationalTime(0, start.rate)
+        for at, clip in clips:
+            if (at - end).to_seconds() > 1e-6:
+                track.append(otio.schema.Gap(duration=at - end))
             track.append(clip)
+            end = at + clip.duration()
         timeline.tracks.append(track)
-
-    if grid.media.picture:
-        add_track(otio.schema.TrackKind.Video, "Video 1", {}, {})
-    for index, count in enumerate(grid.tracks):
-        kind = {1: "Mono", 2: "Stereo", 6: "5.1"}.get(count)
-        channels = [{"Source Channel ID": n, "Source Track ID": index} for n in range(count)]
-        stated = {"Audio Type": kind} if kind else {}
-        add_track(otio.schema.TrackKind.Audio, f"Audio {index + 1}", stated, {"Channels": channels})
     return timeline
+
+
+def _lanes(grid: FrameGrid, place: int, split: bool) -> Iterator[tuple[Lane, dict[str, Any]]]:
+    """Yield each lane that the file of `grid` plays on, with what Resolve notes of its clip."""
+    if grid.media.picture:
+        yield Lane(), {}
+    for index, count in enumerate(grid.tracks):
+        channels = [{"Source Channel ID": n, "Source Track ID": index} for n in range(count)]
+        for n in range(count if split else 1):
+            yield Lane(place, index, count, n), {"Channels": channels[n : n + 1 if split else None]}
 
 
 def markers_of(grid: FrameGrid, marks: Markers, within: range, rate: float) -> list[Any]:

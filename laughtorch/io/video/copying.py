@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.stream import Disposition, Stream
+from av.stream import Stream
 
 from laughtorch.errors import InputError
 from laughtorch.io.container import open_file, origin_of, packets_of
@@ -17,6 +17,7 @@ from laughtorch.io.media import Media
 from laughtorch.io.muxing import MATROSKA, VIDEO_ENCODINGS, Encoding, Muxer, Packets
 from laughtorch.io.source import cause_of, reading
 from laughtorch.io.tags import harmless_tags, withheld_tags, without_tags
+from laughtorch.io.video.picture import is_cover
 from laughtorch.io.video.reader import DECODING_ORDER
 from laughtorch.timeline import Interval, Seconds
 
@@ -49,7 +50,7 @@ class Copier:
         for stream in self.container.streams:
             extra = self.video and stream.type in ("video", "subtitle", "attachment")
             is_picture = self.picture and stream.index == self.picture.index
-            if (extra or _is_cover(stream)) and not is_picture:
+            if (extra or is_cover(stream)) and not is_picture:
                 if cause := self._obstacle(stream):
                     causes[_name(stream)] = cause
                 else:
@@ -104,7 +105,7 @@ class Copier:
         container, move = muxer.container, _time_map(kept) if self.removing else None
         container.metadata.update(harmless_tags(self.tags))
         for stream in self.streams:
-            if _is_cover(stream) and self.muxer == "matroska":
+            if is_cover(stream) and self.muxer == "matroska":
                 kind = _coding(stream).removeprefix("m")  # a JPEG is called mjpeg
                 name = stream.metadata.get("filename", f"cover.{kind}")
                 image = without_tags(bytes(self._first(stream.index)))
@@ -141,7 +142,7 @@ class Copier:
             for packet in packets_of(self.container, streams) if streams else ():
                 index, tick = packet.stream_index, float(packet.time_base)
                 stream = self.container.streams[index]
-                if _is_cover(stream):
+                if is_cover(stream):
                     packet, base = av.Packet(without_tags(bytes(packet))), packet.time_base
                     packet.time_base, packet.is_keyframe = base, True
                 elif move:  # a subtitle
@@ -196,7 +197,7 @@ class Copier:
 
     def _obstacle(self, stream: Stream) -> str:
         """Say why `stream`, which is not the picture, cannot be copied; empty if it can."""
-        if _is_cover(stream):
+        if is_cover(stream):
             if _coding(stream) not in ("mjpeg", "png"):
                 return "it is neither JPEG nor PNG"
             kinds = ".mp4 or .mkv" if self.picture else ".mp3, .m4a or .flac"
@@ -243,13 +244,9 @@ def _time_map(kept: Sequence[Interval]) -> Move:
     return lambda time: float(np.interp(time, edges.ravel(), elapsed))
 
 
-def _is_cover(stream: Stream) -> bool:
-    return bool(stream.disposition & Disposition.attached_pic)
-
-
 def _name(stream: Stream) -> str:
-    if stream.type == "attachment" or _is_cover(stream):
-        return "its cover" if _is_cover(stream) else "an attachment"
+    if stream.type == "attachment" or is_cover(stream):
+        return "its cover" if is_cover(stream) else "an attachment"
     return f"its {_coding(stream)} {stream.type} track"
 
 

@@ -40,8 +40,7 @@ class Picture:
 
 def picture_of(source: Source, container: InputContainer) -> Picture | None:
     """Find the picture in `container`, which is `source` just opened. An audio name means none."""
-    cover = av.stream.Disposition.attached_pic
-    stream = next((s for s in container.streams.video if not s.disposition & cover), None)
+    stream = next((s for s in container.streams.video if not is_cover(s)), None)
     if stream is None or Path(str(source)).suffix.lower() in SOUND_SUFFIXES:
         return None
     stated, average = _fraction(stream.guessed_rate), _fraction(stream.average_rate)
@@ -68,6 +67,17 @@ def upright_size(source: Source, picture: Picture) -> tuple[int, int, Fraction]:
     frame = _first_frame(source, picture.index)  # only a frame has the rotation
     turned = frame is not None and round(frame.rotation / 90) % 2 == 1
     return (height, width, 1 / pixel) if turned else (width, height, pixel)
+
+
+def cover_of(source: Source) -> av.VideoFrame | None:
+    """Decode the cover art of `source`, if it has any."""
+    with reading(source), open_file(source, search=False) as container:
+        covers = [stream.index for stream in container.streams if is_cover(stream)]
+    return _first_frame(source, covers[0]) if covers else None
+
+
+def is_cover(stream: av.stream.Stream) -> bool:
+    return bool(stream.disposition & av.stream.Disposition.attached_pic)
 
 
 def _first_frame(source: Source, index: int) -> av.VideoFrame | None:

@@ -1,11 +1,10 @@
 """Reading a video's frames at chosen times, which are seconds as a media player shows them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
-from typing import Self
 
 import av
 import numpy as np
@@ -32,29 +31,22 @@ LOWEST_VARYING_RATE = 20
 class FrameReader:
     """Reads the picture of `media`. It is in one place at a time, so read one thing at a time.
 
-    Like a player, it carries on after damage, of which `problems` has the first.
+    Like a player, it carries on after damage, of which it tells `on_damage`.
     """
 
-    def __init__(self, media: Media) -> None:
+    def __init__(self, media: Media, on_damage: Callable[[str], object]) -> None:
         assert media.picture
-        self.path, self.picture = media.source, media.picture
-        self.problems: list[str] = []
+        self.path, self.picture, self.on_damage = media.source, media.picture, on_damage
         with reading(self.path):
             self._open()
             self.origin, self.tick = origin_of(self.container), float(self.stream.time_base or 1)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.container.close()
-
-    def shape(self, at: Seconds, lines: float = math.inf, hdr: bool = True) -> Shape:
+    def shape(self, at: Seconds, hdr: bool) -> Shape:
         """Choose the size and colour format to encode, from the frame `at` a time."""
         with reading(self.path):
             if (frame := next(self._frames(self._key_time(at)), None)) is None:
                 raise InputError(f"{self.path}: its picture cannot be decoded")
-            return shape_of(frame, self.picture.pixel, lines, hdr)
+            return shape_of(frame, self.picture.pixel, hdr)
 
     def steady_rate(self, moments: Sequence[Interval]) -> Fraction:
         """Choose a constant frame rate that shows sorted `moments` as smoothly as they were shot.
@@ -191,7 +183,7 @@ class FrameReader:
         return timestamp * self.tick - self.origin
 
     def _report(self, cause: str) -> None:
-        self.problems = self.problems or [f"{self.path}: its picture {cause}"]
+        self.on_damage(f"{self.path}: its picture {cause}")
 
 
 def _in_order(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:

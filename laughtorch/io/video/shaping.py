@@ -2,13 +2,13 @@
 
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, groupby
 
 import av
-import av.filter
+
+from laughtorch.io.filters import Filter, filtered
 
 # FFmpeg's numbers for the colour tags.
 RGB, BT709, UNSPECIFIED = 0, 1, 2
@@ -21,8 +21,7 @@ _PQ_CURVE = (
     "st(1,10000/203*pow(max(ld(0)-0.8359375,0)/(18.8515625-18.6875*ld(0)),6.2773946));"
     "maxval*pow(ld(1)/(ld(1)+0.5),1/2.4)'"
 )
-
-Filter = tuple[str, str]  # the name of one of FFmpeg's, and its arguments
+BLURRED_SIDE = 96  # pixels, to which a ground is shrunk: that is most of its blur, and is quick
 
 
 @dataclass(frozen=True)
@@ -35,20 +34,20 @@ class Shape:
     matrix: int
     primaries: int
     transfer: int
+    blurred: bool = False  # a frame of other proportions lies on a blurred copy, and not on black
 
     @property
     def format(self) -> str:
         return "yuv420p10le" if self.hdr else "yuv420p"
 
 
-def shape_of(frame: av.VideoFrame, pixel: Fraction, lines: float, hdr: bool) -> Shape:
-    """Choose the shape to encode `frame` in, at most `lines` high.
+def shape_of(frame: av.VideoFrame, pixel: Fraction, hdr: bool) -> Shape:
+    """Choose the shape to encode `frame` in.
 
     `pixel` is a pixel's aspect ratio. With `hdr=False`, an HDR frame is to become SDR.
     """
     width, height = _shown_size(frame, pixel)
-    scale = min(lines / height, 1)
-    size, is_hdr = (_even(width * scale), _even(height * scale)), frame.color_trc in HDR_TRANSFERS
+    size, is_hdr = (even(width), even(height)), frame.color_trc in HDR_TRANSFERS
     if is_hdr and not hdr:
         return Shape(*size, False, BT709, BT709, BT709)
     return Shape(
@@ -63,43 +62,52 @@ def shape_of(frame: av.VideoFrame, pixel: Fraction, lines: float, hdr: bool) -> 
 def shaped(
     frames: Iterable[av.VideoFrame], pixel: Fraction, shape: Shape
 ) -> Iterator[av.VideoFrame]:
-    """Bring `frames` to `shape`, keeping their times. Other proportions get black bars."""
+    """Bring `frames` to `shape`, keeping their times."""
 
     def kind(frame: av.VideoFrame) -> tuple:
         return frame.width, frame.height, frame.format.name, frame.interlaced_frame
 
     for _, alike in groupby(frames, kind):
-        first, graph = next(alike), av.filter.Graph()
-        source = (
-            f"video_size={first.width}x{first.height}:pix_fmt={first.format.name}"
-            f":time_base={first.time_base}:colorspace={first.colorspace}:range={first.color_range}"
-        )
-        filters = [("buffer", source), *_filters(first, pixel, shape), ("buffersink", "")]
-        graph.threads = 1  # the decoder and the encoder have threads enough
-        graph.link_nodes(*(graph.add(name, text or None) for name, text in filters)).configure()
-        for frame in chain([first], alike, [None]):  # noqa: B031
-            graph.vpush(frame)
-            with suppress(av.BlockingIOError, av.EOFError):
-                while True:
-                    ready = graph.vpull()
-                    ready.pict_type = 0  # or the encoder would copy the source's key frames
-                    yield ready
+        filters, ground = _filters(first := next(alike), pixel, shape)
+        yield from filtered(chain([first], alike), filters, ground)  # noqa: B031
 
 
-def _filters(frame: av.VideoFrame, pixel: Fraction, shape: Shape) -> Iterator[Filter]:
+def _filters(
+    frame: av.VideoFrame, pixel: Fraction, shape: Shape
+) -> tuple[list[Filter], list[Filter]]:
+    """Return the filters for `frame`, and those for any blurred ground."""
+    width, height = map(even, _shown_size(frame, pixel))
+    scale, whole = min(shape.width / width, shape.height / height), f"{shape.width}:{shape.height}"
+    width, height = even(width * scale + 0.5), even(height * scale + 0.5)
+    if width > 0.99 * shape.width and height > 0.99 * shape.height:
+        return list(_scaling(frame, pixel, shape, whole)), []
+    filters = list(_scaling(frame, pixel, shape, f"{width}:{height}"))
+    if not shape.blurred:
+        return [*filters, ("pad", f"{whole}:-1:-1")], []
+    scale = min(width / shape.width, height / shape.height)
+    small = BLURRED_SIDE / min(shape.width, shape.height)
+    return filters, [
+        ("crop", f"{even(shape.width * scale)}:{even(shape.height * scale)}"),
+        ("scale", f"{even(shape.width * small)}:{even(shape.height * small)}:flags=area"),
+        ("gblur", "sigma=4:steps=2"),
+        ("scale", f"{whole}:flags=bilinear"),
+        ("format", shape.format),
+        ("setsar", "1"),
+    ]
+
+
+def _scaling(frame: av.VideoFrame, pixel: Fraction, shape: Shape, size: str) -> Iterator[Filter]:
     if frame.interlaced_frame:
         yield "bwdif", "mode=send_frame"
     if pixel == 1 and (frame.width % 2 or frame.height % 2):  # scaling by a pixel would blur it
-        yield "crop", f"{_even(frame.width)}:{_even(frame.height)}:0:0"
+        yield "crop", f"{even(frame.width)}:{even(frame.height)}:0:0"
     yield from _turns(frame)
-    width, height = map(_even, _shown_size(frame, pixel))
-    scale = min(shape.width / width, shape.height / height)
-    size = _even(width * scale + 0.5), _even(height * scale + 0.5)
-    if size[0] > 0.99 * shape.width and size[1] > 0.99 * shape.height:
-        size = shape.width, shape.height
     matrix = ":out_color_matrix=bt709" if _is_rgb(frame) else ""
+    stated = {frame.colorspace, shape.matrix} - {RGB, UNSPECIFIED}
+    if len(stated) > 1 and frame.color_trc not in HDR_TRANSFERS:  # a cover, or another video
+        matrix = f":out_color_matrix={shape.matrix}"
     full = ":out_range=limited" if frame.color_range > LIMITED_RANGE or matrix else ""
-    yield "scale", f"{size[0]}:{size[1]}{matrix}{full}"
+    yield "scale", f"{size}{matrix}{full}"
     if frame.color_trc == PQ and not shape.hdr:
         yield "format", "gbrp10le"
         yield "lutrgb", ":".join(f"{colour}={_PQ_CURVE}" for colour in "rgb")
@@ -108,8 +116,6 @@ def _filters(frame: av.VideoFrame, pixel: Fraction, shape: Shape) -> Iterator[Fi
         yield "format", "yuv420p10le"
         yield "colorspace", "all=bt709:iall=bt2020:irange=tv:range=tv:format=yuv420p"
     yield "format", shape.format
-    if size != (shape.width, shape.height):
-        yield "pad", f"{shape.width}:{shape.height}:-1:-1"
     yield "setsar", "1"
 
 
@@ -133,5 +139,6 @@ def _is_rgb(frame: av.VideoFrame) -> bool:
     return frame.format.is_rgb or frame.format.has_palette
 
 
-def _even(pixels: float) -> int:
+def even(pixels: float) -> int:
+    """Round down to a size that 4:2:0 can have."""
     return max(int(pixels) // 2 * 2, 2)

@@ -1,0 +1,43 @@
+"""Captions: what is said, a few words at a time."""
+
+import math
+from itertools import pairwise
+from unicodedata import east_asian_width
+
+import numpy as np
+
+from laughtorch.analysis.lead_in import Sentences
+from laughtorch.timeline import Interval, Seconds
+
+COLUMNS = 22  # of a caption, about: two short lines on a phone
+COMMAS = tuple(",;:\u060c\u3001\uff0c")
+PAUSE: Seconds = 0.4  # a longer one ends a caption
+LINGER: Seconds = 0.05  # after its last word, so that one which was given no length still shows
+
+
+def captions_of(sentences: Sentences, start: Seconds, end: Seconds) -> list[tuple[Interval, str]]:
+    """Caption the words that lie mostly from `start` to `end`, each caption while it is said.
+
+    Sentences are divided at commas and pauses, and what is still too long into even parts.
+    """
+    words, captions = sentences.words, []
+    middles = (words.start + words.end) / 2
+    inside = np.flatnonzero((start <= middles) & (middles < end))
+    commas = np.array([text.endswith(COMMAS) for text in words.text[inside]], bool)
+    closes = sentences.opens[inside + 1] | (sentences.silences[inside] > PAUSE) | commas
+    for phrase in filter(len, np.split(inside, np.flatnonzero(closes) + 1)):
+        widths = np.array([_columns(text) for text in words.text[phrase]])
+        share = widths.sum() / math.ceil(widths.sum() / COLUMNS)
+        parts = (widths.cumsum() - widths / 2) // share
+        captions += [words[phrase[parts == part]] for part in np.unique(parts)]
+    edges = pairwise([*(max(float(said.start[0]), start) for said in captions), end])
+    return [
+        ((first, min(float(said.end.max()) + LINGER, following)), said.joined())
+        for said, (first, following) in zip(captions, edges, strict=True)
+    ]
+
+
+def _columns(word: str) -> int:
+    """Count the room that `word` takes, with its space. Han and kana are wide, and have none."""
+    wide = sum(east_asian_width(char) in "WF" for char in word)
+    return len(word) + (wide or 1)
