@@ -119,6 +119,6 @@ class VirtualWav:
 def video_piece(media: Media, number: int) -> bytes:
     """Convert piece `number` of the picture, `PIECE` seconds long, to small, silent WebM."""
     edit = EditList(media, [Shot(number * PIECE, (number + 1) * PIECE)])
-    with reading(media.source), Renderer(media, PICTURE, lambda line: None) as renderer:
+    with reading(media.source), Renderer(PICTURE, lambda line: None) as renderer:
         renderer.render(edit, webm := io.BytesIO())
     return webm.getvalue()
