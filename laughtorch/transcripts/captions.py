@@ -12,10 +12,10 @@ from itertools import groupby, pairwise
 
 from laughtorch.formats.numbers import parse_time
 from laughtorch.formats.subtitles import Cue
-from laughtorch.transcripts.cues import TAG, TOUCHING, UNSPACED
+from laughtorch.transcripts.cues import BRACED, TAG, TOUCHING, UNSPACED
 
 UNSAID = "\0"  # `read_text` lets no file hold one
-MARKUP = re.compile(rf"{TAG}|\{{[^{{}}]*\}}")
+MARKUP = re.compile(rf"{TAG}|{BRACED}")
 
 _SOUND = r"\[[^\[\]]*\]"
 _ASIDE = re.compile(

@@ -18,6 +18,11 @@ TAG = (
     r"(?:<[^\s<>]+ *>|<[^\W\d][^<>]*=[^<>]*>|< +[^\W\d]+ *>"
     r"|(?:(?<!\w)<|<(?=v |lang ))/?[^\W\d][^<>]*[^\s<>]>)"
 )
+# A style or a sound in braces, such as {\an8}, {y:i} or {laugh}. Any other braces are text.
+BRACED = (
+    r"\{(?i:(?:\\|[a-z]:)[^{}]*|laugh\w*|breath|cough|sneeze|lipsmack|noise|music|applause"
+    r"|(?:non)?vocalsound|gap|pause|disfmarker|sil|sl|ns|lg|br|cg|ls)\}"
+)
 # A zero-width space ends a word that the next follows at once, where a space would end a phrase.
 NO_SPACE = "\u200b"
 TOUCHING: Seconds = 0.1  # a shorter gap between two cues is none

@@ -9,12 +9,12 @@ from math import isnan
 from laughtorch.formats.subtitles import Cue
 from laughtorch.timeline import Seconds
 from laughtorch.transcripts import ends_sentence, longest_sound, term_of
-from laughtorch.transcripts.cues import TAG, UNSPACED, continuations
+from laughtorch.transcripts.cues import BRACED, TAG, UNSPACED, continuations
 
 LONGEST_UNSPACED_WORD = 8  # characters; anything longer is a phrase
 
 # Sounds and markup, such as [music] or <sil>. An <unk> is speech, and stays.
-_NOT_SPEECH = re.compile(rf"\[[^\[\]]*\]|(?!<unk>){TAG}|\{{[^{{}}]*\}}|[♪♫]", re.IGNORECASE)
+_NOT_SPEECH = re.compile(rf"\[[^\[\]]*\]|(?!<unk>){TAG}|{BRACED}|[♪♫]", re.IGNORECASE)
 _PUNCTUATION = ".,?!;:\u3002\uff0c\uff1f\uff01\u3001"
 _CLOSING = _PUNCTUATION + ")\u2026\u201d\u300d"
 _BEFORE_CHARACTER = re.compile(f"(?=[{UNSPACED}])|(?<=[{UNSPACED}\u3002\uff0c\uff1f\uff01])(?=\\w)")
