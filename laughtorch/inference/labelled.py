@@ -51,7 +51,7 @@ def detections_from(
             guessed = any(m.guessed or m.scores[0] >= 0 for m in own)
             outcomes.append(replace(_detection(recording, labels, options), guessed=guessed))
         except InputError as error:
-            outcomes.append(InputError(str(error), recording.name))
+            outcomes.append(type(error)(str(error), recording.name))
     return outcomes
 
 
