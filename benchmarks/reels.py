@@ -1,6 +1,7 @@
-"""Time reels, clips and `cut` on video beside the ffmpeg command, and print docs/cut.md's table.
+"""Time reels, clips and `cut` on video beside the ffmpeg command, and print the table.
 
     python benchmarks/reels.py [--lines 360] [--only WORD]
+    python benchmarks/reels.py --lines 1080 --only upright
 
 The sources repeat 20 generated seconds of moving picture and noise. Each side runs as a process
 of its own, with the same encoders and settings. It needs `ffmpeg` on the path.
@@ -8,15 +9,21 @@ of its own, with the same encoders and settings. It needs `ffmpeg` on the path.
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from matplotlib import get_data_path
+
 from laughtorch.io.muxing import ENCODER_OPTIONS
+from laughtorch.io.video.captioning import SCRIPT
+from laughtorch.io.video.pacing import STILL
 from laughtorch.timeline import Interval, difference
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -59,16 +66,47 @@ def ours(call: str) -> Line:
     return [sys.executable, "-c", f"{imports}; {call}"]
 
 
-def concat(name: str, moments: list[Interval], target: str) -> Line:
+def concat(name: str, moments: list[Interval], target: str, finish: str = "") -> Line:
     """Each moment is an input of its own, so ffmpeg too decodes nothing else."""
     video = target.endswith(".mp4")
     inputs = [w for a, b in moments for w in ("-ss", f"{a}", "-t", f"{b - a:.3f}", "-i", name)]
     pads = "".join(f"[{n}:v]" * video + f"[{n}:a]" for n in range(len(moments)))
-    graph = ["-filter_complex", f"{pads}concat=n={len(moments)}:v={video:d}:a=1"]
+    graph = ["-filter_complex", f"{pads}concat=n={len(moments)}:v={video:d}:a=1{finish}"]
     return [*FFMPEG, *inputs, *graph, *(PICTURE + FASTSTART if video else MP3), *SOUND, target]
 
 
+def upright(folder: Path, lines: int) -> Case:
+    """The whole command for a captioned 9:16 reel at -14 LUFS, with labels in place of the model.
+
+    ffmpeg is told the gain, which we have to find.
+    """
+    name, moments = source(folder, lines, 60, ".mp4"), spread(3, 10, 60)
+    (folder / "u.txt").write_text("".join(f"{a}\t{b}\tlaugh\n" for a, b in moments))
+    rows = (f"{n},{n + 0.9},Here is caption {n}.\n" for n in range(60))
+    (folder / "w.csv").write_text("start,end,word\n" + "".join(rows))
+    words = f"highlights {name} --labels u.txt --before 0 --after 0 --transcript w.csv --captions"
+    words += " --aspect 9:16 --loudness -14 -o u.mp4 --overwrite"
+    side = min(max(lines, 720), 1080)
+    shape, size = replace(STILL, width=side, height=side * 16 // 9), 0.085 * side
+    style = {"white": 0xFFFFFF, "outline": size / 14, "beside": side // 8, "below": side * 4 // 9}
+    said = f"Default,{{\\fnDejaVu Sans\\fs{size}}}Here is caption"
+    cues = (f"Dialogue: 0:00:{n}.00,0:00:{n}.95,{said} {n}.\n" for n in range(30))
+    (folder / "u.ass").write_text(SCRIPT.format(shape=shape, **style) + "".join(cues))
+    (folder / "fonts").mkdir()
+    shutil.copy(Path(get_data_path(), "fonts/ttf/DejaVuSans-Bold.ttf"), folder / "fonts")
+    finish = (
+        f"[v][a];[v]scale={side}:-2,split[front][back];[back]crop=ih*9/16:ih,"
+        f"scale=96:170:flags=area,gblur=sigma=4:steps=2,scale={side}:{shape.height}:flags=bilinear"
+        "[ground];[ground][front]overlay=(W-w)/2:(H-h)/2,setsar=1,ass=u.ass:fontsdir=fonts;"
+        "[a]volume=12dB,aresample=192000,alimiter=limit=0.79:level=0:latency=1,aresample=48000"
+    )
+    peer = concat(name, moments, "p.mp4", finish)
+    label = "a captioned upright reel of 3 × 10 s at -14 LUFS"
+    return label, [sys.executable, "-m", "laughtorch", *words.split()], [peer]
+
+
 def cases(folder: Path, lines: int) -> Iterator[Case]:
+    yield upright(folder, lines)
     for label, seconds, suffix, target in [
         ("10 minutes of mp4", 600, ".mp4", "r.mp4"),
         ("3 hours of mp4", 10_800, ".mp4", "r.mp4"),
@@ -123,6 +161,8 @@ def main() -> None:
                 pairs = zip(measure([command], folder), measure(peer, folder), strict=True)
                 cells = [f"{round(figure, 1):,}" for pair in pairs for figure in pair]
                 print("|", " | ".join([label, *cells]), "|", flush=True)
+                if args.only == "upright":  # or hours of the other sources would be written
+                    break
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from laughtorch.analysis.lead_in import Sentences
 from laughtorch.timeline import Interval, Seconds
 
 COLUMNS = 22  # of a caption, about: two short lines on a phone
-COMMAS = tuple(",;:\u060c\u3001\uff0c")
+COMMAS = tuple(",;:\u060c\u061f\u0964\u3001\uff0c")  # and the stops of Arabic and Hindi
 PAUSE: Seconds = 0.4  # a longer one ends a caption
 LINGER: Seconds = 0.05  # after its last word, so that one which was given no length still shows
 
@@ -18,13 +18,14 @@ LINGER: Seconds = 0.05  # after its last word, so that one which was given no le
 def captions_of(sentences: Sentences, start: Seconds, end: Seconds) -> list[tuple[Interval, str]]:
     """Caption the words that lie mostly from `start` to `end`, each caption while it is said.
 
-    Sentences are divided at commas and pauses, and what is still too long into even parts.
+    Sentences are divided at commas, pauses and cues, and what is still too long into even parts.
     """
     words, captions = sentences.words, []
     middles = (words.start + words.end) / 2
     inside = np.flatnonzero((start <= middles) & (middles < end))
     commas = np.array([text.endswith(COMMAS) for text in words.text[inside]], bool)
     closes = sentences.opens[inside + 1] | (sentences.silences[inside] > PAUSE) | commas
+    closes[:-1] |= np.isin(words.start[inside[1:]], sentences.cue_starts)
     for phrase in filter(len, np.split(inside, np.flatnonzero(closes) + 1)):
         widths = np.array([_columns(text) for text in words.text[phrase]])
         share = widths.sum() / math.ceil(widths.sum() / COLUMNS)

@@ -21,6 +21,7 @@ from laughtorch.analysis.lead_in import (
 )
 from laughtorch.analysis.level import HOP
 from laughtorch.analysis.reactions import Reaction, reactions_of, with_whole_laughs
+from laughtorch.errors import InputError
 from laughtorch.io.media import Media
 from laughtorch.recording import Detection
 from laughtorch.timeline import Interval, Seconds, crop, overlaps, to_seconds, union
@@ -37,6 +38,16 @@ class Choice(NamedTuple):
     before: Seconds = 15.0
     after: Seconds = 1.0
     max_length: Seconds = math.inf
+
+    def checked(self) -> "Choice":
+        if self.top is not None and self.top < 1:
+            raise InputError(f"`top=`: {self.top} is not 1 or more")
+        for name, value in (("before", self.before), ("after", self.after)):
+            if not 0 <= value < math.inf:
+                raise InputError(f"`{name}=`: {value:g} is not 0 or more seconds")
+        if not self.max_length >= 1:
+            raise InputError(f"`max_length=`: {self.max_length:g} is not 1 or more seconds")
+        return self
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,9 @@ class Sentences:
     """A transcript's spoken `words`; `opens` says which of them begin a sentence."""
 
     def __init__(self, words: Transcript) -> None:
+        firsts = np.array([cue.start for cue in words.cues])
+        # Those of phrases, whose other words have only estimated times.
+        self.cue_starts = firsts[np.diff(words.start.searchsorted(firsts), append=len(words)) > 1]
         self.words = words = words[_spoken(words.text)]
         closes = np.array([ends_sentence(t) and not _TITLE.fullmatch(t) for t in words.text], bool)
         punctuated = MOST_WORDS * closes.sum() >= len(words)

@@ -31,7 +31,7 @@ def together(
     segments, laughs, power = [], list[Reaction](), np.zeros(to_frames(duration, HOP))
     for (found, powers), at in zip(heard, offsets, strict=True):
         if found.note:
-            note(found.note)
+            note(found.note + "; it is taken to have begun with the first" * found.stranger)
         for number, own in enumerate(np.split(powers, found.channels)):
             timeline = [replace(s, channel=0) for s in found.segments if s.channel == number]
             show = Show.of(replace(found, segments=timeline, channels=1), own)

@@ -149,22 +149,21 @@ class HighlightFiles:
 
     def _edit(self, moments: Sequence[tuple[Show, Moment]], target: Path) -> EditList:
         """Put `moments` end to end, each named, captioned and with its laughs marked."""
-        shots, captioned = (
-            [],
-            self.kind == CAPTIONS or (self.finish.captions and self.kind != "timeline"),
-        )
+        shots, burnt = [], self.finish.captions and self.kind in (CLIPS, "reel", "page")
         for index, (show, moment) in enumerate(moments):
             # Moments that were parted may overlap, and nothing is to play twice.
             later = [m.start for own, m in moments[index + 1 : index + 2] if own is show]
             start, end = moment.start, min([moment.end, *later])
             markers = [(r[:2], f"laugh, size {r.size:.1f}") for r in show.laughs_in(moment)]
             name = f"{moment.rank}. {moment.line or f'size {moment.size:.1f}'}"
-            if captioned and not show.sentences:
-                advice = "give `highlights` a `transcript=` or `captions=True`"
-                raise InputError(f"{target}: the moments' words are not known; {advice}")
-            said = captions_of(show.sentences, start, end) if captioned and show.sentences else ()
-            shots.append(Shot(start, end, name, markers, said, show.media))
-        if captioned and self.kind != CAPTIONS:
+            shot = Shot(start, end, name, markers, media=show.media)
+            if burnt or self.kind == CAPTIONS:
+                if not show.sentences:
+                    advice = "give `highlights` a `transcript=` or `captions=True`"
+                    raise InputError(f"{target}: the moments' words are not known; {advice}")
+                shot = shot._replace(captions=captions_of(show.sentences, start, end))
+            shots.append(shot)
+        if burnt:
             check_captions((text for shot in shots for _, text in shot.captions), target)
         return EditList(moments[0][0].media, shots, finish=self.finish)
 
@@ -172,10 +171,8 @@ class HighlightFiles:
         """Write a clip of each moment. Their names sort by rank, and say where each starts."""
         clips, digits = {}, max([2, *(len(str(moment.rank)) for moment in show.moments)])
         for moment in show.ranked:
-            edit, (minutes, seconds) = (
-                self._edit([(show, moment)], stem),
-                divmod(int(moment.start), 60),
-            )
+            edit = self._edit([(show, moment)], stem)
+            minutes, seconds = divmod(int(moment.start), 60)
             name = f"{stem}_{moment.rank:0{digits}}_{minutes // 60}h{minutes % 60:02}m{seconds:02}s"
             clips[Path(name + clip_suffix(edit))] = edit
         write_clips(clips, stem, made_from(show.media, CLIPS), plan)
@@ -206,10 +203,5 @@ class HighlightFiles:
 def clip_suffix(edit: EditList) -> str:
     """Choose the file type for a clip. An MP4 holds only the usual channel layouts."""
     mp4 = VIDEO_ENCODINGS[".mp4"]
-    return (
-        ".wav"
-        if not edit.has_picture
-        else ".mp4"
-        if all(map(mp4.sound_codec, tracks_for(edit, mp4)))
-        else ".mov"
-    )
+    usual = all(map(mp4.sound_codec, tracks_for(edit, mp4)))
+    return ".wav" if not edit.has_picture else ".mp4" if usual else ".mov"

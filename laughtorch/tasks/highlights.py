@@ -8,18 +8,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
 from laughtorch.analysis.highlights import LINE_AGE, Choice, Moment, Show, best_of
 from laughtorch.analysis.level import Meter
 from laughtorch.analysis.together import together
 from laughtorch.editing import Finish
 from laughtorch.errors import InputError
+from laughtorch.formats.labels.finding import Unlabelled
 from laughtorch.inference.options import Options
 from laughtorch.io.media import Media
 from laughtorch.io.mixing import Mix
 from laughtorch.io.paths import Inputs, twins_of
 from laughtorch.progress import Log, count_of
 from laughtorch.recording import Detection, Recording, by_meeting
-from laughtorch.tasks.finder import Device, Finder, Labels, Model, inputs_of, label_reader
+from laughtorch.tasks.finder import Device, Finder, Labels, Model, Outcome, inputs_of, label_reader
 from laughtorch.tasks.highlight_files import CAPTIONS, HighlightFiles
 from laughtorch.tasks.outputs import Name, Plan, check_same_folder
 from laughtorch.tasks.transcripts import Transcribing, transcript_finder
@@ -112,9 +115,8 @@ def highlights(
     An `output` is saved as by `Highlights.save`, but is checked before the work starts.
     """
     options, log = Options(threshold, min_gap, min_duration, pad, meeting=meeting), log or Log()
-    choice = _checked(
-        Choice(None if all else top, before, after, math.inf if max_length is None else max_length)
-    )
+    longest = math.inf if max_length is None else max_length
+    choice = Choice(None if all else top, before, after, longest).checked()
     ranks, finish = _ranks(only), Finish.of(captions, aspect, loudness)
     inputs = _without_twins(inputs_of(paths, log, named_too=True), log)
     units = by_meeting(inputs.recordings) if meeting else [[r] for r in inputs.recordings]
@@ -133,6 +135,10 @@ def highlights(
     reader = label_reader(laugh, label_column, encoding)
     finder = Finder(options, model, device, labels, reader, log, aligned=True)
     finder.prepare(list(metered.values()))
+    for unit, lead in zip(units, leads.media, strict=True):
+        if unit[1:] and isinstance(finder.given.get(lead.name), Unlabelled) and not lead.parts[1:]:
+            camera = replace(metered[lead.name], duration=lead.duration)
+            finder.given[lead.name] = Detection(camera, [])  # it is nobody's microphone
 
     # All that can be refused is refused now, before the model runs.
     texts: dict[str, Transcript] = {}
@@ -156,13 +162,9 @@ def highlights(
         for lead, unit in usable:
             found = list(islice(outcomes, len(unit)))
             with log.trying():
-                heard = [
-                    (_usable(own, log), meters.pop(r.name).powers())
-                    for r, own in zip(unit, found, strict=True)
-                ]
-                show = (together(heard, lead, log.note) if meeting else Show.of(*heard[0])).choose(
-                    choice
-                )
+                heard = [_heard(outcome, meters, log) for outcome in found]
+                show = together(heard, lead, log.note) if meeting else Show.of(*heard[0])
+                show = show.choose(choice)
                 if lead.name in texts:
                     _check_covers(texts[lead.name], show, log)
                 shows.append(show)
@@ -181,12 +183,14 @@ def highlights(
     return Highlights(finished, leads, sources, written, Path.cwd(), finish, joint, bool(ranks))
 
 
-def _usable(outcome: Detection | InputError, log: Log) -> Detection:
-    if isinstance(outcome, InputError):
-        raise outcome
-    for problem in outcome.problems:
+def _heard(found: Outcome, meters: dict[str, Meter], log: Log) -> tuple[Detection, np.ndarray]:
+    """Return a detection and its powers, and tell `log` of any damage that measuring has met."""
+    if isinstance(found, InputError):
+        raise found
+    powers = meters.pop(found.file).powers()
+    for problem in found.problems:
         log.problem(problem)
-    return outcome
+    return found, powers
 
 
 def _lead(meeting: Sequence[Recording]) -> Recording:
@@ -246,17 +250,6 @@ def _check_covers(words: Transcript, show: Show, log: Log) -> None:
     if skipped:
         advice = "`transcribe=True` in its place listens to them"
         log.note(f"{words.path}: has no words for {count_of(skipped, 'moment')}; {advice}")
-
-
-def _checked(choice: Choice) -> Choice:
-    if choice.top is not None and choice.top < 1:
-        raise InputError(f"`top=`: {choice.top} is not 1 or more")
-    for name, value in (("before", choice.before), ("after", choice.after)):
-        if not 0 <= value < math.inf:
-            raise InputError(f"`{name}=`: {value:g} is not 0 or more seconds")
-    if not choice.max_length >= 1:
-        raise InputError(f"`max_length=`: {choice.max_length:g} is not 1 or more seconds")
-    return choice
 
 
 def _summary(show: Show) -> str:

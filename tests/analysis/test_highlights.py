@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from laughtorch.analysis.highlights import Choice, Show
+from laughtorch.analysis.captions import captions_of
+from laughtorch.analysis.highlights import Choice, Show, best_of
 from laughtorch.analysis.lead_in import Sentences, lead_in_start
 from laughtorch.analysis.level import Meter, frame_powers
 from laughtorch.analysis.reactions import overview_of
@@ -29,12 +30,14 @@ def rows_of(best):
     return [moment.to_dict() for moment in best.ranked]
 
 
-def show(laughs, seconds=300, top=10, before=15.0, after=1.0, others=(), gain=1.0):
+def show(laughs, seconds=300, top=10, before=15.0, after=1.0, others=(), gain=1.0, most=math.inf):
     """Speech at 0 dB throughout, with a laugh at each (start, end, dB)."""
     segments = [Segment(start, end, "laughter") for start, end, _ in laughs]
     segments = [Segment(0, seconds, "speech"), *segments, *others]
     found = Detection(Recording("a.wav", duration=seconds), segments)
-    return Show.of(found, gain * powers(seconds, *laughs)[None]).choose(Choice(top, before, after))
+    return Show.of(found, gain * powers(seconds, *laughs)[None]).choose(
+        Choice(top, before, after, most)
+    )
 
 
 def spoken(*sentences, pace=0.4):
@@ -111,6 +114,53 @@ def test_moments_are_disjoint_and_hold_the_biggest_laughs(seed):
         assert all(r.size <= m.laugh.size for m in plain.moments for r in plain.laughs_in(m))
         sizes = [row["size"] for row in rows_of(best)]
         assert sizes == sorted(sizes, reverse=True)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_moments_fit_their_length_and_all_gives_each_laugh_its_own(seed):
+    rng = np.random.default_rng(seed)
+    laughs = [(t, t + rng.uniform(0.3, 3.9), rng.uniform(-9, 9)) for t in range(4, 290, 6)]
+    laughs = [laugh for laugh in laughs if rng.random() < 0.6]
+    most, after = rng.choice([2, 9, 20, 45]), rng.choice([0, 1, 9])
+    words = spoken(*((t + rng.random(), "So it goes.") for t in range(0, 295, 3)))
+    fitted, each = show(laughs, after=after, most=most), show(laughs, top=None, after=after)
+    for best in (fitted, fitted.with_words(words)):
+        assert max(m.end - m.start for m in best.moments) <= most + 1e-9
+        for laugh in sorted(best.reactions, key=lambda r: r.size)[-10:]:
+            assert sum(m.start <= laugh.start < m.end for m in best.moments) == 1
+    for best in (each, each.with_words(words)):
+        assert [best.laughs_in(m) for m in best.moments] == [[laugh] for laugh in best.reactions]
+
+
+def test_a_long_moment_parts_at_its_widest_gap_and_starts_at_a_later_sentence():
+    laughs = [(100, 101, 0), (105, 106, 0), (118, 120, 0), (124, 125, 0)]
+    assert [m.interval for m in show(laughs).moments] == [(85, 126)]
+    parted = [m.interval for m in show(laughs, most=30).moments]
+    np.testing.assert_allclose(parted, [(85, 107), (106, 126)], atol=0.3)
+    words = spoken((86, "One " * 20 + "more."), (97, "Then the punch line."))
+    (moment,) = show(laughs[:1], most=12).with_words(words).moments
+    assert moment.interval == pytest.approx((96.8, 102))
+    assert show([(100, 130, 0)], most=12).moments[0].interval == (96, 108)
+
+
+def test_a_best_of_ranks_each_laugh_against_its_own_show():
+    loud = show([(50, 52, 20), (100, 103, 20), (150, 154, 20)], top=2)  # sizes 8, 12 and 16
+    quiet = show([(50, 51, -10), (100, 102, -10), (150, 156, -10)], top=2)  # 0.5, 1 and 3
+    kept = [[(m.rank, m.laugh_start) for m in own.moments] for own in best_of([loud, quiet])]
+    assert kept == [[(2, 150)], [(1, 150)]]
+
+
+def test_captions_are_a_few_words_that_end_with_a_clause_and_stay_inside_their_moment():
+    words = spoken((0, "Cut off here, and then a rather long clause goes on for ever. Bye now."))
+    captions = captions_of(Sentences(words), 0.5, 5.1)
+    assert [text for _, text in captions] == [
+        "off here,",
+        "and then a rather",
+        "long clause",
+        "goes on for ever.",
+    ]
+    times = [(0.5, 1.2), (1.2, 2.8), (2.8, 3.6), (3.6, 5.1)]
+    np.testing.assert_allclose([span for span, _ in captions], times)
 
 
 @pytest.mark.parametrize("silence", [-30, -math.inf])

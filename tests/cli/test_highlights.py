@@ -194,6 +194,12 @@ def test_without_laughs_a_list_and_a_page_say_so_and_no_reel_is_written(highligh
         (["--top", 0], "not 1 or more"),
         (["--before", "nan"], "not 0 or more seconds"),
         (["--after", -1], "not 0 or more seconds"),
+        (["--max-length", 0], "not 1 or more seconds"),
+        (["--only", "1-3"], "no list of ranks"),
+        (["--only", "2,4"], "no moment 4 among 3"),
+        (["--aspect", "9:0"], "such as 9:16"),
+        (["--loudness", 14], "as -14 is"),
+        (["--captions", "-o", "r.mp3"], "has no picture for --captions"),
         (["--language", "de"], "goes with --transcribe"),
         (
             [

@@ -35,39 +35,34 @@ def timeline_of(montage: Montage, rate: float | None = None, split: bool = False
     A shot's first clip has its markers. Its times are whole frames of its file, which are said to
     have this `rate` if one is given.
     """
-    timebase = montage.grid.timebase
+    timebase, lanes = montage.grid.timebase, dict[Lane, list[tuple[RationalTime, Any]]]()
     start = RationalTime(timebase.frame(FIRST_HOUR), rate or float(timebase.rate))
     timeline = otio.schema.Timeline(montage.title, global_start_time=start)
-    lanes: dict[Lane, list[tuple[RationalTime, Any]]] = {}  # each clip, with where it begins
-    elapsed = RationalTime(0, start.rate)
+    elapsed = zero = RationalTime(0, start.rate)
     for number, (shot, files) in enumerate(montage.shots, 1):
-        wanted, marks = files[0][0].frames(shot.interval), shot.markers
-        if files[1:]:  # a mix goes on after its first file
-            wanted = replace(files[0][0], length=sys.maxsize).frames(shot.interval)
+        # A mix goes on after its first file has ended.
+        lead = replace(files[0][0], length=sys.maxsize) if files[1:] else files[0][0]
+        wanted, marks = lead.frames(shot.interval), shot.markers
+        own = rate or float(lead.timebase.rate)
         for place, (grid, offset) in enumerate(files):
-            own, shift = rate or float(grid.timebase.rate), round(offset * grid.timebase.rate)
+            shift = round(offset * grid.timebase.rate)
+            whole = time_range(grid.first, grid.length, own)
             frames = range(max(wanted.start - shift, 0), min(wanted.stop - shift, grid.length))
+            at = elapsed + RationalTime(frames.start + shift - wanted.start, own)
             for lane, notes in _lanes(grid, place, split) if frames else ():
+                media = otio.schema.ExternalReference(grid.address, whole)
+                media.name, linked = grid.name, {RESOLVE: {"Link Group ID": number, **notes}}
                 used = time_range(grid.first + frames.start, len(frames), own)
-                linked = {RESOLVE: {"Link Group ID": number, **notes}}
-                media = otio.schema.ExternalReference(
-                    grid.address, time_range(grid.first, grid.length, own)
-                )
-                media.name = grid.name
                 clip = otio.schema.Clip(one_line(shot.name), media, used, linked)
-                moved = [((a - offset, b - offset), note) for (a, b), note in marks]
+                moved, marks = [((a - offset, b - offset), note) for (a, b), note in marks], ()
                 clip.markers.extend(markers_of(grid, moved, frames, own))
-                late, marks = RationalTime(frames.start + shift - wanted.start, own), ()
-                lanes.setdefault(lane, []).append((elapsed + late, clip))
+                lanes.setdefault(lane, []).append((at, clip))
         elapsed += RationalTime(len(wanted), own)
-    for number, (lane, clips) in enumerate(
-        sorted(lanes.items()), 1 - bool(montage.grid.media.picture)
-    ):
-        kind = "Audio" if lane.channels else "Video"
+    for number, lane in enumerate(sorted(lanes), int(Lane() not in lanes)):
+        kind, end = "Audio" if lane.channels else "Video", zero
         stated = {"Audio Type": TYPES[lane.channels]} if lane.channels in TYPES else {}
         track = otio.schema.Track(f"{kind} {number or 1}", kind=kind, metadata={RESOLVE: stated})
-        end = RationalTime(0, start.rate)
-        for at, clip in clips:
+        for at, clip in lanes[lane]:
             if (at - end).to_seconds() > 1e-6:
                 track.append(otio.schema.Gap(duration=at - end))
             track.append(clip)
