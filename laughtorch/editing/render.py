@@ -94,7 +94,8 @@ class Renderer(ExitStack):
     """Renders edit lists in an `encoding`, with one source's decoders open until it closes.
 
     Unless it is to be `exact`, it seeks even where that may move the sound by a millisecond.
-    `on_damage` is told of the first damage that a render meets; what can be read is written.
+    `on_damage` is told of the first damage that a render meets, and of each shot that misses its
+    loudness. The file is written all the same.
     """
 
     def __init__(
@@ -160,12 +161,10 @@ class Renderer(ExitStack):
                 continue
             for shot in run.shots or ():
                 sound = partial(edited_sound, replace(run, shots=[shot]), read, track.rate, pad)
-                blocks, reached = at_loudness(sound, track.rate, target)
+                blocks, reached = at_loudness(sound, track, self.encoding, target)
                 if abs(reached - target) > 1:
-                    cause = f"could be brought only to {reached:.0f} LUFS, not {target:g}"
-                    self.damage.append(
-                        f"{run.media.name}: the moment at {clock(shot.start)} {cause}"
-                    )
+                    cause = f"could be brought only to {reached:.1f} LUFS, not {target:g}"
+                    self.on_damage(f"{run.media.name}: the moment at {clock(shot.start)} {cause}")
                 yield from blocks
 
     def _read(self, media: Media, track: Track, start: int, end: int) -> Iterator[np.ndarray]:

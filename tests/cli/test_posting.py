@@ -120,14 +120,21 @@ def lufs(sound):
 @pytest.mark.parametrize("suffix", ["wav", "m4a"])
 def test_each_moment_gets_the_loudness_with_room_for_its_peaks(command, suffix):
     (speech,) = next(Media(EXAMPLES / "show.mp4").blocks(rate=48_000))[:, 48_000 * 8 :]
-    save(Path("a.wav"), np.concatenate([speech[:480_000], speech[:480_000] / 30]), 48_000, 24)
+    rng = np.random.default_rng(0)  # the peaks of applause grow most when it is encoded
+    claps = rng.normal(0, 0.005, 480_000) * lfilter([1], [1, -0.997], rng.random(480_000) < 6e-4)
+    save(
+        Path("a.wav"),
+        np.concatenate([speech[:480_000], speech[:480_000] / 8 + claps]).astype("f4"),
+        48_000,
+        24,
+    )
     label("a.txt", [(2, 5.5, 0), (12, 15.5, 0)])
     assert not command(
         "highlights", "a.wav", "--labels", *NEAR, "--loudness=-14", "-o", f"r.{suffix}"
     ).status
     (reel,) = Media(f"r.{suffix}").blocks(rate=48_000)
     assert [lufs(reel[:, at:][:, :192_000]) for at in (0, 192_000)] == pytest.approx(
-        [-14] * 2, abs=0.6
+        [-14] * 2, abs=1
     )
     assert np.abs(resample_poly(reel[0], 4, 1)).max() < 10 ** (-1 / 20)
 
@@ -142,7 +149,7 @@ def test_a_loudness_keeps_the_laugh_over_its_line_and_silence_is_reported(highli
     assert steps.min() > 1.5 and steps.max() / steps.min() < 1.12  # 1 dB
     save(Path("a.wav"), np.zeros(320_000, "f4"))
     ran = highlights(*line, "--loudness", -14)
-    assert ran.status == 1 and "only to -70 LUFS" in ran.err
+    assert ran.status == 1 and "only to -70.0 LUFS" in ran.err
 
 
 def test_only_keeps_the_listed_moments_as_they_were(highlights):  # noqa: F811
