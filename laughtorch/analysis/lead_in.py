@@ -93,7 +93,7 @@ def _spoken(texts: np.ndarray) -> np.ndarray:
 
 
 def reach_of(before: Seconds) -> Seconds:
-    """By how much a lead-in of `before` may be longer or shorter, to start at a better place."""
+    """Return how far a start may move to a better place: a third of `before`, from 1 to 5 s."""
     return min(max(before / 3, min(before, 1.0)), FURTHEST)
 
 
