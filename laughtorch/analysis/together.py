@@ -9,7 +9,7 @@ from laughtorch.analysis.highlights import Show
 from laughtorch.analysis.level import HOP
 from laughtorch.analysis.reactions import BURST_GAP, Reaction
 from laughtorch.io.media import Media
-from laughtorch.io.mixing import Mix
+from laughtorch.io.mixing import Mixdown
 from laughtorch.progress import count_of
 from laughtorch.recording import Detection
 from laughtorch.timeline import LAUGHTER, UNSURE, crop, join, overlaps, overlay, to_frames, union
@@ -20,13 +20,15 @@ def together(
 ) -> Show:
     """Make one show of a meeting's detections, each with its `frame_powers`.
 
-    It is cut from `source`, which is one of them or the `Mix` of all, and keeps that clock. Each
+    It is cut from `source`, one of them or the `Mixdown` of all, and keeps that clock. Each
     laugh is measured against the speech on its own microphone, and those of several people add up.
     """
     lead = next(found for found, _ in heard if found.file == source.name)
     offsets, duration = [found.offset - lead.offset for found, _ in heard], lead.duration
-    if isinstance(source, Mix):
-        source = Mix([(media, at) for (media, _), at in zip(source.parts, offsets, strict=True)])
+    if isinstance(source, Mixdown):
+        source = Mixdown(
+            [(media, at) for (media, _), at in zip(source.parts, offsets, strict=True)]
+        )
         duration = max(at + found.duration for (found, _), at in zip(heard, offsets, strict=True))
     segments, laughs, power = [], list[Reaction](), np.zeros(to_frames(duration, HOP))
     for (found, powers), at in zip(heard, offsets, strict=True):

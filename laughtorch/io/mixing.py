@@ -26,7 +26,7 @@ def in_mono(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
         yield mix * (np.abs(block).max(initial=0) / (np.abs(mix).max(initial=0) or 1))
 
 
-class Mix(Media):
+class Mixdown(Media):
     """The sum of `parts` in mono. Each is a file, and when it began by the first one's clock.
 
     It has the first one's name and tags.

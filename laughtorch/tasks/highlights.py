@@ -18,7 +18,7 @@ from laughtorch.errors import InputError
 from laughtorch.formats.labels.finding import Unlabelled
 from laughtorch.inference.options import Options
 from laughtorch.io.media import Media
-from laughtorch.io.mixing import Mix
+from laughtorch.io.mixing import Mixdown
 from laughtorch.io.paths import Inputs, twins_of
 from laughtorch.progress import Log, count_of
 from laughtorch.recording import Detection, Recording, by_meeting
@@ -157,7 +157,7 @@ def highlights(
                 usable.append((lead, [metered[recording.name] for recording in unit]))
     hear = transcribing.open(plan) if transcribe and usable else None
 
-    shows = []
+    shows, finished, joint = [], [], bool(files and files.best_of)
     with closing(finder.find([r for _, unit in usable for r in unit])) as outcomes:
         for lead, unit in usable:
             found = list(islice(outcomes, len(unit)))
@@ -166,9 +166,8 @@ def highlights(
                 show = together(heard, lead, log.note) if meeting else Show.of(*heard[0])
                 show = show.choose(choice)
                 if lead.name in texts:
-                    _check_covers(texts[lead.name], show, log)
+                    _check_covers(texts[lead.name], show, set() if joint else ranks, log)
                 shows.append(show)
-    joint, finished = bool(files and files.best_of), []
     for show in _picked(best_of(shows) if joint else shows, ranks):
         with log.trying():
             if hear:
@@ -200,7 +199,7 @@ def _lead(meeting: Sequence[Recording]) -> Recording:
         with suppress(InputError):  # reading it will say what is wrong
             if media.picture:
                 return recording
-    return Mix([(media, 0.0) for media in files]).recording()
+    return Mixdown([(media, 0.0) for media in files]).recording()
 
 
 def _ranks(only: str | Iterable[int] | None) -> set[int]:
@@ -231,18 +230,22 @@ def _without_twins(inputs: Inputs, log: Log) -> Inputs:
     return replace(inputs, recordings=[r for r in inputs.recordings if r.name in kept])
 
 
-def _check_covers(words: Transcript, show: Show, log: Log) -> None:
-    """Refuse `words` that seem to be another recording's, and tell of moments that they skip."""
+def _check_covers(words: Transcript, show: Show, ranks: set[int], log: Log) -> None:
+    """Refuse `words` that seem to be another recording's, and tell of moments that they skip.
+
+    If `ranks` are given, only those moments need words.
+    """
     file, duration = show.detection.file, show.detection.duration
     words.check_within(file, duration)
 
     def heard(spans: Iterable[Interval]) -> int:
         return sum(int(((a <= words.end) & (words.start <= b)).sum()) for a, b in spans)
 
-    spans = [(min(m.start, m.laugh_start - LINE_AGE), m.end) for m in show.moments]
+    wanted = show.only(ranks).moments if ranks else show.moments
+    spans = [(min(m.start, m.laugh_start - LINE_AGE), m.end) for m in wanted]
     skipped = sum(not heard([span]) for span in spans)
     # One that was saved from the lead-ins alone may well stop early.
-    partial = not skipped and 2 * heard(show.lead_ins()) >= len(words)
+    partial = not skipped and 2 * heard(show.lead_ins(whole=True)) >= len(words)
     end = words.end.max(initial=0)
     if len(words) and duration - end > max(END_SLACK, end) and show.moments and not partial:
         cause = f"ends at {end:.0f} s, but {file} lasts {duration:.0f} s"

@@ -1,7 +1,7 @@
 """Files for editors' programs: markers, and timelines on the original media."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,27 +20,31 @@ def check_timeline(edit: EditList, target: Path) -> None:
     """Refuse a timeline at `target` that cannot hold `edit`, whose shots need not be known yet."""
     from laughtorch.formats.editors.edl import check_edl
 
-    check_extra(target)
     if target.suffix.lower() == ".edl":
         check_edl(edit, target)
+    else:
+        check_extra(target)
 
 
 def timeline_text(edit: EditList, target: Path, durations: Mapping[Media, Seconds]) -> str:
     """Encode `edit` as the suffix of `target` says. `durations` spare measuring its sources."""
     check_timeline(edit, target)
 
-    from laughtorch.formats.editors import edl, fcp, frames, otio
+    from laughtorch.formats.editors import edl, frames
 
-    encoders = {".otio": otio.otio_text, ".xml": fcp.xml_text, ".edl": edl.edl_text}
-    encode: Callable[..., str] = encoders[target.suffix.lower()]
-    return encode(frames.montage_of(edit, durations, "highlights"))
+    montage, suffix = frames.montage_of(edit, durations, "highlights"), target.suffix.lower()
+    if suffix == ".edl":
+        return edl.edl_text(montage)
+    from laughtorch.formats.editors import fcp, otio
+
+    return fcp.xml_text(montage) if suffix == ".xml" else otio.otio_text(montage)
 
 
 def check_extra(name: object) -> None:
     """Refuse the output `name` if the libraries that write timelines are not installed."""
-    if not all(map(find_spec, ("opentimelineio", "otio_fcp_adapter", "otio_cmx3600_adapter"))):
+    if not all(map(find_spec, ("opentimelineio", "otio_fcp_adapter"))):
         advice = "install laughtorch with the [timeline] extra"
-        raise InputError(f"{name}: needs OpenTimelineIO and its adapters: {advice}")
+        raise InputError(f"{name}: needs OpenTimelineIO and its adapter: {advice}")
 
 
 def one_line(text: str) -> str:

@@ -1,13 +1,13 @@
 """A recording as an editor's program counts it: in frames, from its first picture."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from laughtorch.editing import EditList, Shot
+from laughtorch.editing import EditList, Markers, Shot
 from laughtorch.formats.editors import NOT_TEXT, one_line
 from laughtorch.io.media import Media
 from laughtorch.io.video.timecode import NTSC, SMPTE_RATES, Timebase
@@ -51,6 +51,13 @@ class FrameGrid:
         start, end = ((time - origin) * float(self.timebase.rate) for time in interval)
         first = min(max(math.floor(start + SLACK), 0), self.length - 1)
         return range(first, max(math.ceil(min(end - SLACK, self.length)), first + 1))
+
+    def marked(self, marks: Markers, within: range) -> Iterator[tuple[range, str]]:
+        """Yield the frames and the note of as much of `marks` as lies `within` these frames."""
+        for interval, note in marks:
+            frames = self.frames(interval)
+            if shown := range(max(frames.start, within.start), min(frames.stop, within.stop)):
+                yield shown, one_line(note)
 
     def counted_as(self, timebase: Timebase) -> "FrameGrid":
         """Number the same time at another rate, and from 0."""

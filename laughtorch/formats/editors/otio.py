@@ -1,4 +1,4 @@
-"""Shots end to end as an OpenTimelineIO timeline, from which every format is written."""
+"""Shots end to end as an OpenTimelineIO timeline, from which the XML is written too."""
 
 import sys
 from collections.abc import Iterator
@@ -83,13 +83,10 @@ def _lanes(grid: FrameGrid, place: int, split: bool) -> Iterator[tuple[Lane, dic
 
 def markers_of(grid: FrameGrid, marks: Markers, within: range, rate: float) -> list[Any]:
     """Make the markers for as much of `marks` as lies `within` these frames."""
-    markers = []
-    for interval, note in marks:
-        frames = grid.frames(interval)
-        if shown := range(max(frames.start, within.start), min(frames.stop, within.stop)):
-            marked = time_range(grid.first + shown.start, len(shown), rate)
-            markers.append(otio.schema.Marker(one_line(note), marked, "YELLOW"))
-    return markers
+    return [
+        otio.schema.Marker(note, time_range(grid.first + shown.start, len(shown), rate), "YELLOW")
+        for shown, note in grid.marked(marks, within)
+    ]
 
 
 def time_range(start: int, length: int, rate: float) -> Any:
