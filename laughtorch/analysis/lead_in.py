@@ -45,6 +45,9 @@ class Sentences:
     """A transcript's spoken `words`; `opens` says which of them begin a sentence."""
 
     def __init__(self, words: Transcript) -> None:
+        firsts = np.array([cue.start for cue in words.cues])
+        # Those of phrases, whose other words have only estimated times.
+        self.cue_starts = firsts[np.diff(words.start.searchsorted(firsts), append=len(words)) > 1]
         self.words = words = words[_spoken(words.text)]
         closes = np.array([ends_sentence(t) and not _TITLE.fullmatch(t) for t in words.text], bool)
         punctuated = MOST_WORDS * closes.sum() >= len(words)
@@ -90,7 +93,7 @@ def _spoken(texts: np.ndarray) -> np.ndarray:
 
 
 def reach_of(before: Seconds) -> Seconds:
-    """By how much a lead-in of `before` may be longer or shorter, to start at a better place."""
+    """Return how far a start may move to a better place: a third of `before`, from 1 to 5 s."""
     return min(max(before / 3, min(before, 1.0)), FURTHEST)
 
 

@@ -119,7 +119,7 @@ def test_a_folder_gives_one_list_or_a_file_each_and_a_bad_recording_stops_no_oth
     assert ran.status == 1 and ran.err.count("in/bad.mp4") == 1
     assert command("highlights", "in", "--labels", "-o", "out", "--format", "mp3").status == 1
     assert tree("out") == ["one/a.highlights.mp3", "two/a.highlights.mp3"]
-    assert "a reel is of one recording" in command("highlights", "in", "-o", "r.mp3").err
+    assert "a picture is of one recording" in command("highlights", "in", "-o", "r.png").err
 
 
 def test_a_bad_or_missing_transcript_stops_no_other_and_labels_are_not_taken_for_one(command):
@@ -194,6 +194,12 @@ def test_without_laughs_a_list_and_a_page_say_so_and_no_reel_is_written(highligh
         (["--top", 0], "not 1 or more"),
         (["--before", "nan"], "not 0 or more seconds"),
         (["--after", -1], "not 0 or more seconds"),
+        (["--max-length", 0], "not 1 or more seconds"),
+        (["--only", "1-3"], "no list of ranks"),
+        (["--only", "2,4"], "no moment 4 among 3"),
+        (["--aspect", "9:0"], "such as 9:16"),
+        (["--loudness", 14], "as -14 is"),
+        (["--captions", "-o", "r.mp3"], "has no picture for --captions"),
         (["--language", "de"], "goes with --transcribe"),
         (
             [
