@@ -1,4 +1,4 @@
-# `tcn` from nothing to full strength, taught by the shipped `whisper`. It wants a GPU.
+# `tcn` from nothing to full strength, taught by the shipped `tcn` and Whisper's encoder. It wants a GPU.
 defaults:
   - tcn
   - _self_
@@ -16,7 +16,7 @@ fit:
     relevance: 0
     muon: true
     masking: 0.3
-    teacher: {model: whisper, share: 0.33, feature_matching: 2.0}
+    teacher: {model: tcn, share: 0.33, feature_matching: 2.0}
     mixer:
       emphasis: # the kinds of sound that pass for laughter
         {cough: 4, sadness: 5, distress: 2, guilt: 2, shame: 2, fear: 1.5, sneeze: 2,

@@ -6,7 +6,7 @@ the margin of ITU-T P.56. Pauses therefore count neither in a laugh nor in speec
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -28,17 +28,26 @@ def frame_powers(block: np.ndarray) -> np.ndarray:
     return frames.var(axis=2)
 
 
-class Meter:
-    """A `source` of audio that takes its `frame_powers` for whoever reads it, to spare a pass."""
+def mixed_power(block: np.ndarray) -> np.ndarray:
+    """Return the (1, frames) `frame_powers` of the sum of `block`'s channels, as in a mono copy.
 
-    def __init__(self, source: AudioSource) -> None:
-        self.source = source
+    Channels that would cancel count as if they were unrelated.
+    """
+    apart = frame_powers(block).sum(axis=0, keepdims=True)
+    return np.maximum(apart, frame_powers(block.sum(axis=0)[None])) if len(block) > 1 else apart
+
+
+class Meter:
+    """A `source` of audio that takes its `measure` for whoever reads it, to spare a pass."""
+
+    def __init__(self, source: AudioSource, measure: Callable = frame_powers) -> None:
+        self.source, self.measure = source, measure
         self.measured: np.ndarray | None = None
 
     def __call__(self) -> Iterator[np.ndarray]:
         powers = []
         for block in in_blocks(self.source(), lambda channels: 250 * HOP):
-            powers.append(frame_powers(block))
+            powers.append(self.measure(block))
             yield block
         self.measured = np.concatenate(powers, axis=1)
 

@@ -13,12 +13,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from laughtorch.analysis.level import HOP, active_level, levels_over_speech
+from laughtorch.analysis.level import HOP, active_level, frame_mask, levels_over_speech
 from laughtorch.recording import Detection
 from laughtorch.timeline import (
     LAUGHTER,
     OTHER,
+    SPEECH,
     UNSURE,
     Interval,
     Seconds,
@@ -26,12 +28,19 @@ from laughtorch.timeline import (
     difference,
     laughter_in,
     overlaps,
+    overlay,
     to_frames,
+    to_seconds,
     union,
 )
 
 BURST_GAP: Seconds = 2.0  # laughs that are at most this far apart are one reaction
 LIKE_LAUGHTER = 0.05  # the score from which a sound beside a laugh is a part of it; music has less
+# A crowd's sound has no gaps, as speech has between syllables. It is followed while its lowest
+# level in so many frames stays this far over the talk's, and this near to the talk's full level.
+UNBROKEN, OVER_TALK_DB, UNDER_SPEECH_DB = 15, 3.0, 20.0
+UNLIKE_LAUGHTER = 0.01  # the score under which a sound ends a laugh, as music does
+FARTHEST: Seconds = 15.0  # a sound that goes on for longer beside a laugh is no part of it
 INAUDIBLE_DB = -60.0  # the level of a labelled laugh that is digital silence
 
 
@@ -70,7 +79,10 @@ def reactions_of(detection: Detection, power: np.ndarray) -> list[Reaction]:
     """The reactions in a `detection` of one timeline, in order of time.
 
     `power` is that of each frame, (frames,), summed over channels, since a listener hears them all.
+    A model's laughs are followed to where their sound starts and ends.
     """
+    if detection.hop > 0:
+        detection = _followed(detection, power)
     bursts = [laugh.interval for laugh in detection.laughs]
     whole, levels = union(bursts, BURST_GAP), levels_over_speech(detection, power[None])
     sizes, overall = [0.0] * len(whole), active_level(power)
@@ -81,6 +93,30 @@ def reactions_of(detection: Detection, power: np.ndarray) -> list[Reaction]:
         level = INAUDIBLE_DB if math.isnan(level) else level
         sizes[reaction] += (end - start) * 2 ** (level / 10)
     return [Reaction(*interval, size) for interval, size in zip(whole, sizes, strict=True)]
+
+
+def _followed(detection: Detection, power: np.ndarray) -> Detection:
+    """Extend each laugh of `detection` over the unbroken sound that it touches in `power`."""
+    segments, laughs = detection.segments, laughter_in(detection.segments)
+    talk = frame_mask((s.interval for s in segments if s.label == SPEECH), len(power))
+    if not talk.any():
+        return detection
+    # Opening the envelope flattens every peak that is shorter than `UNBROKEN`.
+    sustained = np.pad(power, UNBROKEN - 1)
+    for extreme in (np.min, np.max):
+        sustained = extreme(sliding_window_view(sustained, UNBROKEN), axis=1)
+    least = max(
+        np.median(sustained[talk]) * 10 ** (OVER_TALK_DB / 10),
+        10 ** ((active_level(power[talk]) - UNDER_SPEECH_DB) / 10),
+    )
+    edges = np.flatnonzero(np.diff(sustained > least, prepend=False, append=False))
+    unbroken = [(to_seconds(a), to_seconds(b)) for a, b in (HOP * edges).reshape(-1, 2).tolist()]
+    unlike = [s.interval for s in segments if s.label == OTHER and s.score < UNLIKE_LAUGHTER]
+    beside = [(a, b) for a, b in difference(unbroken, [*laughs, *unlike]) if b - a <= FARTHEST]
+    near = union((start - to_seconds(HOP), end + to_seconds(HOP)) for start, end in laughs)
+    added = union([*laughs, *(beside[n] for n, _ in overlaps(beside, near))], to_seconds(HOP))
+    whole = [Segment(*interval, LAUGHTER) for interval in added]
+    return replace(detection, segments=overlay(whole, segments))
 
 
 def overview_of(detection: Detection, reactions: Sequence[Reaction]) -> Overview:

@@ -28,11 +28,14 @@ def open_detector(
     """
     if not isinstance(model, Detector):
         model = _default_model() if recordings and model == "tcn" else Detector.load(model)
-        if device is None and sum(map(size_of, recordings)) >= GPU_FROM_BYTES and cuda_works():
+        slow = not model.scorer.live or sum(map(size_of, recordings)) >= GPU_FROM_BYTES
+        if device is None and slow and cuda_works():
             device = "cuda"
     model.require_emissions()
     with room_on(device or model.device):
-        return model.for_inference(None if device is None else _tried(device))
+        model = model.for_inference(None if device is None else _tried(device))
+        model.scorer.prepare()
+    return model
 
 
 @contextmanager

@@ -106,14 +106,15 @@ class Stream:
         if not 1 <= channels <= 256:
             raise InputError(f"channels: {channels} is not from 1 to 256")
         self.channels, self.detector = channels, open_detector(model, device)
-        hop = self.detector.hop
+        hop, name = self.detector.hop, "the model" if isinstance(model, Detector) else model
+        if not self.detector.scorer.live:
+            raise InputError(f"{name}: takes too long over a laugh to stream within {MAX_DELAY} s")
         for self._block in BLOCKS:
             backlog = self._backlog()
             self._lag = (to_samples(MAX_DELAY - SPARE) - backlog) // hop
             if self._lag > 0:  # a laugh has ended only once a later frame shows it
                 break
         else:
-            name = "the model" if isinstance(model, Detector) else model
             raise InputError(f"{name}: looks too far ahead to stream within {MAX_DELAY} s")
         self.delay: Seconds = to_seconds(backlog + self._lag * hop)
         self._resampler = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,15 +22,19 @@ class RatioScorer(Link):
     A segment is laughter when its score reaches `threshold`. Untrained, that is `llr >= 0`.
     """
 
+    live: bool = True  # quick enough for a stream
     slope: Tensor
     offset: Tensor
     threshold: Tensor
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
         self.register_buffer("slope", torch.tensor(1.0))
         self.register_buffer("offset", torch.tensor(0.0))
         self.register_buffer("threshold", torch.tensor(0.5))
+
+    def prepare(self) -> object:
+        """Fetch whatever scoring will need, so that a failure comes before any work."""
 
     def forward(self, ratio: Tensor, bounds: np.ndarray, recordings: Sequence[Recording]) -> Tensor:
         """Return (segments,) `llr` from `ratio`, in nats a frame, which is 0 without emissions.

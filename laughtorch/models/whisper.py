@@ -1,4 +1,4 @@
-"""Whisper's frozen encoder as a source of features, as in the `whisper` files of version 0.2.0."""
+"""Whisper's frozen encoder as a source of features, for distillation and 0.2.0's `whisper`."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -21,11 +21,11 @@ from laughtorch.timeline import frame_count
 MEL_WINDOW, MEL_HOP = 400, 160  # samples
 HOP = 2 * MEL_HOP  # between the encoder's frames
 LOUD_QUANTILE = 0.9
-STAND_INS = 40  # frames, for all the silence from the end of a short window to 30 s
+STAND_INS = 40  # frames, for all the silence that follows a short window
 ENCODED_AT_ONCE = {"cpu": 1500, "cuda": 24_000}  # frames
 
-# For each decoder layer: room for the tokens' keys and values, then the audio's. Each is
-# (rows, heads, tokens or frames, size).
+# For each decoder layer: room for the tokens' keys and values, then the audio's, each
+# (rows, heads, tokens or frames, size); and the (rows, 1, 1, frames) log of each frame's span.
 DecoderCache = list[list[Tensor]]
 LinearMap = Callable[[Any, Tensor], Tensor]
 
@@ -49,14 +49,18 @@ class Whisper:
             aligning = [(layer, head) for layer in layers[len(layers) // 2 :] for head in heads]
         self.aligning = [[head for at, head in aligning if at == layer] for layer in layers]
 
-    def hear(self, windows: Sequence[np.ndarray], frames: int, tokens: int) -> DecoderCache:
+    def hear(
+        self, windows: Sequence[np.ndarray], frames: int, tokens: int, padded: int | None = None
+    ) -> DecoderCache:
         """Encode `windows` of (samples,), each of at most so many `frames` of `HOP`.
 
-        Whisper was trained on 30 s, or `self.frames`, and does worse on less. So silence follows,
-        but only as `STAND_INS` more frames, each of which counts in attention for many. That gives
-        nearly the same at a small part of the cost. The cache has room for so many `tokens`.
+        Whisper does badly on a window that ends with the sound. So silence follows, up to `padded`
+        frames or else the 30 s that it was trained on, but only as `STAND_INS` frames that each
+        count in attention for many. That gives nearly the same at a small part of the cost.
+        The cache has room for so many `tokens`.
         """
         frames = min(frames + STAND_INS, self.frames)
+        spans = _spans(frames, max(padded or self.frames, frames)).to(self.device)
         first = self.decoder.layers[0].encoder_attn
         lengths = (tokens, tokens, frames, frames)
         shapes = [(len(windows), first.num_heads, length, first.head_dim) for length in lengths]
@@ -64,11 +68,12 @@ class Whisper:
         at_once = max(ENCODED_AT_ONCE.get(self.device.type, 1) // frames, 1)
         for rows in (slice(at, at + at_once) for at in range(0, len(windows), at_once)):
             mels = torch.cat([self._mels(window, frames) for window in windows[rows]])
-            (hidden,) = deque(encoder_layers(self.encoder, mels, spans=self._spans(frames)), 1)
+            (hidden,) = deque(encoder_layers(self.encoder, mels, spans=spans), 1)
             encoded = self.encoder.layer_norm(hidden)
             for layer, (_, _, keys, values) in zip(self.decoder.layers, cache, strict=True):
                 keys[rows], values[rows] = (_heads(layer.encoder_attn, p, encoded) for p in "kv")
-        return cache
+        bias = spans.log().to(self.dtype).repeat(len(windows), 1, 1, 1)
+        return [[*kept, bias] for kept in cache]
 
     def step(self, tokens: Tensor, position: int, cache: DecoderCache) -> tuple[Tensor, Tensor]:
         """Give the decoder (rows, steps) `tokens` from `position` on, for the cache's first rows.
@@ -79,11 +84,11 @@ class Whisper:
         (rows, steps), aligned = tokens.shape, []
         own, seen = slice(position, position + steps), slice(position + steps)
         hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[own]
-        causal, bias = None, self._spans(cache[0][2].shape[2]).log().to(self.dtype)
+        causal = None
         if steps > 1:
             causal = tokens.new_ones(steps, position + steps, dtype=torch.bool).tril(position)
         for layer, kept, aligning in zip(self.decoder.layers, cache, self.aligning, strict=True):
-            keys, values, audio_keys, audio_values = (tensor[:rows] for tensor in kept)
+            keys, values, audio_keys, audio_values, bias = (tensor[:rows] for tensor in kept)
             normed = layer.self_attn_layer_norm(hidden)
             query, keys[:, :, own], values[:, :, own] = (
                 _heads(layer.self_attn, part, normed) for part in "qkv"
@@ -102,14 +107,6 @@ class Whisper:
     def logits(self, states: Tensor) -> Tensor:
         """Return the (rows, vocabulary) logits that follow the last of `step`'s `states`."""
         return linear(self.output, states[:, -1:])[:, 0].float()
-
-    def _spans(self, frames: int) -> Tensor:
-        """Return how many of Whisper's frames each of so many `frames` stands for."""
-        # Stand-ins lie densest just after the sound, where Whisper marks its end. The last frame
-        # stands only for itself, since the convolutions see the window's edge there.
-        shares = torch.arange(STAND_INS - 1, device=self.device) ** 3
-        extra = (self.frames - frames) * shares / shares.sum()
-        return 1 + functional.pad(extra, (frames - STAND_INS, 1))
 
     def _mels(self, window: np.ndarray, frames: int) -> Tensor:
         samples = torch.tensor(window, device=self.device)[None]
@@ -170,6 +167,14 @@ def whisper_scale(features: Tensor, inside: Tensor) -> Tensor:
     audible = torch.where(inside & (peaks > AUDIBLE), peaks, torch.nan)
     level = audible.nanquantile(LOUD_QUANTILE, dim=1).nan_to_num(0.0)[:, None, None]
     return ((features - level).clamp(-7, 3) + 4) / 4
+
+
+def _spans(frames: int, padded: int) -> Tensor:
+    """Return how many of `padded` frames each of so many `frames` stands for."""
+    # Stand-ins lie densest just after the sound, where Whisper marks its end. The last frame stands
+    # only for itself, since the convolutions see the window's edge there.
+    shares = torch.arange(STAND_INS - 1) ** 3
+    return 1 + functional.pad((padded - frames) * shares / shares.sum(), (frames - STAND_INS, 1))
 
 
 def _heads(attention: Any, part: str, hidden: Tensor, apply: LinearMap = linear) -> Tensor:

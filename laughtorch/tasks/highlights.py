@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from laughtorch.analysis.highlights import LINE_AGE, Choice, Moment, Show, best_of
-from laughtorch.analysis.level import Meter
+from laughtorch.analysis.level import Meter, mixed_power
 from laughtorch.analysis.together import together
 from laughtorch.editing import Finish
 from laughtorch.errors import InputError
@@ -130,7 +130,7 @@ def highlights(
         raise InputError("`transcribe=`: does not go with `transcript=`")
     if not (transcribe := transcribe or (whole and not transcript)):
         transcribing.refuse("goes with `transcribe=True`")
-    meters = {r.name: Meter(r.blocks) for r in inputs.recordings}
+    meters = {r.name: Meter(r.blocks, mixed_power) for r in inputs.recordings}
     metered = {r.name: replace(r, blocks=meters[r.name]) for r in inputs.recordings}
     reader = label_reader(laugh, label_column, encoding)
     finder = Finder(options, model, device, labels, reader, log, aligned=True)

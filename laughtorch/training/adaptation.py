@@ -51,8 +51,8 @@ def resolved(config: DictConfig) -> DictConfig:
 
 def _why_unfit(config: DictConfig, description: Any) -> str:
     """Say what to do about a `model.init` of this `description` that does not fit the recipe."""
-    if "'link': 'WhisperEmissions'" in repr(description):
-        cause = "has the Whisper adapters of version 0.1.0, which still detect but no longer train"
+    if re.search("'link': '(WhisperEmissions|FrozenWhisper)'", repr(description)):
+        cause = "is an earlier kind of whisper model, which still detects but no longer trains"
         return f"{cause}; use model=whisper model.init=whisper instead"
     cause = f"not a {config.model_name} model; set model= to the kind that it is"
     if OmegaConf.select(config, "model.fit.start.model"):
@@ -79,7 +79,7 @@ def _settings(
     for name, value in recipe.items():
         if isinstance(value, dict) and "_target_" in value:
             yield from _settings(value, link["settings"][name], f"{key}.{name}")
-        elif name in ("links", "members"):
+        elif name == "links":
             for index, part in enumerate(value):
                 yield from _settings(part, link["settings"][name][index], f"{key}.{name}.{index}")
         elif name != "_target_":

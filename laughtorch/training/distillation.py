@@ -12,6 +12,8 @@ from laughtorch.models.network import Network
 from laughtorch.models.whisper import FrozenWhisper
 from laughtorch.training.optimiser import half_precision
 
+ENCODER = "openai/whisper-base", (2, 3, 4, 5, 6), "e37978b90ca9030d5170a5c07aadb050351a65bb"
+
 
 class Targets(NamedTuple):
     """What the teacher makes of the first scenes of a batch, at the student's frames."""
@@ -24,10 +26,10 @@ class Distillation(nn.Module):
     """The loss of a `student`'s `network` against the model in the file `model`.
 
         loss = share × cross-entropy with the teacher's posteriors
-               + feature_matching × squared error in predicting the teacher's encoder frames
+               + feature_matching × squared error in predicting the frames of Whisper's encoder
 
-    The teacher is the slower one, so it sees only a `share` of each batch. Feature matching needs a
-    `whisper` model, and passes on what Whisper knows of voices beyond our few classes.
+    The teacher is the slower one, so it sees only a `share` of each batch. Feature matching passes
+    on what Whisper knows of voices beyond our few classes.
     """
 
     def __init__(
@@ -38,13 +40,10 @@ class Distillation(nn.Module):
         if not teacher.can_detect or teacher.decoder.classes != student.decoder.classes:
             classes = ", ".join(student.decoder.classes)
             raise InputError(f"{model}: a teacher must have the classes {classes}")
-        self.teacher, self.encoded = [teacher], list[Tensor]()  # out of the module tree: not saved
+        self.teacher, self.encoder = [teacher], []  # out of the module tree: not saved
         self.share, self.feature_matching, self.hop = share, feature_matching, student.hop
         if feature_matching:
-            encoder = next((m for m in teacher.modules() if isinstance(m, FrozenWhisper)), None)
-            if encoder is None:
-                raise InputError(f"{model}: has no frozen Whisper encoder; set feature_matching: 0")
-            encoder.register_forward_hook(lambda _, __, output: self.encoded.append(output[0]))
+            self.encoder.append(encoder := FrozenWhisper(*ENCODER).to(student.device))
             width, size = network.classify.in_features, encoder.width
             self.predict = nn.Sequential(nn.Linear(width, size), nn.GELU(), nn.Linear(size, size))
 
@@ -59,8 +58,11 @@ class Distillation(nn.Module):
         posteriors = teacher.decoder.class_log_likelihood(scores.float(), frames).softmax(dim=2)
         if not self.feature_matching:
             return Targets(posteriors[:, nearest], None)
-        size = self.predict[0].out_features
-        encoded = self.encoded.pop()[:, nearest].unflatten(2, (-1, size)).mean(dim=2)
+        (encoder,) = self.encoder
+        with half_precision(waveforms.device):
+            layers, _ = encoder(waveforms[chosen], lengths[chosen])
+        own = (centres // encoder.stride).clamp(max=layers.shape[1] - 1)
+        encoded = layers[:, own].unflatten(2, (-1, encoder.width)).mean(dim=2)
         # Standardised, or a few large and constant dimensions would be all there is to learn.
         deviation, mean = torch.std_mean(encoded, dim=(0, 1))
         return Targets(posteriors[:, nearest], (encoded - mean) / (deviation + 1e-3))

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from laughtorch.detector import Detector
 from laughtorch.errors import InputError
-from laughtorch.links import Chain, FrameLink
-from laughtorch.models.ensemble import EmissionEnsemble
+from laughtorch.links import FrameLink
 from laughtorch.models.network import Network
 from laughtorch.recording import Recording, by_meeting, classes_of
 from laughtorch.timeline import LAUGHTER, Seconds, to_seconds
@@ -32,14 +31,9 @@ CALIBRATION: Seconds = 4 * 3600.0  # of whole recordings; more would drown out t
 VALIDATION_BATCHES = 2
 
 
-def network_of(detector: Detector, member: int = 0) -> tuple[FrameLink, Network]:
-    """Return the features and network of `detector`, or of that `member` of its ensemble."""
+def network_of(detector: Detector) -> tuple[FrameLink, Network]:
+    """Return the features and network of `detector`, or raise if it has no network."""
     features, network = detector.features, detector.emissions
-    if isinstance(network, EmissionEnsemble):
-        if member >= len(network.members):
-            raise InputError(f"member: the ensemble has none numbered {member}")
-        *links, network = network.members[member].links
-        features = Chain([features, *links])
     if not isinstance(network, Network):
         name = type(network).__name__
         raise InputError(f"model: {name} is not a Network, and needs its own stage")
@@ -58,7 +52,6 @@ def fit_network(
     batches: int = 1,
     epochs: int = 1,
     cache: int = 200,
-    member: int = 0,
     adapting: float = 0.1,
     relevance: float = 40.0,
     masking: float = 0.0,
@@ -68,8 +61,7 @@ def fit_network(
     """A stage: `steps` steps of `batches` batches of `scenes` scenes, shared among the ranks.
 
     `learning_rate`, `weight_decay` and `muon` set the optimiser. `masking` is the share of bands
-    hidden at most. `teacher` and `mixer` hold the settings of `Distillation` and `Mixer`. In an
-    `EmissionEnsemble`, one `member` is trained, on its own output.
+    hidden at most. `teacher` and `mixer` hold the settings of `Distillation` and `Mixer`.
 
     Mixing and features can cost more than the network does. With `epochs`, the features of `cache`
     steps stay in memory, and are gone through that many times before new scenes are mixed.
@@ -78,7 +70,7 @@ def fit_network(
     network keeps only n / (n + `relevance`) of its change. If it came from `model.init`, `adapting`
     also scales the learning rate.
     """
-    features, network = network_of(detector, member)
+    features, network = network_of(detector)
     if foreign := set(detector.decoder.classes) - set(CLASSES):
         raise InputError(f"model: scenes have no {min(foreign)}, only {', '.join(CLASSES)}")
     if teacher and set(teacher) != {"model", "share", "feature_matching"}:
@@ -140,14 +132,25 @@ def calibrate_on_scenes(
 
     Clean clips would set a threshold that only clean recordings reach. `mixer` sets the `Mixer`.
     """
+    if not context.rank:
+        calibrate(detector, with_scenes(recordings, context, minutes, mixer), context)
+
+
+def with_scenes(
+    recordings: Sequence[Recording],
+    context: Context,
+    minutes: float,
+    mixer: Mapping[str, Any] | None,
+) -> Sequence[Recording]:
+    """Replace the clips among `recordings` by `minutes` of scenes, if some of them are laughs."""
     clips = [recording for recording in recordings if not has_passages(recording)]
-    if not context.rank and LAUGHTER in classes_of(clips):
-        source = Mixer(clips, context.seed + 1, context.rooms, context.device, **(mixer or {}))
-        scenes = math.ceil(minutes * 60 / to_seconds(source.frames * HOP))
-        plans = source.plans(range(math.ceil(scenes / CALIBRATION_SCENES)), CALIBRATION_SCENES)
-        recordings = _some_meetings(list(filter(has_passages, recordings)), context.seed)
-        recordings += [scene for plan in plans for scene in source.recordings(*plan)]
-    calibrate(detector, recordings, context)
+    if LAUGHTER not in classes_of(clips):
+        return recordings
+    source = Mixer(clips, context.seed + 1, context.rooms, context.device, **(mixer or {}))
+    scenes = math.ceil(minutes * 60 / to_seconds(source.frames * HOP))
+    plans = source.plans(range(math.ceil(scenes / CALIBRATION_SCENES)), CALIBRATION_SCENES)
+    whole = _some_meetings(list(filter(has_passages, recordings)), context.seed)
+    return whole + [scene for plan in plans for scene in source.recordings(*plan)]
 
 
 def _some_meetings(recordings: Sequence[Recording], seed: int) -> list[Recording]:

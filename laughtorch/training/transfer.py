@@ -34,23 +34,23 @@ def copy_network(
     recordings: Sequence[Recording],
     context: Context,
     model: str,
-    member: int = 0,
     cues: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """A stage: give the network, or that of an ensemble's `member`, the weights of `model`.
+    """A stage: give the network the weights of `model`, and the scorer its calibration.
 
     States that are new take the output of their class, and are then set apart as `cues` describe
     them. A detector that came trained, from `model.init`, keeps its own weights.
     """
     if context.adapting:
         return
-    source, (features, network) = Detector.load(model), network_of(detector, member)
+    source, (features, network) = Detector.load(model), network_of(detector)
     states = detector.decoder.states
     with refusing(f"{model}: does not fit the network of model.fit.{context.stage}"):
         weights, theirs = network_of(source)[1].state_dict(), source.decoder.states
         rows = [theirs.index(s if s in theirs else s.partition(".")[0]) for s in states]
         outputs = {key: value[rows] for key, value in weights.items() if key.startswith("classify")}
         network.load_state_dict(weights | outputs)
+    detector.scorer.load_state_dict(source.scorer.state_dict(), strict=False)
     context.shared["copied"] = network  # tells `fit_network` that it came trained
     check_cues(cues or {}, states)
     for shared in (row for row in range(len(theirs)) if rows.count(row) > 1):
