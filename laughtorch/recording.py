@@ -113,6 +113,10 @@ class Detection:
     offset: Seconds = 0.0  # in a meeting, when this recording began by the first one's clock
     stranger: bool = False  # it shares no sound with the meeting that it was given with
     note: str = ""  # a line on how it was aligned, unless it simply began with the first
+    meeting: str = ""  # that first recording, if tables are to have the meeting's clock
+    onsets: Sequence[Seconds] = ()  # by that clock, of each solo or shared laugh of the meeting
+    microphone: str = ""  # its name, if the meeting has several files
+    words: Sequence[tuple[str, Seconds, Seconds]] | None = None  # with their times, if heard
 
     @property
     def file(self) -> str:
@@ -132,7 +136,7 @@ class Detection:
 
     @property
     def laughs(self) -> list[Segment]:
-        """The segments of laughter; those that touch are one laugh."""
+        """The segments of laughter; one person's that touch are one laugh."""
         laughing = (s for s in self.segments if s.label == LAUGHTER)
         return [s for _, channel in groupby(laughing, lambda s: s.channel) for s in join(channel)]
 

@@ -2,13 +2,15 @@
 
 Audio is 16 kHz. With a hop of `h` samples, frame `t` stands for samples [t h, (t + 1) h) and its
 analysis window is centred on them, so `n` samples make ceil(n / h) frames. A time goes to the
-nearest sample or frame edge. Intervals are half-open. A *timeline* is sorted, disjoint segments.
+nearest sample or frame edge. Intervals are half-open. A *timeline* is sorted, disjoint segments,
+except that the laughs of two named speakers may overlap.
 """
 
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -40,6 +42,7 @@ class Segment:
     score: float = math.nan  # probability of laughter
     llr: float = math.nan  # log-likelihood ratio of laughter to the best other class, nats a frame
     channel: int = 0
+    speaker: str = ""  # who laughed, if that is known
 
     @property
     def duration(self) -> Seconds:
@@ -50,10 +53,11 @@ class Segment:
         return self.start, self.end
 
     def to_dict(self) -> dict[str, Any]:
-        """Its fields as our files give them: times to the millisecond, and None for no score."""
+        """Return its fields as our files give them. There is a `speaker` only if it has one."""
         score, llr = (round(x, 6) if math.isfinite(x) else None for x in (self.score, self.llr))
         times = {"start": round(self.start, 3), "end": round(self.end, 3)}
-        return {"channel": self.channel, **times, "label": self.label, "score": score, "llr": llr}
+        fields = {"channel": self.channel, **times, "label": self.label, "score": score, "llr": llr}
+        return fields | {"speaker": self.speaker} if self.speaker else fields
 
 
 def to_samples(time: Seconds) -> int:
@@ -121,8 +125,11 @@ def laughter_in(segments: Iterable[Segment]) -> list[Interval]:
 
 
 def join(segments: Iterable[Segment], gap: Seconds = 0.0) -> list[Segment]:
-    """The `union` of `segments` within `gap`, each scored as its part of highest `llr`."""
+    """Join each speaker's `segments` within `gap`, and score each as its part of highest `llr`."""
     parts = sorted(segments, key=lambda s: s.start)
+    if len(speakers := sorted({s.speaker for s in parts})) > 1:
+        each = (join((s for s in parts if s.speaker == name), gap) for name in speakers)
+        return sorted(chain(*each), key=lambda s: s.start)
     whole, best = union((s.interval for s in parts), gap), dict[int, Segment]()
     for part, index in overlaps([s.interval for s in parts], whole):
         if index not in best or parts[part].llr > best[index].llr:

@@ -3,10 +3,13 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import NamedTuple
 
-from laughtorch.timeline import ROUNDING, Interval, Seconds, Segment, overlaps, union
+from laughtorch.formats.matching import microphone_names
+from laughtorch.recording import Detection
+from laughtorch.timeline import LAUGHTER, ROUNDING, Interval, Seconds, Segment, union
 
 PAUSE: Seconds = 0.3  # a speaker's turn goes on through a silence this long
 FOLLOWS: Seconds = 3.0  # a laugh that starts later than this after a turn does not follow it
@@ -45,13 +48,17 @@ class Turns:
         return (before[2], "after") if before and time - before[1] <= FOLLOWS else ("", "")
 
 
+def onsets_of(laughs: Iterable[Interval]) -> list[Seconds]:
+    """Return when each chain of overlapping `laughs` begins. Those that only touch stay apart."""
+    return [start for start, _ in union(laughs, -2 * ROUNDING)]
+
+
 def shared_laughs(laughs: Mapping[str, Sequence[Interval]]) -> dict[str, list[Sharing]]:
     """The `Sharing` of each person's `laughs`, which are timed by one clock."""
     everyone = sorted((*laugh, name, n) for name in laughs for n, laugh in enumerate(laughs[name]))
-    intervals = [(start, end) for start, end, *_ in everyone]
-    groups = defaultdict(list)
-    for index, group in overlaps(intervals, union(intervals, -2 * ROUNDING)):
-        groups[group].append(everyone[index])
+    onsets, groups = onsets_of(laugh[:2] for laugh in everyone), defaultdict(list)
+    for laugh in everyone:
+        groups[bisect_right(onsets, laugh[0])].append(laugh)
     sharing = {name: [Sharing([], "")] * len(own) for name, own in laughs.items()}
     for members in groups.values():
         names = list(dict.fromkeys(name for *_, name, _ in members))
@@ -60,3 +67,23 @@ def shared_laughs(laughs: Mapping[str, Sequence[Interval]]) -> dict[str, list[Sh
             for *_, name, n in members:
                 sharing[name][n] = Sharing([other for other in names if other != name], first)
     return sharing
+
+
+def as_meeting(detections: Sequence[Detection], files: Sequence[str]) -> list[Detection]:
+    """Tell the aligned `detections` of a meeting's `files` who laughed, and with whom.
+
+    A laugh that has no speaker yet gets its microphone's name, if there are several files.
+    """
+    names = dict(zip(files, microphone_names(files), strict=True)) if files[1:] else {}
+    laughs = ((s.start + d.offset, s.end + d.offset) for d in detections for s in d.laughs)
+    onsets, placed = onsets_of(laughs), []
+    for found in detections:
+        name, first = names.get(found.file, ""), detections[0].file
+        segments = [
+            replace(s, speaker=s.speaker or name) if s.label == LAUGHTER else s
+            for s in found.segments
+        ]
+        placed.append(
+            replace(found, segments=segments, meeting=first, onsets=onsets, microphone=name)
+        )
+    return placed

@@ -10,6 +10,7 @@ from laughtorch.analysis.company import Turns, shared_laughs
 from laughtorch.formats.detections import on_channel
 from laughtorch.formats.matching import microphone_names
 from laughtorch.recording import Detection
+from laughtorch.timeline import Segment
 
 ACOUSTIC, SHARED, TURN = Acoustics._fields, ("shared_with", "begun_by"), ("turn_of", "in_turn")
 ACOUSTIC_SUMS = ("mean_level_db", "mean_voiced", "mean_f0_hz", "mean_pulses", "mean_pulse_rate")
@@ -30,7 +31,7 @@ def describe(
     """
     names = microphone_names([found.file for found in detections])
     people = [
-        [on_channel(found, name, laugh.channel) for laugh in found.laughs]
+        [_person(found, name, laugh) for laugh in found.laughs]
         for found, name in zip(detections, names, strict=True)
     ]
     laughs: dict[str, list[tuple[float, float]]] = {}
@@ -66,6 +67,12 @@ def add_up(rows: Sequence[Description]) -> dict[str, Any]:
     sums |= {"shared": len(shared), "began": sum(begun), "joined": len(begun) - sum(begun)}
     places = [row.get("in_turn") for row in rows]
     return sums | {"during_turn": places.count("during"), "after_turn": places.count("after")}
+
+
+def _person(found: Detection, microphone: str, laugh: Segment) -> str:
+    """Name whoever gave `laugh`. Without a name of their own, each channel is one person."""
+    name = laugh.speaker or microphone
+    return on_channel(found, name, laugh.channel) if name == microphone else name
 
 
 def _rounded(value: float, decimals: int | None) -> float | None:

@@ -4,9 +4,11 @@ A recording that has a `speaker` is one of a meeting's microphones, which share 
 RTTM speaker gets that name, and its times are already those of the first microphone.
 """
 
+import html
 import math
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from functools import partial
@@ -21,9 +23,10 @@ from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import csv_text, json_text
 from laughtorch.io.media import Media
 from laughtorch.recording import Detection
-from laughtorch.timeline import LAUGHTER, Segment
+from laughtorch.timeline import LAUGHTER, ROUNDING, Interval, Segment, crop, overlaps, union
 
 CSV_HEADER = ("file", "channel", "start", "end", "label", "score", "llr")
+MEETING_COLUMNS = ("meeting", "meeting_start", "meeting_end", "meeting_laugh")
 
 
 class Format(NamedTuple):
@@ -50,17 +53,33 @@ def _parts(result: Detection, name: str) -> Iterator[tuple[str, Sequence[Segment
 
 def records_of(result: Detection, segments: Iterable[Segment]) -> list[dict[str, Any]]:
     """Return plain data for `segments`, which are the laughs of `result` if it describes them."""
+    records = [s.to_dict() | _in_meeting(result, s) for s in segments]
     if result.descriptions is None:
-        return [segment.to_dict() for segment in segments]
-    return [s.to_dict() | dict(row) for s, row in zip(segments, result.descriptions, strict=True)]
+        return records
+    return [record | dict(row) for record, row in zip(records, result.descriptions, strict=True)]
+
+
+def _in_meeting(result: Detection, segment: Segment) -> dict[str, Any]:
+    """Return the `MEETING_COLUMNS` of a `segment` of `result`, if that is of a meeting."""
+    if not result.meeting:
+        return {}
+    start, end = (time + result.offset for time in segment.interval)
+    number = bisect_right(result.onsets, start + ROUNDING) if segment.label == LAUGHTER else 0
+    values = result.meeting, round(start, 3), round(end, 3), number or None
+    return dict(zip(MEETING_COLUMNS, values, strict=True))
 
 
 def csv_rows(results: Iterable[Detection], folder: Path, more: Sequence[str] = ()) -> Iterator[str]:
-    """Encode `results` as CSV. If their laughs are described, that has the columns `more`."""
-    yield csv_text([[*CSV_HEADER, *more]])
+    """Encode `results` as CSV, with the further columns `more`."""
+
+    def cell(record: dict[str, Any], name: str) -> object:
+        return f"{record[name]:.3f}" if name.endswith(("start", "end")) else record.get(name)
+
+    columns = [*CSV_HEADER, *more]
+    yield csv_text([columns])
     for result in results:
-        rows = (record.values() for record in records_of(result, result.segments))
-        yield csv_text((result.file, n, f"{a:.3f}", f"{b:.3f}", *rest) for n, a, b, *rest in rows)
+        records = records_of(result, result.segments)
+        yield csv_text([result.file, *(cell(r, name) for name in columns[1:])] for r in records)
 
 
 def _json(results: Iterable[Detection], folder: Path) -> Iterator[str]:
@@ -83,14 +102,29 @@ def _rttm(results: Iterable[Detection], folder: Path) -> Iterator[str]:
         for s in result.segments:
             start, score = round(s.start, 3), "<NA>" if math.isnan(s.score) else f"{s.score:.4f}"
             times = f"{start:.3f} {round(s.end, 3) - start:.3f}"
-            label = re.sub(r"\s", "_", s.label)
-            what = f"{label} <NA> {speaker}" if speaker else f"<NA> <NA> {label}"
-            yield f"SPEAKER {name} {s.channel + 1} {times} {what} {score} <NA>\n"
+            label, who = (re.sub(r"\s", "_", text) for text in (s.label, _guest(result, s)))
+            kind, what = (
+                ("NON-LEX", f"<NA> laugh {who}") if who else ("SPEAKER", f"<NA> <NA> {label}")
+            )
+            if speaker:
+                kind, what = "SPEAKER", f"{label} {who or '<NA>'} {speaker}"
+            yield f"{kind} {name} {s.channel + 1} {times} {what} {score} <NA>\n"
 
 
 def on_channel(result: Detection, text: str, channel: int) -> str:
     """Add the `channel` to `text`, if `result` has several timelines."""
     return text if result.channels == 1 else f"{text}, channel {channel}"
+
+
+def _guest(result: Detection, segment: Segment) -> str:
+    """Return the speaker of `segment`, unless the name of its microphone says that already."""
+    return "" if segment.speaker == result.microphone else segment.speaker
+
+
+def _label(result: Detection, segment: Segment) -> str:
+    """Put all that is known of `segment` in one text, such as `laughter by Anna, channel 1`."""
+    by = f" by {who}" if (who := _guest(result, segment)) else ""
+    return on_channel(result, segment.label + by, segment.channel)
 
 
 def _by_time(result: Detection) -> list[Segment]:
@@ -102,12 +136,11 @@ def _audacity(results: Iterable[Detection], folder: Path) -> Iterator[str]:
     # Audacity writes six decimals, so a seventh says that these are a model's.
     places, zeros = (3, "0000") if result.by_model else (6, "")
     for s in _by_time(result):
-        label = on_channel(result, s.label, s.channel)
-        yield f"{s.start:.{places}f}{zeros}\t{s.end:.{places}f}{zeros}\t{label}\n"
+        yield f"{s.start:.{places}f}{zeros}\t{s.end:.{places}f}{zeros}\t{_label(result, s)}\n"
 
 
 def tiers_of(results: Sequence[Detection]) -> list[Tier]:
-    """Make a tier for each timeline of `results`, and below it one for any states."""
+    """Make a tier for each timeline of `results`, one for any states, and one for each speaker."""
     tiers: dict[str, list[tuple[float, float, str]]] = {}
     for result in results:
         speaker = result.recording.speaker
@@ -120,8 +153,14 @@ def tiers_of(results: Sequence[Detection]) -> list[Tier]:
         for name, segments in parts.items():
             for s in sorted(segments, key=lambda segment: segment.start):
                 start, end = round(s.start, 3), round(s.end, 3)
+                own = on_channel(result, name, s.channel)
+                if who := _guest(result, s):
+                    plain = on_channel(result, f"{who} laughs", s.channel)
+                    own = f"{speaker}, {_label(result, s)}" if speaker else plain
                 if end > start:
-                    tiers[on_channel(result, name, s.channel)].append((start, end, s.label))
+                    tiers.setdefault(own, []).append((start, end, s.label))
+        if not speaker and result.segments and all(_guest(result, s) for s in result.segments):
+            tiers = {name: entries for name, entries in tiers.items() if entries}
     signed = any(result.by_model for result in results)
     return [Tier.of(name, entries, signed) for name, entries in tiers.items()]
 
@@ -160,22 +199,44 @@ def _eaf(results: Iterable[Detection], folder: Path) -> Iterator[str]:
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n{body}'
 
 
-def _subtitles(vtt: bool, results: Iterable[Detection], folder: Path) -> Iterator[str]:
+def _subtitles(
+    vtt: bool, results: Iterable[Detection], folder: Path, tag: str = ""
+) -> Iterator[str]:
     (result,) = results
-    texts = [(f"[{on_channel(result, s.label, s.channel)}]", s) for s in _by_time(result)]
-    cues = [Cue(text, *s.interval, name=str(n)) for n, (text, s) in enumerate(texts, 1)]
+    cues = []
+    for number, s in enumerate(_by_time(result), 1):
+        what = f"{who} laughs" if (who := _guest(result, s)) else s.label
+        text = tag * (s.label == LAUGHTER) or f"[{on_channel(result, what, s.channel)}]"
+        cues.append(Cue(html.escape(text, False) if vtt else text, *s.interval, name=str(number)))
     yield subtitles_text(cues, "" if vtt else None)
 
 
 def _markers(editor: str, results: Iterable[Detection], folder: Path) -> Iterator[str]:
+    """Mark the first of `results`. If they are a meeting's, each shared laugh is one marker."""
     from laughtorch.formats.editors import markers
 
-    (result,) = results
-    marks = [(s.interval, on_channel(result, s.label, s.channel)) for s in _by_time(result)]
+    result, *others = results
+    marks = [(s.interval, _label(result, s)) for s in _by_time(result)]
+    if others:
+        marks = _shared_marks([result, *others])
     if not (media := result.recording.media) and not Path(result.file).is_file():
         raise InputError(f"{result.file}: is in memory, but markers are for a recording's file")
     media = media or Media(result.file)
     yield getattr(markers, editor)(media, result.duration, marks)
+
+
+def _shared_marks(results: Sequence[Detection]) -> list[tuple[Interval, str]]:
+    """Name those who join in each laugh of `results`, within the first one's duration."""
+    first = results[0]
+    video = first.microphone if first.recording.media and first.recording.media.picture else ""
+    laughs = crop((s for result in results for s in result.laughs), 0.0, first.duration)
+    laughs.sort(key=lambda s: s.start)
+    whole = union((s.interval for s in laughs), -2 * ROUNDING)
+    people = [dict[str, None]() for _ in whole]
+    for laugh, n in overlaps([s.interval for s in laughs], whole):
+        people[n][laughs[laugh].speaker] = None
+    names = (", ".join(name for name in own if name != video) for own in people)
+    return [(at, LAUGHTER + f" by {by}" * bool(by)) for at, by in zip(whole, names, strict=True)]
 
 
 LABEL_FORMATS = {
@@ -187,7 +248,7 @@ LABEL_FORMATS = {
     "rttm": Format(".rttm", _rttm, "any"),
     "srt": Format(".srt", partial(_subtitles, False)),
     "vtt": Format(".vtt", partial(_subtitles, True)),
-    "resolve": Format(".edl", partial(_markers, "resolve")),
-    "premiere": Format(".xml", partial(_markers, "premiere")),
-    "reaper": Format(".reaper.csv", partial(_markers, "reaper")),
+    "resolve": Format(".edl", partial(_markers, "resolve"), "meeting"),
+    "premiere": Format(".xml", partial(_markers, "premiere"), "meeting"),
+    "reaper": Format(".reaper.csv", partial(_markers, "reaper"), "meeting"),
 }

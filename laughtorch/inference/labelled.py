@@ -21,10 +21,12 @@ def detections_from(
     labellings: Sequence[Labelling | InputError],
     reader: LabelReader,
     options: Options,
+    named: bool = False,
 ) -> list[Detection | InputError]:
     """Make each recording's labels a detection, as `reader` takes them and `options` shape them.
 
-    Labels from a meeting's one file are moved to each microphone's own times.
+    Labels from a meeting's one file are moved to each microphone's own times. Unless laughs are
+    to be `named`, those of several people are joined where they overlap.
     """
     pairs = list(zip(recordings, labellings, strict=True))
     annotations = {r.name: found[1] for r, found in pairs if not isinstance(found, InputError)}
@@ -47,6 +49,7 @@ def detections_from(
                     replace(m, start=m.start - offset, end=m.end - offset, clock=()) for m in own
                 ]
             labels = reader.take([m for m in own if m.end >= 0], recording)
+            labels = labels if named else [replace(s, speaker="") for s in labels]
             check_channels(path, labels, recording)
             guessed = any(m.guessed or m.scores[0] >= 0 for m in own)
             outcomes.append(replace(_detection(recording, labels, options), guessed=guessed))

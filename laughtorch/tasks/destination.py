@@ -9,13 +9,13 @@ from typing import TextIO
 from laughtorch.errors import InputError
 from laughtorch.formats.detections import LABEL_FORMATS, format_of, tiers_of
 from laughtorch.formats.editors import check_extra
-from laughtorch.formats.matching import microphone_names
 from laughtorch.io.paths import Inputs
 from laughtorch.recording import Detection, by_meeting
 from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
 from laughtorch.tasks.views import View, moved
 
 MEETING_FORMATS = ("textgrid", "eaf", "rttm")  # these have a tier or a speaker for each microphone
+MARKERS = ("resolve", "premiere", "reaper")
 
 
 class Destination:
@@ -44,12 +44,11 @@ class Destination:
                 own = Path(view.transcripts[file].path).suffix if view.transcripts else ""
                 self.targets[file] = Path(f"{stem}{own or self.format.suffix}")
         together = view.meeting and self.shared is not None
-        self.by_microphone = together and form in MEETING_FORMATS
-        self.one_clock = self.by_microphone or (together and bool(name and view.transcripts))
-        meetings = by_meeting(inputs.recordings) if self.one_clock else []
-        self.speakers: dict[str, str] = {}
-        for files in ([r.name for r in meeting] for meeting in meetings if meeting[1:]):
-            self.speakers.update(zip(files, microphone_names(files), strict=True))
+        self.on_video = together and form in MARKERS
+        self.by_microphone = together and form in MEETING_FORMATS + MARKERS
+        one_clock = self.by_microphone or (together and bool(name and view.transcripts))
+        self.needs_offsets = one_clock or (form in (None, "csv", "json") and not view.summary)
+        meetings = by_meeting(inputs.recordings) if one_clock else []
         count = len(meetings or inputs.recordings)
         if count > 1 and self.shared is not None and self.format.holds != "any":
             what = f"one meeting, not {count}" if meetings else "one recording"
@@ -81,17 +80,30 @@ class Destination:
             )
 
     def _on_one_clock(self, detections: Iterable[Detection], plan: Plan) -> Iterator[Detection]:
-        """Name each microphone, and count its times from the start of its meeting's first."""
+        """Name each microphone, and count its times from the start of its meeting's first.
+
+        Markers count from the start of the first video instead, which is then yielded first.
+        """
+        origin, video = 0.0, None
+        if self.on_video and (detections := list(detections))[1:]:
+            videos = (d for d in detections if d.recording.media and d.recording.media.picture)
+            if (video := next(videos, None)) and video.stranger:
+                cause = (
+                    "shares no sound with the microphones, so their laughs cannot be placed in it"
+                )
+                raise InputError(f"{video.file}: {cause}")
+            detections.sort(key=lambda found: found is not video)
+            origin = detections[0].offset
         for found in detections:
-            offset = round(found.offset, 3)
-            if early := sum(laugh.start + offset < 0 for laugh in found.laughs):
+            offset = round(found.offset - origin, 3)
+            if not video and (early := sum(laugh.start + offset < 0 for laugh in found.laughs)):
                 cause = (
                     f"laughs from before the meeting's first recording began are cut off ({early})"
                 )
                 plan.log.note(f"{found.file}: {cause}; to keep them, name this one first")
             yield replace(
                 found,
-                recording=replace(found.recording, speaker=self.speakers.get(found.file, "")),
+                recording=replace(found.recording, speaker=found.microphone),
                 segments=moved(found.segments, offset),
                 states=found.states and moved(found.states, offset),
             )
@@ -101,7 +113,8 @@ def _named_from(folder: Path, found: Detection) -> Detection:
     """Drop the folder from the name of a recording in `folder`, so that the two can be moved."""
     if (path := Path(found.file)).absolute().parent.resolve() != folder.resolve():
         return found
-    return replace(found, recording=replace(found.recording, name=path.name))
+    first = Path(found.meeting).name if Path(found.meeting).parent == path.parent else found.meeting
+    return replace(found, recording=replace(found.recording, name=path.name), meeting=first)
 
 
 def _format_name(form: str | None, file: object, optional: bool) -> str | None:

@@ -148,6 +148,7 @@ def detect_files(
     finder = Finder(
         options, model, device, labels, reader, log or Log(), describe, view.turns, True
     )
+    finder.named = True
     finder.prepare(first)
     if not labels:
         finder.detector(first)

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from laughtorch.analysis.company import Turns
+from laughtorch.analysis.company import Turns, as_meeting
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
 from laughtorch.formats.labels.finding import labels_of
@@ -99,6 +99,7 @@ class Finder:
     describe: bool = False
     turns: Mapping[str, Turns] = field(default_factory=dict)
     aligned: bool = False  # a meeting's labels are to get offsets, as a model's laughs do
+    named: bool = False  # laughs get their speakers, so that two people's may overlap
     files: list[Path] = field(default_factory=list)  # the labels' or the model's
     given: dict[str, Outcome] = field(default_factory=dict)  # what the labels say of each name
 
@@ -112,7 +113,7 @@ class Finder:
             return
         source = None if self.labels is True else Path(self.labels)
         found = labels_of(recordings, source, self.reader, outputs)
-        outcomes = detections_from(recordings, found, self.reader, self.options)
+        outcomes = detections_from(recordings, found, self.reader, self.options, self.named)
         self.given = {r.name: outcome for r, outcome in zip(recordings, outcomes, strict=True)}
         self.files = [labelling[0] for labelling in found if not isinstance(labelling, InputError)]
         if any(isinstance(outcome, Detection) for outcome in outcomes):
@@ -163,7 +164,7 @@ class Finder:
         return self.given[recording.name]
 
     def _amended(self, unit: list[Outcome]) -> list[Outcome]:
-        """Add the wanted offsets and descriptions to one recording's or meeting's `unit`."""
+        """Add the wanted offsets, names and descriptions to one recording's or meeting's `unit`."""
         found = [outcome for outcome in unit if isinstance(outcome, Detection)]
         try:
             if self.labels and unit[1:] and (self.aligned or self.describe):
@@ -174,6 +175,8 @@ class Finder:
                     replace(own, offset=placed.offset, stranger=placed.stranger, note=placed.note)
                     for own, placed in zip(found, placements, strict=True)
                 ]
+            if self.named and self.options.meeting:
+                found = as_meeting(found, [outcome.file or "" for outcome in unit])
             if self.describe:
                 from laughtorch.analysis.description import describe
 

@@ -1,10 +1,9 @@
 """Views: which rows of a detection are written. A format only encodes them."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from laughtorch.analysis import description
 from laughtorch.analysis.company import Turns
 from laughtorch.analysis.reactions import sure_time
 from laughtorch.errors import InputError
-from laughtorch.formats.detections import LABEL_FORMATS, Format, csv_rows
+from laughtorch.formats.detections import LABEL_FORMATS, MEETING_COLUMNS, Format, csv_rows
 from laughtorch.formats.tables import table_text
 from laughtorch.recording import Detection
 from laughtorch.timeline import UNSURE, Segment, crop, laughter_in
@@ -79,14 +78,18 @@ class View:
                 raise InputError(f"`{name}=`: is written as {' or '.join(tables)}, not as {form}")
         if self.summary:
             columns = SUMMARY + (UNSURE,) * self.labels + self._described(description.SUMS)
-            return _table(f".{form}", form, columns, self._summary)
+
+            def summary(found: Iterable[Detection], folder: Path) -> Iterator[str]:
+                found, speaker = self._with_speaker(found)
+                return table_text(form, columns + speaker, map(self._summary, found))
+
+            return Format(f".{form}", summary, "any")
         if self.probabilities:
-            return _table(".probabilities.csv", form, FRAME, _frames)
+            return Format(".probabilities.csv", _frames_text, "any")
         plain, tiered = LABEL_FORMATS[form], form in ("json", "textgrid", "eaf")
         if self.states and self.all_segments and not tiered:
             raise InputError("`states=`: goes with `all_segments=` only as textgrid, eaf or json")
-        more = self._described(description.COLUMNS)
-        encode = partial(csv_rows, more=more) if form == "csv" else plain.encode
+        encode = self._csv if form == "csv" else plain.encode
         return plain._replace(
             encode=lambda found, folder: encode((self.chosen(own, tiered) for own in found), folder)
         )
@@ -103,6 +106,20 @@ class View:
         acoustic, shared, turn = columns
         return (acoustic + shared * self.meeting + turn * bool(self.turns)) * self.describe
 
+    def _with_speaker(
+        self, found: Iterable[Detection]
+    ) -> tuple[Iterable[Detection], tuple[str, ...]]:
+        """Return `found`, and the column for who laughed if their table is to have it."""
+        if self.meeting or (self.turns and self.summary):
+            return found, ("speaker",)
+        listed = list(found) if self.labels else []  # a model names no one, and is not waited for
+        return listed or found, ("speaker",) * any(s.speaker for d in listed for s in d.segments)
+
+    def _csv(self, found: Iterable[Detection], folder: Path) -> Iterator[str]:
+        found, speaker = self._with_speaker(found)
+        more = self._described(description.COLUMNS) + speaker + MEETING_COLUMNS * self.meeting
+        return csv_rows(found, folder, more)
+
     def _marked(self, detections: Iterable[Detection], folder: Path) -> Iterator[str]:
         """Yield the transcript with the laughs put in. Several `detections` are one meeting's."""
         found = list(detections)
@@ -114,9 +131,9 @@ class View:
         laughs = chain(*map(moved, (own.laughs for own in found), offsets))
         yield transcript.with_laughs(laughter_in(laughs))
 
-    def _summary(self, found: Detection) -> Iterator[Rows]:
-        """Yield a row for each timeline, or with turns for each speaker and for nobody's turn."""
-        speakers = [*self.turns[found.file].turns, None] if self.turns else [None]
+    def _summary(self, found: Detection) -> Rows:
+        """Return a row for each laugher of each timeline, and with turns for each turn's talker."""
+        talkers = [*self.turns[found.file].turns, None] if self.turns else [None]
         laughs = found.laughs
         described = list(zip(laughs, found.descriptions or [{}] * len(laughs), strict=True))
         problems = (line.removeprefix(f"{found.file}: ") for line in dict.fromkeys(found.problems))
@@ -125,18 +142,21 @@ class View:
             "duration": round(found.duration, 3),
             "problem": "; ".join(problems),
         }
+        rows = []
         for channel in range(found.channels):
             timeline = [s for s in found.segments if s.channel == channel]
             unsure = math.fsum(s.duration for s in timeline if s.label == UNSURE)
             minutes, no_rate = sure_time(timeline, found.duration) / 60, None if unsure else 0.0
-            # Over all segments, so that files without laughs can be ranked too.
-            best = max((s.score for s in timeline if not math.isnan(s.score)), default=None)
-            for speaker in speakers:
+            speakers = sorted({s.speaker for s in laughs if s.channel == channel})
+            for speaker, talker in product(speakers or [found.microphone], talkers):
                 own = [
                     (s, d)
                     for s, d in described
-                    if (s.channel, d.get("turn_of")) == (channel, speaker)
+                    if (s.channel, s.speaker, d.get("turn_of")) == (channel, speaker, talker)
                 ]
+                # Over all segments, so that files without laughs can be ranked too.
+                scores = (s.score for s in timeline if s.speaker in (speaker, "") and s.score >= 0)
+                best = max(scores, default=None)
                 row = {
                     "channel": channel,
                     "count": len(own),
@@ -144,9 +164,12 @@ class View:
                     "laughs_per_minute": round(len(own) / minutes, 3) if minutes else no_rate,
                     "best_score": round(best or 0, 6) if best or found.hop > 0 else None,
                     UNSURE: round(unsure, 3),
-                    "turn_of": speaker,
+                    "turn_of": talker,
+                    # Beside a talker's name, an empty cell would let that pass for the laugher's.
+                    "speaker": speaker or ("unknown" if self.turns else None),
                 }
-                yield [shared | row | description.add_up([d for _, d in own if d])]
+                rows.append(shared | row | description.add_up([d for _, d in own if d]))
+        return rows
 
 
 def moved(segments: Sequence[Segment], offset: float) -> list[Segment]:
@@ -154,13 +177,8 @@ def moved(segments: Sequence[Segment], offset: float) -> list[Segment]:
     return crop(segments, -offset, math.inf)
 
 
-def _table(
-    suffix: str, form: str, columns: Sequence[str], rows_of: Callable[[Detection], Iterable[Rows]]
-) -> Format:
-    def encode(found: Iterable[Detection], folder: Path) -> Iterator[str]:
-        return table_text(form, columns, chain.from_iterable(map(rows_of, found)))
-
-    return Format(suffix, encode, "any")
+def _frames_text(found: Iterable[Detection], folder: Path) -> Iterator[str]:
+    return table_text("csv", FRAME, chain.from_iterable(map(_frames, found)))
 
 
 def _frames(found: Detection) -> Iterator[Rows]:

@@ -115,7 +115,8 @@ class LabelReader:
             self.tally[m.taken_as][m.shown] += 1
             self.took_guesses |= m.label == LAUGHTER and (m.guessed or not math.isnan(m.scores[1]))
         found = (
-            Segment(max(m.start, 0.0), m.end, m.label, *m.scores, m.channel) for m in annotations
+            Segment(max(m.start, 0.0), m.end, m.label, *m.scores, m.channel, m.speaker)
+            for m in annotations
         )
         return sorted((s for s in found if s.duration), key=lambda s: (s.start, s.channel, s.end))
 
@@ -157,6 +158,7 @@ class LabelReader:
             m.label, m.shown = UNSURE, f"{m.shown} as a point"
         elif m.label == LAUGHTER and not m.timed:
             m.label, m.shown = UNSURE, f"{m.shown} without times of its own"
+        m.speaker = " ".join(m.speaker.split()) * (m.label == LAUGHTER)
         m.taken_as = m.label if m.label in (LAUGHTER, UNSURE) else _REST if kind else _UNKNOWN
 
 

@@ -38,6 +38,20 @@ _NEARBY = {"before", "after", "pre", "post", "between", "almost", "like"}
 _TAG = re.compile(r"[\[(<{*]+[^\])>}*]*[\])>}*]+")
 _OF_WORDS = re.compile(r"word|token|\bort\b", re.IGNORECASE)
 _OF_PHONES = {"phone", "phones", "phonemes", "mau", "kan"}  # as forced aligners name their tiers
+# These say what kind of laughs a tier has, or who labelled them, and not whose they are.
+_KINDS = frozenset(
+    "a the all any some my our his her their more new old extra added missed nobody someone "  # noqa: SIM905
+    "voiced unvoiced voiceless speech breath shared solo joint group real true fake polite "
+    "nervous social spontaneous posed genuine big small long short loud quiet soft "
+    "manual auto automatic detected model final checked reviewed corrected gold reference "
+    "coder rater annotator type types kind kinds event events tier label labels bout bouts".split()
+)
+_LAUGHS = r"(?:laugh|giggl|chuckl)(?:e|s|es|ing|ter)?"
+_LAUGHER = re.compile(
+    rf"(?P<verb>.+?)[ _-]+(?:laughs|giggles|chuckles)|(?P<before>.+?)[ _-]+{_LAUGHS}"
+    rf"|{_LAUGHS}(?:@(?P<at>.+)|[ _:-]+\(?(?P<after>[^()]+)\)?)",
+    re.IGNORECASE,
+)
 
 
 class Classes:
@@ -117,6 +131,21 @@ def disjoint(segments: Iterable[Segment]) -> list[Segment]:
         kind = s.label if s.label in NAMES else OTHER
         by_class[kind].append(Segment(s.start, s.end, kind))
     return reduce(overlay, (join(labels, gap=-2 * ROUNDING) for labels in by_class.values()))
+
+
+@lru_cache(maxsize=4096)
+def laugher_in(name: str) -> str:
+    """Return who laughs by a tier's or label's `name`, such as `Anna laughs` or `laugh@A`, or "".
+
+    In the forms `Anna_laughter` and `laughter Anna`, only a capital shows that it is a person.
+    """
+    found = _LAUGHER.fullmatch(name.strip("[]()<> "))
+    who = found[found.lastgroup or 0] if found else ""
+    if found and found.lastgroup in ("before", "after") and not who[0].isupper():
+        return ""
+    words = {word.rstrip("0123456789") for word in words_of(who)}
+    kind = who != "A" and words & (_KINDS | HEDGES | _DENIALS)
+    return "" if kind else re.sub("['\u2019]s$", "", who)
 
 
 @lru_cache(maxsize=4096)

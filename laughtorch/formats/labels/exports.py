@@ -18,8 +18,8 @@ _STUDIO_PREFIX = re.compile(r"^(/data/)?upload/(\d+/)?([0-9a-f]+-)?|^.*\?d=|^\w+
 _TIME = r"(?:\d+(?:\.\d+)?|\d+:\d\d:\d\d\.\d+)"
 _NAME = r"(?![\d .,:+-]+\t)[^\t]*"
 _ELAN_LINE = re.compile(
-    rf"(?P<tier>{_NAME})\t(?:{_NAME}\t)?(?P<times>(?:{_TIME}\t){{2,9}})(?P<label>[^\t]*)"
-    r"(?:\t(?P<file>[^\t]*\.eaf)(?:\t[^\t]*)?)?"
+    rf"(?P<tier>{_NAME})\t(?:(?P<speaker>{_NAME})\t)?(?P<times>(?:{_TIME}\t){{2,9}})"
+    r"(?P<label>[^\t]*)(?:\t(?P<file>[^\t]*\.eaf)(?:\t[^\t]*)?)?"
 )
 
 
@@ -81,6 +81,6 @@ def elan_records(path: str | Path, text: str) -> dict[int, Record] | None:
         if not clocked and (not lasts or "".join(cells).isdecimal()):
             cause = "name its columns in a first line, or if it is from ELAN give the .eaf file"
             raise OtherKindOfFile(f"{path}: line {number}: {cause}")
-        records[number] = {"file": found["file"], "tier": tier, "label": found["label"]}
+        records[number] = {name: found[name] for name in ("file", "tier", "label", "speaker")}
         records[number] |= {"start": times[0], "end": times[forms]}
     return records

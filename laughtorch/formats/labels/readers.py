@@ -11,10 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 from laughtorch.errors import InputError
 from laughtorch.formats import tables
-from laughtorch.formats.labels.classes import NAMES, Classes, bare
+from laughtorch.formats.labels.classes import NAMES, Classes, bare, laugher_in
 from laughtorch.formats.labels.exports import elan_records, label_studio_records
-from laughtorch.formats.labels.tiers import Tier, read_eaf, read_textgrid, usual_name
-from laughtorch.formats.labels.timelines import STATES, microphones, tiers_to_read, without_channel
+from laughtorch.formats.labels.tiers import Tier, read_eaf, read_textgrid
+from laughtorch.formats.labels.timelines import (
+    STATES,
+    microphones,
+    owner_of,
+    tiers_to_read,
+    without_channel,
+    without_speaker,
+)
 from laughtorch.formats.matching import stem_of
 from laughtorch.formats.numbers import MISSING
 from laughtorch.formats.tables import OtherKindOfFile, Row, read_table, read_text, rows_of
@@ -33,6 +40,8 @@ COLUMNS = {
     "tier": ("tier name",),
     "score": ("probability", "prob", "confidence"),
     "llr": (),
+    "speaker": ("laugher", "participant", "speaker id", "speaker name", "person"),
+    "meeting_laugh": (),  # ours, which is not read, but is no column of flags
 }
 RTTM_FIELDS = ("type", "file", "track", "start", "duration", "word", "subtype", "speaker", "score")
 RTTM_TYPES = {"SPEAKER": SPEECH, "LEXEME": SPEECH, "NON-LEX": OTHER, "NON-SPEECH": OTHER}
@@ -64,6 +73,7 @@ class Annotation:
     label: str
     channel: int
     tier: str = ""
+    speaker: str = ""  # whose it is, which counts only for a laugh
     timed: bool = True  # False if it lies only somewhere between its start and end
     scores: tuple[float, float] = (math.nan, math.nan)  # `score` and `llr`
     default: str | None = None  # the class that the format gives it, if its name has none
@@ -118,16 +128,17 @@ def _from_tiers(
     reader.saw_laughter |= any(t.signature for t in tiers)  # even if the model found none
     meeting = microphones(path, tiers, medium, reader.names)
     first = next((n for n, tier in enumerate(meeting) if tier.entries or tier.signature), -1)
-    clock = tuple(without_channel(usual_name(tier.name))[0] for tier in meeting[: first + 1])
+    clock = tuple(owner_of(tier)[0] for tier in meeting[: first + 1])
     found: dict[str, list[Annotation]] = {}
     for tier in meeting or tiers:
-        name, channel = without_channel(usual_name(tier.name))
+        name, speaker, channel = owner_of(tier)
+        speaker = speaker or laugher_in(name) or tier.participant
         annotations = found.setdefault(name if meeting else "", [])
         name, place = LAUGHTER if meeting else name, f"{path}: tier {tier.name!r}"
         facts: dict[str, Any] = {"clock": clock, "guessed": tier.guessed}
         for entries, timed in ((tier.entries, True), (tier.untimed, False)):
             annotations += [
-                Annotation(path, place, *e, channel, name, timed, **facts) for e in entries
+                Annotation(path, place, *e, channel, name, speaker, timed, **facts) for e in entries
             ]
     return found or {"": []}
 
@@ -155,13 +166,24 @@ def _from_rows(rows: list[Row], names: Classes, column: str | None) -> dict[str,
             continue
         channel = 0 if row.text("channel").lower() == "mix" else row.number("channel") or suffixed
         channel -= raven  # which counts from 1
-        found[row.text("file")].append(_annotation(row, text, channel, None if label else LAUGHTER))
+        text, speaker = without_speaker(text)
+        annotation = _annotation(row, text, channel, None if label else LAUGHTER)
+        named = not is_nobody(cell := row.text("speaker")) and cell != text
+        annotation.speaker = cell if named else speaker or laugher_in(annotation.tier or text)
+        found[row.text("file")].append(annotation)
     return found
 
 
+def is_nobody(cell: str) -> bool:
+    """Tell whether a speaker's `cell` stands for no value. Nan and Na are names."""
+    return cell.lower() in MISSING and cell not in ("Nan", "Na")
+
+
 def _unread_columns(rows: list[Row]) -> Columns:
+    """List the columns that we do not know, and that of speakers, whose rows may be turns."""
     table = rows[0].table
-    unread = (item for item in enumerate(table.headings) if item[0] not in table.index.values())
+    known = [column for name, column in table.index.items() if name != "speaker"]
+    unread = (item for item in enumerate(table.headings) if item[0] not in known)
     return [(heading, ["".join(row.cells[n : n + 1]) for row in rows]) for n, heading in unread]
 
 
@@ -217,7 +239,7 @@ def _may_label(heading: str, cells: list[str], labels: list[str], names: Classes
     numbering = _NUMBERING.fullmatch(key) and "".join(cells).isdecimal()
     if not any(labels):
         return bool(verdicts or (any(cells) and not numbering))
-    flags = values <= _FLAGS and not numbering and "speaker" not in key
+    flags = values <= _FLAGS and not numbering and not re.search("speaker|participant", key)
     if (verdicts and values & {"0", "0.0", "n", "x"}) or (
         len(values) > 1 and (flags or _VERDICT.search(key))
     ):
@@ -277,6 +299,8 @@ def _from_rttm(
         if kind == "SPEAKER" and word in NAMES:  # our form for a meeting's microphones
             annotation.label, annotation.clock = word, (file,)
             file = _beside(file, text)
+        named = subtype if annotation.clock else row.text("speaker") * (kind != "SPEAKER")
+        annotation.speaker = named
         found.setdefault(file, []).append(annotation)
     return found
 
@@ -296,7 +320,7 @@ def _json_records(path: str | Path, encoding: str | None, column: str | None) ->
         document = tables.read_json(path, encoding)
         items = document if isinstance(document, list) else [document]
     wrong = OtherKindOfFile(f"{path}: not a list of segments, each with a start and end")
-    inherited = ("label", "channel", column, *COLUMNS["file"], *tables.LABEL)
+    inherited = ("label", "channel", "speaker", column, *COLUMNS["file"], *tables.LABEL)
     try:
         for item in label_studio_records(path, items) or items:
             shared = {k: v for k, v in item.items() if k in inherited and isinstance(v, str | int)}

@@ -32,6 +32,7 @@ class Tier:
     entries: list[TierEntry]  # in order of time; a point ends where it starts
     untimed: list[TierEntry] = field(default_factory=list)  # each lies somewhere in its times
     signature: str | None = field(default=None, compare=False)  # None if it may have been dropped
+    participant: str = field(default="", compare=False)  # ELAN's
 
     @staticmethod
     def of(name: str, entries: list[TierEntry], signed: bool) -> "Tier":
@@ -117,7 +118,8 @@ def read_eaf(path: str | Path, medium: str) -> list[Tier]:
                 times = (start + origin) / 1000, (end + origin) / 1000
                 (timed if exact else untimed).append((*times, text))
             signature = tier.get("ANNOTATOR", "").partition(SIGNED)[2]
-            tiers.append(Tier(tier.attrib["TIER_ID"], sorted(timed), untimed, signature))
+            name, participant = tier.attrib["TIER_ID"], tier.get("PARTICIPANT", "").strip()
+            tiers.append(Tier(name, sorted(timed), untimed, signature, participant))
     except InputError:
         raise
     except (ElementTree.ParseError, LookupError, RecursionError, ValueError) as error:

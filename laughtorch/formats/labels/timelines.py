@@ -20,6 +20,18 @@ def without_channel(name: str) -> tuple[str, int]:
     return (found[1], int(found[2])) if found else (name, 0)
 
 
+def without_speaker(name: str) -> tuple[str, str]:
+    """Split `laughter by Anna`, as we write it in formats that have no field for the speaker."""
+    found = re.fullmatch(f"(.+, )?({LAUGHTER}) by (.+)", name)
+    return ((found[1] or "")[:-2] or found[2], found[3]) if found else (name, "")
+
+
+def owner_of(tier: Tier) -> tuple[str, str, int]:
+    """Split the name of one of our tiers, such as `mic1, laughter by Anna, channel 2`."""
+    name, channel = without_channel(usual_name(tier.name))
+    return *without_speaker(name), channel
+
+
 def tiers_to_read(path: str | Path, tiers: list[Tier], names: Classes) -> list[Tier]:
     """Drop those of the `tiers` at `path` that would bring back laughs which a user deleted.
 
@@ -53,7 +65,7 @@ def microphones(path: str | Path, tiers: list[Tier], medium: str, names: Classes
     """Return the tiers of laughs, if `path` is a meeting's file with a tier for `medium`."""
     if stem_of(path).name == stem_of(medium).name:
         return []
-    lists = [(without_channel(usual_name(t.name))[0], t) for t in tiers if _lists_laughs(t, names)]
+    lists = [(owner_of(t)[0], t) for t in tiers if _lists_laughs(t, names)]
     owners = {name for name, _ in lists} - {LAUGHTER}
     (own,) = match_names([Media(medium).recording()], owners, path)
     if len(owners) < 2 or not own:
@@ -67,7 +79,7 @@ def microphones(path: str | Path, tiers: list[Tier], medium: str, names: Classes
 
 def _lists_laughs(tier: Tier, names: Classes) -> bool:
     """Tell whether `tier` is like those that we write, rather than a transcript."""
-    if names.find(without_channel(usual_name(tier.name))[0]) == LAUGHTER:
+    if names.find(owner_of(tier)[0]) == LAUGHTER:
         return True
     classes = [text in NAMES or names.find(text) == LAUGHTER for *_, text in tier.entries]
     return 2 * sum(classes) >= len(classes)

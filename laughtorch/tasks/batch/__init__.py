@@ -89,12 +89,14 @@ def detect_batch(
         if not count:
             return []
         view, texts = with_transcripts(view, transcript, inputs.recordings, encoding)
+        if view.turns and summary:
+            log.note("`turn_of` is who was talking, and `speaker` who laughed, if that is known")
         if view.transcripts and not Path(transcript or "").is_dir():
             name = texts[0].name
         destination = Destination(view, output, "json" if manifest else format, inputs, name)
         reader = label_reader(laugh, label_column, encoding)
         finder = Finder(options, model, device, labels, reader, log, describe, view.turns)
-        finder.aligned = destination.one_clock
+        finder.aligned, finder.named = destination.needs_offsets, not manifest
         # The analyst's own ELAN file, which is to get the laughs, is not where they come from.
         merged = {p.resolve() for p in destination.paths if destination.merges and p.exists()}
         finder.prepare(inputs.recordings, merged)

@@ -69,4 +69,4 @@ class Journal:
 
 
 def _rows(segments: Iterable[Segment]) -> list[tuple[object, ...]]:
-    return [(s.start, s.end, s.label, s.score, s.llr, s.channel) for s in segments]
+    return [(s.start, s.end, s.label, s.score, s.llr, s.channel, s.speaker) for s in segments]
