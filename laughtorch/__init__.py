@@ -33,6 +33,8 @@ _HOMES = {
     "Story": "stories.chapters",
     "Stream": "inference.stream",
     "TimeWeightedDET": "metrics.det",
+    "transcribe": "tasks.transcribe",
+    "Transcription": "tasks.transcribe",
     "Viterbi": "hmm.viterbi",
 }
 __all__ = list(_HOMES)

@@ -22,6 +22,7 @@ from laughtorch.progress import Log
 COMMANDS = (
     "detect",
     "highlights",
+    "transcribe",
     "review",
     "cut",
     "evaluate",

@@ -5,9 +5,11 @@ from argparse import ArgumentParser
 import laughtorch
 from laughtorch.cli.options import (
     Keywords,
+    add_batch_options,
     add_detection_options,
     add_labels_option,
     add_reading_options,
+    add_transcription_options,
     or_stdout,
 )
 from laughtorch.progress import Log
@@ -19,7 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     given(
         "--manifest",
         metavar="FILE",
-        help="JSON Lines, CSV or a list of paths; each row is printed as JSON with its laughs",
+        help="JSON Lines, CSV or a list of paths; each row is printed as JSON with its laughs, "
+        "and with --tag its text too, as tagged_text",
     )
     parser.add_argument(
         "--meeting",
@@ -29,26 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_labels_option(parser)
     add_detection_options(parser)
-    output = parser.add_argument_group("output")
-    output.add_argument(
-        "-o", "--output", metavar="OUT", help="a file, or a folder for a file a recording"
-    )
-    output.add_argument(
-        "--format",
-        metavar="NAME",
-        help="csv, json, textgrid, eaf, audacity, rttm, srt, vtt, resolve, premiere or reaper "
-        "(default: by the extension of -o, or csv)",
-    )
-    existing = output.add_mutually_exclusive_group().add_argument
-    existing(
-        "--overwrite",
-        action="store_true",
-        help="replace files that exist; in a TextGrid or ELAN file, only our own tiers",
-    )
-    existing(
-        "--resume",
-        action="store_true",
-        help="keep the outputs that are up to date, and redo the rest",
+    output = add_batch_options(
+        parser,
+        "csv, json, textgrid, eaf, audacity, rttm, srt, vtt, resolve, premiere or reaper, and txt "
+        "for a transcript (default: by the extension of -o, or csv)",
     )
     instead = output.add_mutually_exclusive_group().add_argument
     instead("--all-segments", action="store_true", help="every decoded segment, not only laughs")
@@ -57,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     output.add_argument(
         "--transcript",
         metavar="PATH",
-        help="this SRT, VTT or JSON file with [laughter] put in, or each in this folder. "
+        help="this transcript with the laughs put in, or each in this folder. "
         "With --describe, its speakers or those of an RTTM file give the turns",
     )
     output.add_argument(
@@ -71,6 +58,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the decoded states: beside the laughs in a TextGrid, ELAN or JSON file, else instead",
     )
     add_reading_options(parser, "labels, transcripts or a manifest")
+    add_transcription_options(parser, False, "aligning a manifest's text for --tag", "base")
 
 
 def run(keywords: Keywords, log: Log) -> None:

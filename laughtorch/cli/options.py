@@ -50,13 +50,32 @@ def add_reading_options(parser: ArgumentParser, texts: str = "the label files") 
     add("--encoding", help=f"of {texts}, if they are not UTF-8")
 
 
-def add_transcription_options(parser: ArgumentParser) -> None:
-    """Give `parser` the Whisper model, the language, and a file for the transcript."""
-    add = parser.add_argument_group("transcribing, with the whisper extra").add_argument
-    text = "tiny, base, small (default), medium, large-v3-turbo, a model hub id or a folder"
+def add_transcription_options(
+    parser: ArgumentParser, saving: bool = True, job: str = "transcribing", size: str = "small"
+) -> None:
+    """Give `parser` a Whisper model for its `job`, the language, and an option for `saving`."""
+    add = parser.add_argument_group(f"{job}, with the whisper extra").add_argument
+    text = (
+        f"tiny, base, small, medium, large-v3-turbo, a model hub id or a folder (default: {size})"
+    )
     add("--whisper", metavar="NAME|FOLDER", help=text)
     add("--language", help="the one spoken, such as de or German (default: detected)")
-    add("--save-transcript", metavar="FILE", help="keep the words: .json, .srt or .vtt")
+    if saving:
+        add("--save-transcript", metavar="FILE", help="keep the words: .json, .srt or .vtt")
+
+
+def add_batch_options(parser: ArgumentParser, formats: str) -> Any:
+    """Give `parser` a batch's outputs, in one of these `formats`, and return that group."""
+    group = parser.add_argument_group("output")
+    add, existing = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    add("-o", "--output", metavar="OUT", help="a file, or a folder for a file a recording")
+    add("--format", metavar="NAME", help=formats)
+    add("--tag", metavar="TEXT", help="what stands for a laugh among words (default: [laughter])")
+    text = "replace files that exist; in a TextGrid or ELAN file, only our own tiers"
+    existing("--overwrite", action="store_true", help=text)
+    text = "keep the outputs that are up to date, and redo the rest"
+    existing("--resume", action="store_true", help=text)
+    return group
 
 
 def add_report_options(parser: ArgumentParser) -> None:

@@ -85,7 +85,7 @@ class Manifest:
     """The `count` rows in the file at `path`, which messages call `name`.
 
     Results will go in the fields that are `added`, so the rows lose any of those names.
-    `first` has the recordings of the first rows, and `notes` a line for each surprise in them.
+    `first` has the first rows, and `notes` a line for each surprise in them.
     """
 
     def __init__(self, name: str, path: str, encoding: str | None, added: Set[str]) -> None:
@@ -104,7 +104,7 @@ class Manifest:
         names = [name for r in sample if (name := _file(r.row)) and not os.path.isabs(name)]
         found = (f for f in (own, "") if any(os.path.exists(os.path.join(f, n)) for n in names))
         self.folder = next(found, own)
-        self.first = [self._listed({}, record).recording for record in sample]
+        self.first = [self._listed({}, record) for record in sample]
         self.notes = list(dict.fromkeys(chain(*map(self._notes, sample))))
 
     def parts(self) -> Iterator[list[Listed]]:

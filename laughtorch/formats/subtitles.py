@@ -27,6 +27,7 @@ class Cue(NamedTuple):
     name: str = ""
     timing: str = ""  # the line of times, with any settings
     notes: str = ""  # in WebVTT, what follows the cue after a blank line
+    line: int = 0  # in a table or a CTM file, where it begins
 
 
 def subtitles_text(cues: Iterable[Cue], header: str | None) -> str:

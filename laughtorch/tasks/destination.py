@@ -13,6 +13,7 @@ from laughtorch.io.paths import Inputs
 from laughtorch.recording import Detection, by_meeting
 from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
 from laughtorch.tasks.views import View, moved
+from laughtorch.transcripts.reading import TABLES
 
 MEETING_FORMATS = ("textgrid", "eaf", "rttm")  # these have a tier or a speaker for each microphone
 MARKERS = ("resolve", "premiere", "reaper")
@@ -32,7 +33,9 @@ class Destination:
         self.shared: Path | TextIO | None = Path(output) if isinstance(output, Name) else output
         self.path = self.shared if isinstance(self.shared, Path) else None  # the file or folder
         folder = output if isinstance(output, Name) and is_folder(output) else None
-        form = _format_name(form, None if folder else self.shared, bool(view.transcripts or name))
+        file = None if folder else self.shared
+        form = _suffix(form, file, view) if view.has_words else _format_name(form, file, bool(name))
+        name = Path(name).stem + form if name and form and view.has_words else name
         self.format, self.merges = view.in_format(form), form in ("textgrid", "eaf")
         if form == "premiere":
             check_extra(form)
@@ -41,7 +44,11 @@ class Destination:
             self.shared = Path(folder, name + self.format.suffix * view.summary) if name else None
             self.path = self.shared or self.path
             for file, stem in () if name else names.items():
-                own = Path(view.transcripts[file].path).suffix if view.transcripts else ""
+                own = (
+                    Path(view.transcripts[file].path).suffix
+                    if view.transcripts and not form
+                    else ""
+                )
                 self.targets[file] = Path(f"{stem}{own or self.format.suffix}")
         together = view.meeting and self.shared is not None
         self.on_video = together and form in MARKERS
@@ -66,7 +73,7 @@ class Destination:
             return
         found: Iterable[Detection] = chain([first], remaining)
         found = self._on_one_clock(found, plan) if self.by_microphone else found
-        if self.format.suffix in (".csv", ".json") and not (self.shared or self.view.transcripts):
+        if self.format.suffix in (".csv", ".json") and not (self.shared or self.view.has_words):
             found = (_named_from(Path(str(target)).parent, own) for own in found)
         if self.merges and isinstance(target, Path):
             found = list(found)
@@ -88,9 +95,7 @@ class Destination:
         if self.on_video and (detections := list(detections))[1:]:
             videos = (d for d in detections if d.recording.media and d.recording.media.picture)
             if (video := next(videos, None)) and video.stranger:
-                cause = (
-                    "shares no sound with the microphones, so their laughs cannot be placed in it"
-                )
+                cause = "shares no sound with the microphones, so cannot get their markers"
                 raise InputError(f"{video.file}: {cause}")
             detections.sort(key=lambda found: found is not video)
             origin = detections[0].offset
@@ -115,6 +120,15 @@ def _named_from(folder: Path, found: Detection) -> Detection:
         return found
     first = Path(found.meeting).name if Path(found.meeting).parent == path.parent else found.meeting
     return replace(found, recording=replace(found.recording, name=path.name), meeting=first)
+
+
+def _suffix(form: str | None, file: object, view: View) -> str | None:
+    """Return the suffix that a transcript is asked to have, by its format or the name of `file`."""
+    if form or not isinstance(file, Path):
+        return form and {"textgrid": ".TextGrid", "text": ".txt"}.get(
+            form.lower(), f".{form.lower()}"
+        )
+    return file.suffix if view.heard or format_of(file) or file.suffix.lower() in TABLES else None
 
 
 def _format_name(form: str | None, file: object, optional: bool) -> str | None:

@@ -109,6 +109,7 @@ def detect_files(
     states: bool = False,
     describe: bool = False,
     transcript: Name | None = None,
+    tag: str | None = None,
     meeting: bool = False,
     channels: Literal["mix", "each"] | None = None,
     model: Model = "tcn",
@@ -138,7 +139,7 @@ def detect_files(
     }
     options, raised = replace(options or given, **changed), list[Exception]()
     asked = options.probabilities, options.states, describe, options.meeting, bool(labels)
-    view = View(False, False, *asked, transcript=bool(transcript))
+    view = View(False, False, *asked, transcript=bool(transcript), tag=tag)
     items: Iterable[Any] = [paths] if is_one_input(paths) else paths  # type: ignore[assignment]
     root = _root_of(items) if isinstance(items, list | tuple) else ""
     enough = math.inf if labels or transcript else GPU_FROM_BYTES  # matching files needs them all

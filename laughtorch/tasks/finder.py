@@ -18,7 +18,7 @@ from laughtorch.formats.labels.finding import labels_of
 from laughtorch.formats.model_file import locate_model
 from laughtorch.inference.labelled import detections_from
 from laughtorch.inference.options import Options
-from laughtorch.io.paths import Inputs, find_inputs, size_of
+from laughtorch.io.paths import Inputs, find_inputs, size_of, twins_of
 from laughtorch.progress import Log, count_of, first_of
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.tasks.ledger import ours_among
@@ -62,6 +62,14 @@ def inputs_of(paths: Name | Iterable[Name], log: Log, named_too: bool = False) -
     for note in inputs.notes:
         log.note(note)
     return inputs
+
+
+def drop_twins(inputs: Inputs, log: Log) -> None:
+    """Keep one of `inputs` for a video and its sound, which share a label file and a transcript."""
+    own = twins_of(inputs.media)
+    for twin in (r for r in inputs.recordings if r.name not in own and not r.meeting):
+        log.note(f"{twin.name}: passed over for a file of the same name and length")
+    inputs.recordings = [r for r in inputs.recordings if r.name in own]
 
 
 def label_reader(

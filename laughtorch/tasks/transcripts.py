@@ -21,6 +21,7 @@ from laughtorch.transcripts.reading import TURN_SUFFIXES, read_transcript, read_
 from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
 ONE_ONLY = "a transcript goes with one recording or one meeting; give a folder of them"
+ALIGNED = (".textgrid", ".ctm")  # in a folder, unlike a table, these are seldom labels instead
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Transcribing:
         def hear(recording: Recording, intervals: Sequence[Interval] | None) -> Transcript:
             words = transcriber(recording, intervals, plan.log.progress)
             if path:
-                plan.write(path, [TRANSCRIPT_FORMATS[path.suffix.lower()](words)])
+                plan.write(path, [words.with_laughs([], suffix=path.suffix)])
             return words
 
         return hear
@@ -79,14 +80,10 @@ def with_transcripts(
         turns, files = _turns(Path(source), recordings, view.meeting, encoding)
         return replace(view, turns=turns), files
     shared = view.meeting and not Path(source).is_dir() and len(by_meeting(recordings)) == 1
-    path_of = transcript_finder(
-        Path(source), recordings[:1] if shared else recordings, TRANSCRIPT_FORMATS
-    )
+    given = recordings[:1] if shared else recordings
+    path_of = transcript_finder(Path(source), given, (".srt", ".vtt", ".json"), spare=ALIGNED)
     paths = {recording.name: path_of(recording.name) for recording in recordings}
     read = {p: read_transcript(p, encoding, words=False) for p in dict.fromkeys(paths.values())}
-    for transcript in read.values():
-        if Path(transcript.path).suffix.lower() not in (".srt", ".vtt"):
-            transcript.with_laughs([])  # one that cannot take them is refused before detection
     return replace(view, transcripts={name: read[path] for name, path in paths.items()}), list(read)
 
 
@@ -95,18 +92,20 @@ def transcript_finder(
     recordings: Sequence[Recording],
     suffixes: Collection[str],
     taken: Iterable[str | Path] = (),
+    spare: Collection[str] = (),
 ) -> Callable[[str], Path]:
     """Return a function from the name of one of `recordings` to its transcript, which may refuse.
 
     `source` is one recording's file, or a folder of files that are named after theirs. Those that
-    are `taken` for something else, such as labels, are no transcripts.
+    are `taken` for something else, such as labels, are no transcripts. A `spare` suffix counts only
+    where there is none of the `suffixes`.
     """
     if not source.is_dir():
         if recordings[1:]:
             raise InputError(f"{source}: {ONE_ONLY}")
         return lambda name: source
     files, others = dict[str, list[Path]](), set(map(identity, taken))
-    for path in find_files(source, suffixes):
+    for path in find_files(source, [*suffixes, *spare]):
         if identity(path) not in others:
             files.setdefault(path.relative_to(source).with_suffix("").as_posix(), []).append(path)
     # A video and its sound share a transcript, unless it has one under its full name.
@@ -121,6 +120,7 @@ def transcript_finder(
     paths |= {twin: paths[own] for twin, own in shared.items()}
 
     def transcript_of(file: str) -> Path:
+        paths[file] = [p for p in paths[file] if p.suffix.lower() in suffixes] or paths[file]
         if not paths[file]:
             wanted = f"{stem_of(file).name}{' or '.join(suffixes)}"
             raise InputError(f"{source}: has no {wanted} for {file}")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,14 @@ from laughtorch.analysis.company import Turns
 from laughtorch.analysis.reactions import sure_time
 from laughtorch.errors import InputError
 from laughtorch.formats.detections import LABEL_FORMATS, MEETING_COLUMNS, Format, csv_rows
+from laughtorch.formats.subtitles import Cue
 from laughtorch.formats.tables import table_text
 from laughtorch.recording import Detection
-from laughtorch.timeline import UNSURE, Segment, crop, laughter_in
+from laughtorch.timeline import SPEECH, UNSURE, Segment, crop, laughter_in
 from laughtorch.transcripts import Transcript
+from laughtorch.transcripts.cues import MARK
+from laughtorch.transcripts.marking import check_tag
+from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
 SUMMARY = (
     "file",
@@ -52,6 +57,8 @@ class View:
     labels: bool = False
     manifest: bool = False
     transcript: bool = False
+    tag: str | None = None
+    heard: bool = False  # each detection has its words, and those are written with the laughs
     # By the recording's name: the turns for `describe`, or else the transcript to put laughs in.
     turns: Mapping[str, Turns] = field(default_factory=dict, repr=False)
     transcripts: Mapping[str, Transcript] = field(default_factory=dict, repr=False)
@@ -63,15 +70,21 @@ class View:
                     raise InputError(f"`{first}=`: does not go with `{second}=`")
         if self.summary and self.transcript and not self.describe:
             raise InputError("`summary=`: goes with `transcript=` only under `describe=`")
+        if self.tag is not None:
+            check_tag(self.tag)
+
+    @property
+    def has_words(self) -> bool:
+        """Whether a transcript is written. Its format is then named by a suffix."""
+        return self.heard or bool(self.transcripts)
 
     def in_format(self, form: str | None) -> Format:
         """Return how this view is written in the format named `form`, or refuse that format."""
-        for transcript in self.transcripts.values():
-            suffix = Path(transcript.path).suffix
-            if form and LABEL_FORMATS[form].suffix != suffix.lower():
-                raise InputError(f"`transcript=`: a {suffix} file is not converted to {form}")
-        if self.transcripts:
-            return Format(suffix, self._marked)
+        if self.has_words:
+            return self._as_transcript(form or ".srt" * self.heard)
+        subtitles = form in ("srt", "vtt")
+        if self.tag and not (subtitles or self.manifest):
+            raise InputError("`tag=`: goes into subtitles, a `transcript=` or a `manifest=`'s text")
         form, tables = form or "csv", ("csv",) if self.probabilities else ("csv", "json")
         for name in ("summary", "describe", "probabilities"):
             if getattr(self, name) and form not in tables:
@@ -90,6 +103,7 @@ class View:
         if self.states and self.all_segments and not tiered:
             raise InputError("`states=`: goes with `all_segments=` only as textgrid, eaf or json")
         encode = self._csv if form == "csv" else plain.encode
+        encode = partial(encode, tag=self.tag) if self.tag and subtitles else encode  # type: ignore[call-arg]
         return plain._replace(
             encode=lambda found, folder: encode((self.chosen(own, tiered) for own in found), folder)
         )
@@ -120,16 +134,33 @@ class View:
         more = self._described(description.COLUMNS) + speaker + MEETING_COLUMNS * self.meeting
         return csv_rows(found, folder, more)
 
-    def _marked(self, detections: Iterable[Detection], folder: Path) -> Iterator[str]:
+    def _as_transcript(self, suffix: str) -> Format:
+        """Return the format of `suffix`, or for "" each transcript's own. Refuse what cannot be."""
+        for words in self.transcripts.values() or [Transcript.of([])]:
+            own = (suffix or Path(words.path).suffix).lower()
+            if own not in (*words.rewrites, *TRANSCRIPT_FORMATS):
+                forms = ", ".join(dict.fromkeys([*words.rewrites, *TRANSCRIPT_FORMATS]))
+                raise InputError(f"{words.path}: is not converted to {own}, only saved as {forms}")
+            if own == ".json" and own in words.rewrites:
+                words.with_laughs([])  # one that cannot take them is refused before detection
+        return Format(suffix or own, partial(self._marked, suffix))
+
+    def _marked(self, suffix: str, detections: Iterable[Detection], folder: Path) -> Iterator[str]:
         """Yield the transcript with the laughs put in. Several `detections` are one meeting's."""
         found = list(detections)
         offsets = [own.offset * bool(found[1:]) for own in found]
         end, last = max(
             (at + own.duration, own.file) for at, own in zip(offsets, found, strict=True)
         )
-        (transcript := self.transcripts[last]).check_within(last, end)
-        laughs = chain(*map(moved, (own.laughs for own in found), offsets))
-        yield transcript.with_laughs(laughter_in(laughs))
+        segments = list(chain(*map(moved, (own.segments for own in found), offsets)))
+        if self.heard:
+            transcript = Transcript.of(Cue(*word) for word in found[0].words or ())
+        else:
+            (transcript := self.transcripts[last]).check_within(last, end)
+            # Only a model says where the talk ends, and music may go on long after it.
+            talk = (s.end for s in segments if s.label == SPEECH)
+            transcript.check_reaches(last, max(talk, default=0.0) if found[0].hop > 0 else end)
+        yield transcript.with_laughs(laughter_in(segments), self.tag or MARK, suffix)
 
     def _summary(self, found: Detection) -> Rows:
         """Return a row for each laugher of each timeline, and with turns for each turn's talker."""

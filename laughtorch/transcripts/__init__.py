@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
 from laughtorch.timeline import Interval, Seconds
-from laughtorch.transcripts.cues import NO_SPACE, UNSPACED
+from laughtorch.transcripts.cues import MARK, NO_SPACE, UNSPACED
 
 # How far past the sound's end a recogniser may time a cue's start, and its end.
 START_SLACK, END_SLACK = 5.0, 60.0
@@ -44,6 +44,12 @@ def longest_sound(text: str) -> Seconds:
     return 0.2 + 0.05 * (len(text) + 2 * len(_UNSPACED.findall(text)))
 
 
+def joined(words: Iterable[str]) -> str:
+    """Return `words` as running text, without spaces where their script has none."""
+    text = " ".join(words).replace(f"{NO_SPACE} ", "").removesuffix(NO_SPACE)
+    return _NEEDLESS_SPACE.sub("", text)
+
+
 def ends_sentence(text: str) -> bool:
     """Whether `text` ends in a full stop, a question mark or an exclamation mark."""
     return text.rstrip("\"')\u201d\u300d").endswith(tuple(".?!\u3002\uff1f\uff01"))
@@ -57,10 +63,12 @@ class Transcript:
     start: np.ndarray  # float64 seconds
     end: np.ndarray  # float64 seconds, never before the start
     speaker: np.ndarray  # int64; all equal where the transcript names no one
+    names: Sequence[str] = ()  # of the speakers, by their numbers
     # One that was read from a file also has these.
     path: str | Path = "the transcript"
     cues: Sequence[Cue] = ()  # what is said, in the words or phrases that the file times
-    rewrite: Callable[[list[Interval]], str] | None = None  # gives its text, with laughs put in
+    # By suffix, what gives its file's text with laughs and their tag put in, and the rest kept.
+    rewrites: Mapping[str, Callable[[list[Interval], str], str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, words: Iterable[Cue]) -> "Transcript":
@@ -72,6 +80,7 @@ class Transcript:
             np.array([word.start for word in ordered], dtype=np.float64),
             np.array([word.end for word in ordered], dtype=np.float64),
             np.array([numbers.setdefault(w.speaker, len(numbers)) for w in ordered], np.int64),
+            list(numbers),
         )
 
     def __len__(self) -> int:
@@ -92,15 +101,28 @@ class Transcript:
 
     def check_within(self, audio: str | Path, duration: Seconds) -> None:
         """Refuse the recording `audio` if this transcript goes on far past its `duration`."""
-        times = [cue[1:3] for cue in self.cues] or np.stack([self.start, self.end], axis=1)
-        check_covers(audio, duration, self.path, *np.nan_to_num(times).max(axis=0, initial=0))
+        check_covers(audio, duration, self.path, *self._last_times())
 
-    def with_laughs(self, laughs: list[Interval]) -> str:
-        """Return the text of its file with sorted, disjoint `laughs` put in, and the rest kept."""
-        if not self.rewrite:
-            kind = Path(self.path).suffix.lower()
-            raise InputError(f"{self.path}: laughs are put into SRT, VTT or JSON, not {kind} files")
-        return self.rewrite(laughs)
+    def check_reaches(self, audio: str | Path, talk: Seconds) -> None:
+        """Refuse it if it has words, but covers under half of `audio`, whose `talk` ends then."""
+        if (end := max(self._last_times())) and talk - end > max(END_SLACK, end):
+            cause = f"ends at {end:.0f} s, but {audio} goes on to {talk:.0f} s"
+            raise InputError(f"{self.path}: {cause}; give a transcript of all of this recording")
+
+    def _last_times(self) -> list[Seconds]:
+        times = [cue[1:3] for cue in self.cues] or np.stack([self.start, self.end], axis=1)
+        return np.nan_to_num(times).max(axis=0, initial=0).tolist()
+
+    def with_laughs(self, laughs: list[Interval], tag: str = MARK, suffix: str = "") -> str:
+        """Encode it with a `tag` for each of the sorted, disjoint `laughs`.
+
+        `suffix` names the form. By default it is that of its file, of which all the rest is kept.
+        """
+        from laughtorch.transcripts.writing import converted
+
+        if rewrite := self.rewrites.get(suffix := (suffix or Path(self.path).suffix).lower()):
+            return rewrite(laughs, tag)
+        return converted(self, suffix, laughs, tag)
 
     @property
     def silence_after(self) -> np.ndarray:
@@ -118,5 +140,4 @@ class Transcript:
 
     def joined(self) -> str:
         """Return the words as running text, without spaces where their script has none."""
-        text = " ".join(self.text).replace(f"{NO_SPACE} ", "").removesuffix(NO_SPACE)
-        return _NEEDLESS_SPACE.sub("", text)
+        return joined(self.text)

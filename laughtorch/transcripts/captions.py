@@ -5,6 +5,7 @@ highlighted ones show a sentence again for each of its words. Such characters be
 for one, so that an offset into what is said is also one into the cue's text.
 """
 
+import html
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -47,6 +48,16 @@ def said_in(cues: Sequence[Cue]) -> list[Cue]:
         entries.append(Cue(text, cue.start, cue.end, speaker, is_phrase=True))
     entries = list(_less_rolled(cues, list(_less_highlighted(cues, entries))))
     return [_with_stamps(*pair) for pair in zip(cues, entries, strict=True)]
+
+
+def in_other_form(text: str, as_vtt: bool) -> str:
+    """Respell a cue's `text` for WebVTT if `as_vtt`, or else for SRT. Both have <i>, <b>, <u>."""
+    text = re.sub(r"<v(?:\.\S+)? ([^<>]*)> *", r"\1: ", text)
+    markup = rf"({TAG}|\{{\\[^{{}}]*\}})"
+    parts = re.split(markup, text)
+    parts[::2] = [html.escape(p, False) if as_vtt else html.unescape(p) for p in parts[::2]]
+    parts[1::2] = [tag * bool(re.fullmatch("</?[ibu]>", tag)) for tag in parts[1::2]]
+    return "".join(parts)
 
 
 def _unsaid(match: re.Match[str]) -> str:

@@ -20,6 +20,8 @@ TAG = (
 )
 # A zero-width space ends a word that the next follows at once, where a space would end a phrase.
 NO_SPACE = "\u200b"
+MARK = "[laughter]"  # what stands for a laugh, unless the user chooses another tag
+ALIGNERS_SILENCE = frozenset(["sil", "sp", "spn", "!sil", "_", "@"])
 TOUCHING: Seconds = 0.1  # a shorter gap between two cues is none
 FASTEST, SLOWEST = 0.008, 20.0  # seconds a word, beyond which nobody speaks
 OUTLINE_WORDS = 20  # so few words in long phrases may be titles, and not speech

@@ -1,6 +1,8 @@
 """Timed words from the files that recognisers, aligners and subtitle editors write."""
 
+import csv
 import html
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,25 +13,23 @@ from pathlib import Path
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels.readers import rttm_rows
-from laughtorch.formats.labels.tiers import read_textgrid
 from laughtorch.formats.numbers import parse_time
-from laughtorch.formats.subtitles import Cue, read_subtitles
-from laughtorch.formats.tables import DURATION, END, START, read_table, read_text
+from laughtorch.formats.subtitles import Cue, read_subtitles, stamp
+from laughtorch.formats.tables import DURATION, END, START, Row, read_table, read_text
 from laughtorch.timeline import Seconds, Segment
 from laughtorch.transcripts import Transcript, marking, term_of
 from laughtorch.transcripts.captions import UNSAID, said_in
-from laughtorch.transcripts.cues import check_pace
+from laughtorch.transcripts.cues import ALIGNERS_SILENCE, check_pace
+from laughtorch.transcripts.textgrid import in_textgrid, textgrid_cues
 from laughtorch.transcripts.timing import timed_words, with_pieces_joined
 from laughtorch.transcripts.whisper_json import read_whisper_json
-from laughtorch.transcripts.whisper_table import read_whisper_table
+from laughtorch.transcripts.whisper_table import RowOf, read_whisper_table
 
 MAX_WORDS = 1_000_000  # about a hundred hours
 MAX_TIME: Seconds = 1e7
 WORD_SUFFIXES = (".json", ".ctm", ".textgrid", ".csv", ".tsv", ".srt", ".vtt")
 TABLES = (".ctm", ".csv", ".tsv")
 TURN_SUFFIXES = (".rttm", ".json", ".srt", ".vtt")
-
-_ALIGNERS_SILENCE = frozenset(["sil", "sp", "spn", "!sil", "_", "@"])
 
 
 def read_transcript(
@@ -42,7 +42,7 @@ def read_transcript(
     too_long = InputError(f"{path}: more than {MAX_WORDS:,} words or rows; split it")
     if (suffix := Path(path).suffix.lower()) not in WORD_SUFFIXES:
         raise InputError(f"{path}: a transcript's name ends in {', '.join(WORD_SUFFIXES)}")
-    text, rewrite = "" if suffix == ".textgrid" else read_text(path, encoding), None
+    text, rewrites = "" if suffix == ".textgrid" else read_text(path, encoding), {}
     # A quick count, so that a file past the limit is never parsed. WhisperX lists each word twice.
     named = text.count('"word"') // (1 + ('"word_segments"' in text))
     listed = max(named, text.count('"text"') - 1)
@@ -53,20 +53,26 @@ def read_transcript(
         case ".json" if text.strip():
             document, lists, milliseconds = read_whisper_json(path, encoding)
             cues = list(_finest(max(lists.values(), key=bool)))
-            rewrite = partial(marking.in_json, path, document, lists, milliseconds)
+            rewrites[suffix] = partial(marking.in_json, path, document, lists, milliseconds)
         case ".json":
             cues = []
         case ".srt" | ".vtt":
             shown, header = read_subtitles(path, encoding)
             said = said_in(shown)
-            cues, rewrite = _spoken(said), partial(marking.in_subtitles, shown, said, header)
+            cues = _spoken(said)
+            for form in (".srt", ".vtt"):
+                as_vtt = header is not None if form == suffix else form == ".vtt"
+                rewrites[form] = partial(marking.in_subtitles, shown, said, header, as_vtt)
         case ".ctm":
-            cues = _ctm_cues(path, text, recording)
+            name, cues = _ctm_cues(path, text, recording)
+            rewrites[suffix] = partial(marking.in_lines, text, cues, partial(_ctm_line, name))
             check_pace(path, cues, of_words=True)
         case ".textgrid":
-            cues = _textgrid_cues(path, encoding)
+            cues = textgrid_cues(path, encoding)
+            rewrites[suffix] = partial(in_textgrid, path, encoding)
         case _:
-            cues = _table_cues(path, encoding, text)
+            cues, row = _table_cues(path, encoding, text)
+            rewrites |= {suffix: partial(marking.in_lines, text, cues, row)} if row else {}
     if sum(len(cue.text.split()) for cue in cues) > MAX_WORDS:
         raise too_long
     times = [time for cue in cues for time in cue[1:3] if not isnan(time)]
@@ -77,7 +83,7 @@ def read_transcript(
     timed = list(islice(timed_words(with_pieces_joined(cues)), MAX_WORDS + 1)) if words else []
     if len(timed) > MAX_WORDS:
         raise too_long
-    return replace(Transcript.of(timed), path=path, cues=cues, rewrite=rewrite)
+    return replace(Transcript.of(timed), path=path, cues=cues, rewrites=rewrites)
 
 
 def read_turns(path: Path, encoding: str | None = None) -> dict[str, list[Segment]]:
@@ -118,8 +124,8 @@ def _finest(phrases: list[Cue]) -> Iterator[Cue]:
         yield from words
 
 
-def _ctm_cues(path: str | Path, text: str, recording: str | None) -> list[Cue]:
-    """A channel is a speaker. Of alternative words, the first are taken."""
+def _ctm_cues(path: str | Path, text: str, recording: str | None) -> tuple[str, list[Cue]]:
+    """Return a recording's name and words. A channel is a speaker; of alternatives, the first."""
     recordings: dict[str, list[Cue]] = {}
     alternative = False
     for number, line in enumerate(text.split("\n"), 1):
@@ -132,41 +138,34 @@ def _ctm_cues(path: str | Path, text: str, recording: str | None) -> list[Cue]:
         name, channel, start, duration, word = cells[:5]
         if word.upper() in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
             alternative = word.upper() == "<ALT>"
-        elif not alternative and word.lower() not in _ALIGNERS_SILENCE:
+        elif not alternative and word.lower() not in ALIGNERS_SILENCE:
             try:
                 begins, lasts = (nan if t == "*" else parse_time(t) for t in (start, duration))
             except ValueError as error:
                 raise InputError(f"{path}: line {number}: {error}") from error
             ends = round(begins + lasts, 9)
-            recordings.setdefault(name, []).append(Cue(word, begins, ends, channel))
+            recordings.setdefault(name, []).append(Cue(word, begins, ends, channel, line=number))
     if recording is None and len(recordings) <= 1:
-        return next(iter(recordings.values()), [])
+        return next(iter(recordings.items()), (Path(path).stem, []))
     if recording not in recordings:
         names = ", ".join(list(recordings)[:5]) + (", ..." if len(recordings) > 5 else "")
         advice = "choose one with `recording=`, or split it"
         raise InputError(f"{path}: holds the recordings {names}; {advice}")
-    return recordings[recording]
+    return recording, recordings[recording]
 
 
-def _textgrid_cues(path: str | Path, encoding: str | None) -> list[Cue]:
-    """Each tier of words is a speaker; failing those, each tier that is not of phones."""
-    tiers = read_textgrid(path, encoding)
-    words = [tier for tier in tiers if re.search("word|wrd|token|^ort", tier.name, re.IGNORECASE)]
-    spoken = words or [t for t in tiers if not re.search("phon|syll", t.name, re.IGNORECASE)]
-    if not spoken:
-        raise InputError(f"{path}: has no tier of words, only {', '.join(t.name for t in tiers)}")
-    return [
-        Cue(text, start, end, str(number), not words)
-        for number, tier in enumerate(spoken)
-        for start, end, text in tier.entries
-        if text.lower() not in _ALIGNERS_SILENCE
-    ]
+def _ctm_line(name: str, cue: Cue) -> str:
+    tag = "_".join(cue.text.split())
+    return f"{name} {cue.speaker or 1} {cue.start:.3f} {cue.end - cue.start:.3f} {tag}"
 
 
-def _table_cues(path: str | Path, encoding: str | None, text: str) -> list[Cue]:
-    if (cues := read_whisper_table(path, text.split("\n"))) is not None:
-        check_pace(path, cues)
-        return cues
+def _table_cues(
+    path: str | Path, encoding: str | None, text: str
+) -> tuple[list[Cue], RowOf | None]:
+    """Read the table at `path`, and return what writes another row for it, if it has any."""
+    if whispers := read_whisper_table(path, text.split("\n")):
+        check_pace(path, whispers[0])
+        return whispers
     columns = {
         "word": ("words", "token", "text", "label", "transcript"),
         "start": (*START, "time"),
@@ -174,8 +173,9 @@ def _table_cues(path: str | Path, encoding: str | None, text: str) -> list[Cue]:
         "duration": DURATION,
         "speaker": ("speaker id", "spk", "talker", "channel"),
     }
-    cues = []
-    for row in read_table(path, columns, ["word", "start"], encoding, ("start", "end", "word")):
+    cues, names = [], dict[str, str]()
+    rows = read_table(path, columns, ["word", "start"], encoding, ("start", "end", "word"))
+    for row in rows:
         start, end = (nan if (t := row.time(name)) is None else t for name in ("start", "end"))
         if isnan(end) and (duration := row.time("duration")) is not None:
             end = round(start + duration, 9)
@@ -183,10 +183,28 @@ def _table_cues(path: str | Path, encoding: str | None, text: str) -> list[Cue]:
             raise row.error(f"ends at {end:g} s, before it starts at {start:g} s")
         if re.search(r"\n.*\d[\t,;|]\d", row.text("word")):
             raise row.error("a quotation mark joins it to the next row; quote the whole cell")
-        cues.append(Cue(row.text("word"), start, end, term_of(row.text("speaker"))))
+        speaker = names.setdefault(term_of(row.text("speaker")), row.text("speaker"))
+        cues.append(Cue(row.text("word"), start, end, speaker, line=row.line))
     heading = re.search(r'(?im)(^|[\t,;|])"?word"?([\t,;|]|$)', text[:200])
     check_pace(path, cues, of_words=bool(heading))
-    return cues
+    return cues, partial(_table_line, rows[0]) if rows else None
+
+
+def _table_line(sample: Row, cue: Cue) -> str:
+    """Write `cue` like the `sample` row. It has no speaker, since anyone may have laughed."""
+    table, comma = (
+        sample.table,
+        re.fullmatch(r"[\d:]+,\d+", sample.text("end") or sample.text("start")),
+    )
+    cells = [""] * (len(table.headings) or len(table.index))
+    cells[table.index["word"]] = cue.text
+    for name, time in {"start": cue.start, "end": cue.end, "duration": cue.end - cue.start}.items():
+        if name in table.index:
+            unit = table.scale[name]
+            text = f"{round(round(time, 3) / unit, 6):.12g}" if unit else stamp(time, vtt=True)
+            cells[table.index[name]] = text.replace(".", ",") if comma else text
+    csv.writer(line := io.StringIO(), delimiter=table.separator).writerow(cells)
+    return line.getvalue().removesuffix("\r\n")
 
 
 def _spoken(entries: list[Cue]) -> list[Cue]:

@@ -1,6 +1,7 @@
 """Whisper's TSV and whisper.cpp's CSV: tables in milliseconds that do not say so."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from laughtorch.errors import InputError
@@ -9,12 +10,14 @@ from laughtorch.formats.subtitles import Cue
 from laughtorch.formats.tables import HEADER_WITHIN, find_layout, rows_below
 from laughtorch.transcripts.cues import UNSPACED
 
+RowOf = Callable[[Cue], str]  # writes a cue as a line of its file
+
 _HEADERS = (["start", "end", "text"], ["start", "end", "speaker", "text"])
 _QUOTED = re.compile(r'"((?:[^"\\]|""|\\.)*)"')
 _OPENING = re.compile(f'"[ {UNSPACED}]')
 
 
-def read_whisper_table(path: str | Path, lines: list[str]) -> list[Cue] | None:
+def read_whisper_table(path: str | Path, lines: list[str]) -> tuple[list[Cue], RowOf] | None:
     """Read the `lines` of the file `path`, or return None if neither tool could have written them.
 
     Whisper quotes nothing, so a quotation mark in its text opens no cell. whisper.cpp quotes
@@ -54,5 +57,11 @@ def read_whisper_table(path: str | Path, lines: list[str]) -> list[Cue] | None:
         # Doubled quotation marks in a TSV show that a spreadsheet has saved it again.
         if (inner := _QUOTED.fullmatch(text)) and (mark == "," or '""' in text):
             text = re.sub(r'["\\]"', '"', inner[1])
-        cues.append(Cue(text, start, end, "".join(cells[2:]), is_phrase=True))
-    return cues
+        cues.append(Cue(text, start, end, "".join(cells[2:]), is_phrase=True, line=number))
+
+    def row_of(cue: Cue) -> str:
+        times = (f"{round(round(time, 3) * unit, 3):.12g}" for time in (cue.start, cue.end))
+        text = '" ' + cue.text.replace('"', '""') + '"' if mark == "," else cue.text
+        return mark.join([*times, *[""] * (len(header) - 3), text])
+
+    return cues, row_of

@@ -25,6 +25,7 @@ LAUGHS = [(1, 2), (2.4, 2.7), (5, 5.8, FAINT), (8, 9.5)]
 FUNCTIONS = {
     "detect": "detect_batch",
     "highlights": "highlights",
+    "transcribe": "transcribe",
     "cut": "cut",
     "evaluate": "evaluate",
     "compare": "compare",

@@ -22,7 +22,6 @@ from laughtorch.recording import Recording
 from laughtorch.stories.titles import titles_of
 from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.reading import read_transcript
-from laughtorch.transcripts.writing import as_whisper_json
 from tests.whisper import tiny_whisper
 
 SHOW = Path(__file__).parents[2] / "examples/show.mp4"
@@ -226,7 +225,7 @@ def test_a_phrase_without_spaces_is_divided_and_reads_back(transcriber, tmp_path
     pieces = split_words(tokenizer.encode(text, add_special_tokens=False).ids, tokenizer.decode)
     words = Transcript.of(Cue(word, at, at + 1.0) for at, (word, _, _) in enumerate(pieces))
     assert [word.strip("\u200b") for word in words.text] == re.split("[| ]", marked)
-    (tmp_path / "a.json").write_text(as_whisper_json(words), encoding="utf-8")
+    (tmp_path / "a.json").write_text(words.with_laughs([], suffix=".json"), encoding="utf-8")
     again = read_transcript(tmp_path / "a.json")
     assert again.joined() == text and again.start.tolist() == words.start.tolist()
     assert titles_of(words, [])[0].split()[0] in text.split()

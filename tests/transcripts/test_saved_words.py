@@ -6,7 +6,6 @@ import pytest
 from laughtorch.formats.subtitles import Cue
 from laughtorch.transcripts import Transcript
 from laughtorch.transcripts.reading import read_transcript
-from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
 ENGLISH = 'She said, "R&D costs $3.50." ' + "And so it goes on without any stop " * 5
 TEXTS = {"English": ENGLISH.split(), "Chinese": ["我们", "用", "iPhone", "拍", "了。", "好"] * 9}
@@ -18,7 +17,7 @@ def saved(folder, suffix, texts):
     words = Transcript.of(
         Cue(t, at, round(at + 0.3, 3)) for t, at in zip(texts, starts, strict=True)
     )
-    (path := folder / f"talk{suffix}").write_text(TRANSCRIPT_FORMATS[suffix](words), "utf-8")
+    (path := folder / f"talk{suffix}").write_text(words.with_laughs([], suffix=suffix), "utf-8")
     return path, words
 
 
@@ -43,7 +42,7 @@ def test_subtitles_are_short_and_keep_the_text_and_the_pauses(tmp_path, suffix, 
         assert len(lines) <= 2 and max(map(len, lines)) <= 42 and cue.duration <= 7000
 
 
-@pytest.mark.parametrize("suffix", TRANSCRIPT_FORMATS)
+@pytest.mark.parametrize("suffix", [".srt", ".vtt", ".json"])
 @pytest.mark.parametrize("texts", [TEXTS["English"], []])
 def test_laughs_can_be_put_into_a_saved_transcript(tmp_path, suffix, texts):
     path, _ = saved(tmp_path, suffix, texts)

@@ -81,12 +81,6 @@ def test_a_mark_never_divides_a_word_and_new_items_keep_the_files_unit():
     assert words[2] == {"text": "[laughter]", "start": 700, "end": 800}
 
 
-@pytest.mark.parametrize("name", ["quotation.tsv", "sparse.csv", "gb18030.TextGrid"])
-def test_tables_and_textgrids_take_no_marks(name):
-    with pytest.raises(InputError, match=f"{name}: laughs are put into SRT, VTT or JSON"):
-        marked(CASES / name)
-
-
 def srt(*texts):
     return "".join(
         f"{n + 1}\n{stamp(n)} --> {stamp(n + 1)}\n{text}\n\n" for n, text in enumerate(texts)

@@ -92,7 +92,7 @@ SPANS = st.lists(st.tuples(st.integers(0, 60), st.integers(1, 9)), max_size=5)
 def test_every_laugh_is_marked_and_no_cue_changed(tmp_path_factory, cues, laughs, kind, words):
     before = pysubs2.SSAFile()
     before.extend(pysubs2.SSAEvent(1000 * a, 1000 * (a + n), words) for a, n in sorted(cues))
-    laughs = [(start, start + 0.1 * length) for start, length in laughs]
+    laughs = [(2 * start, 2 * start + 0.1 * length) for start, length in laughs]
     text = marked(tmp_path_factory.getbasetemp() / f"any.{kind}", before.to_string(kind), *laughs)
     after = pysubs2.SSAFile.from_string(text, kind)
     unmarked = [(c.start, c.end, c.plaintext.replace("[laughter]", "").split()) for c in after]

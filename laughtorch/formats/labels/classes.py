@@ -43,13 +43,13 @@ _KINDS = frozenset(
     "a the all any some my our his her their more new old extra added missed nobody someone "  # noqa: SIM905
     "voiced unvoiced voiceless speech breath shared solo joint group real true fake polite "
     "nervous social spontaneous posed genuine big small long short loud quiet soft "
+    "belly nasal hearty duchenne mirthful "
     "manual auto automatic detected model final checked reviewed corrected gold reference "
-    "coder rater annotator type types kind kinds event events tier label labels bout bouts".split()
+    "coder rater annotator type types".split()
 )
-_LAUGHS = r"(?:laugh|giggl|chuckl)(?:e|s|es|ing|ter)?"
 _LAUGHER = re.compile(
-    rf"(?P<verb>.+?)[ _-]+(?:laughs|giggles|chuckles)|(?P<before>.+?)[ _-]+{_LAUGHS}"
-    rf"|{_LAUGHS}(?:@(?P<at>.+)|[ _:-]+\(?(?P<after>[^()]+)\)?)",
+    r"(?P<verb>.+?)[ _-]+(?:laughs|giggles|chuckles)|laugh(?:s|ter)?@(?P<at>.+)"
+    r"|(?P<noun>.+?)[ _-]+laugh(?:ter|ing)?",
     re.IGNORECASE,
 )
 
@@ -134,14 +134,14 @@ def disjoint(segments: Iterable[Segment]) -> list[Segment]:
 
 
 @lru_cache(maxsize=4096)
-def laugher_in(name: str) -> str:
-    """Return who laughs by a tier's or label's `name`, such as `Anna laughs` or `laugh@A`, or "".
+def laugher_in(name: str, of_tier: bool = True) -> str:
+    """Return who laughs by a `name` such as `Anna laughs` or `laugh@Anna`, or else "".
 
-    In the forms `Anna_laughter` and `laughter Anna`, only a capital shows that it is a person.
+    `Anna_laughter` names her too, but only with a capital, and only as the name `of_tier`.
     """
     found = _LAUGHER.fullmatch(name.strip("[]()<> "))
     who = found[found.lastgroup or 0] if found else ""
-    if found and found.lastgroup in ("before", "after") and not who[0].isupper():
+    if found and found["noun"] and not (of_tier and who[0].isupper()):
         return ""
     words = {word.rstrip("0123456789") for word in words_of(who)}
     kind = who != "A" and words & (_KINDS | HEDGES | _DENIALS)

@@ -169,7 +169,8 @@ def _from_rows(rows: list[Row], names: Classes, column: str | None) -> dict[str,
         text, speaker = without_speaker(text)
         annotation = _annotation(row, text, channel, None if label else LAUGHTER)
         named = not is_nobody(cell := row.text("speaker")) and cell != text
-        annotation.speaker = cell if named else speaker or laugher_in(annotation.tier or text)
+        speaker = speaker or laugher_in(annotation.tier) or laugher_in(text, of_tier=False)
+        annotation.speaker = cell if named else speaker
         found[row.text("file")].append(annotation)
     return found
 

@@ -36,8 +36,8 @@ class TextGridFile:
 
     origin = 0  # milliseconds of the recording that the file cannot hold
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.tiers, content = path, read_textgrid(path), path.read_bytes()
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.tiers, content = path, read_textgrid(path, encoding), path.read_bytes()
         head = content[:80].replace(b"\0", b"")
         self.command = next((_OTHER_FORMS[mark] for mark in _OTHER_FORMS if mark in head), None)
         if self.command:
@@ -47,7 +47,7 @@ class TextGridFile:
         is_utf8 = content.decode(errors="ignore").encode() == content
         # As Praat takes it. These codecs keep a byte-order mark in the text.
         utf16 = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF16_LE: "utf-16-le"}
-        self.codec = utf16.get(content[:2], "utf-8" if is_utf8 else "latin-1")
+        self.codec = utf16.get(content[:2], encoding or ("utf-8" if is_utf8 else "latin-1"))
         self.built_on: set[int] = set()
         try:
             self.text = content.decode(self.codec)
@@ -71,6 +71,16 @@ class TextGridFile:
 
     def save(self, path: Path, old: Mapping[str, int], new: Mapping[str, Tier]) -> None:
         """Save at `path` with the `new` tiers, and without those whose numbers are in `old`."""
+        try:
+            path.write_bytes(self.edited(old, new).encode(self.codec))
+        except UnicodeError as error:
+            cause = "its encoding cannot hold the tiers' names; save it as UTF-8"
+            raise InputError(f"{self.path}: {cause}") from error
+        if self.command:
+            _convert(path, self.command, path)
+
+    def edited(self, old: Mapping[str, int], new: Mapping[str, Tier]) -> str:
+        """Return the text that `save` encodes."""
         first, last = self.extent
         times = [time for tier in new.values() for entry in tier.entries for time in entry[:2]]
         # The grid grows to hold our intervals. The other tiers keep their own extents.
@@ -97,13 +107,7 @@ class TextGridFile:
         for word, value in ((self.start, first), (self.end, last), (self.size, count)):
             if float(word[1]) != value:
                 edits.append((*word.span(), _number(value)))
-        try:
-            path.write_bytes(_spliced(self.text, edits).encode(self.codec))
-        except UnicodeError as error:
-            cause = "its encoding cannot hold the tiers' names; save it as UTF-8"
-            raise InputError(f"{self.path}: {cause}") from error
-        if self.command:
-            _convert(path, self.command, path)
+        return _spliced(self.text, edits)
 
     def _line_end(self, at: int) -> int:
         """Return the place after the spaces and any remark that follow the place `at`."""

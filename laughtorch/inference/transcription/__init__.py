@@ -5,7 +5,7 @@ recording ─► windows of sound ─► tokens and attention ─► words with 
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -92,11 +92,12 @@ class Transcriber:
         self,
         recording: Recording,
         intervals: Sequence[Interval] | None = None,
-        progress: bool = True,
+        progress: bool | Callable[[float], object] = True,
     ) -> Transcript:
         """The words of `recording`, or only of its sorted, disjoint `intervals`, in its seconds.
 
-        Channels are mixed, and speakers are not told apart. With `progress`, a terminal gets a bar.
+        Channels are mixed, and speakers are not told apart. With `progress`, a terminal gets a bar;
+        a function in its place is told each share of the work that is done.
         """
         duration = recording.duration
         if intervals is None:
@@ -112,12 +113,14 @@ class Transcriber:
         at_once = WINDOWS_AT_ONCE.get(self.detector.device.type, 1)
         heard = torch.zeros(len(self.decoder.languages), device=self.detector.device)
         entries, done = list[Cue](), 0.0
-        bar = progress_bar("Transcribing", total, shown=progress)
+        bar = progress_bar("Transcribing", total, shown=progress is True)
         with room_on(self.detector.device), bar as advance:
             while batch := list(islice(windows, at_once)):
                 entries += self._entries(batch, heard)
                 before, done = done, seconds_before(batch[-1]["time"][-1])
                 advance(done - before)
+                if callable(progress):
+                    progress((done - before) / max(total, done, STEP))
         # As a transcript's file would give them, so that a saved one reads back the same.
         words = timed_words(sorted(entries, key=lambda entry: entry.start or 0.0))
         return Transcript.of(

@@ -13,17 +13,25 @@ from laughtorch.formats.detections import records_of
 from laughtorch.formats.labels.timelines import STATES
 from laughtorch.formats.manifest import Listed, open_manifest
 from laughtorch.inference.options import Options
-from laughtorch.io.atomic import digest_of, fingerprint
-from laughtorch.io.paths import Inputs, twins_of
+from laughtorch.io.paths import Inputs
 from laughtorch.progress import Log
 from laughtorch.recording import Detection
 from laughtorch.tasks.batch.ranks import under_torchrun
 from laughtorch.tasks.batch.run import Batch
+from laughtorch.tasks.batch.tagging import TAGGED, Tagger, tagged_text, text_of
 from laughtorch.tasks.destination import Destination
-from laughtorch.tasks.finder import Device, Finder, Labels, Model, Outcome, inputs_of, label_reader
-from laughtorch.tasks.ledger import content_digest
-from laughtorch.tasks.outputs import Name, Plan, is_folder
-from laughtorch.tasks.transcripts import with_transcripts
+from laughtorch.tasks.finder import (
+    Device,
+    Finder,
+    Labels,
+    Model,
+    Outcome,
+    drop_twins,
+    inputs_of,
+    label_reader,
+)
+from laughtorch.tasks.outputs import Name, is_folder
+from laughtorch.tasks.transcripts import Transcribing, with_transcripts
 from laughtorch.tasks.views import View, moved
 from laughtorch.timeline import Seconds
 
@@ -44,6 +52,9 @@ def detect_batch(
     states: bool = False,
     describe: bool = False,
     transcript: Name | None = None,
+    tag: str | None = None,
+    whisper: Name | None = None,
+    language: str | None = None,
     meeting: bool = False,
     channels: Literal["mix", "each"] | None = None,
     model: Model = "tcn",
@@ -67,23 +78,25 @@ def detect_batch(
         threshold, min_gap, min_duration, pad, channels, meeting, probabilities, states
     )
     asked = describe, meeting, bool(labels), bool(manifest), bool(transcript)
-    view, log = View(all_segments, summary, probabilities, states, *asked), log or Log()
+    view, log = View(all_segments, summary, probabilities, states, *asked, tag), log or Log()
+    tagger = Tagger(whisper, language, device) if manifest and tag else None
+    if not tagger:
+        Transcribing(whisper, language, None, device).refuse("goes with `manifest=` and `tag=`")
     with ExitStack() as opened:
         if manifest:
             name = _manifest_output(os.fspath(manifest), paths, output, format)
             added = {"laughs", "error", *["segments"] * all_segments, *[STATES] * states}
+            added |= {TAGGED} if tag else set()
             rows = opened.enter_context(open_manifest(os.fspath(manifest), encoding, added))
+            if tag and all(text_of(listed)[0] is None for listed in rows.first):
+                raise InputError(f"{rows.name}: its rows have no `text` for `tag=` to go into")
             for note in rows.notes:
                 log.note(note)
-            inputs, parts, count = Inputs(rows.first), rows.parts, rows.count
+            inputs, parts, count = Inputs([r.recording for r in rows.first]), rows.parts, rows.count
         else:
             inputs, name = inputs_of(paths or (), log), ""
             if labels is True or (labels and Path(labels).is_dir()):
-                # A video and its sound share one label file, and one ELAN file.
-                own = twins_of(inputs.media)
-                for twin in (r for r in inputs.recordings if r.name not in own and not r.meeting):
-                    log.note(f"{twin.name}: passed over for a file of the same name and length")
-                inputs.recordings = [r for r in inputs.recordings if r.name in own]
+                drop_twins(inputs, log)
             listed = [Listed(recording, "") for recording in inputs.recordings]
             parts, count = lambda: iter([listed]), len(listed)
         if not count:
@@ -97,18 +110,13 @@ def detect_batch(
         reader = label_reader(laugh, label_column, encoding)
         finder = Finder(options, model, device, labels, reader, log, describe, view.turns)
         finder.aligned, finder.named = destination.needs_offsets, not manifest
-        # The analyst's own ELAN file, which is to get the laughs, is not where they come from.
-        merged = {p.resolve() for p in destination.paths if destination.merges and p.exists()}
-        finder.prepare(inputs.recordings, merged)
-        plan = Plan([*inputs.files, *texts, manifest, *finder.files], overwrite, log)
-        for path in destination.paths:
-            plan.check_not_input(path)
-        source = "labels" if labels else _model_key(finder)
-        shown = destination.format.suffix, view, encoding
-        settings = digest_of(options, shown, source, *map(fingerprint, texts))
-        batch = Batch(finder, plan, destination, settings, resume)
-        batch.run(parts, count, partial(_row, all_segments=all_segments) if manifest else None)
-    return plan.written
+        heard = (whisper, language) if tagger else ()
+        batch = Batch.planned(
+            finder, destination, inputs, texts, manifest, overwrite, resume, *heard
+        )
+        batch.amend = tagger
+        batch.run(parts, count, partial(_row, view) if manifest else None)
+    return batch.plan.written
 
 
 def _manifest_output(manifest: str, paths: object, output: Name | TextIO, form: str | None) -> str:
@@ -123,22 +131,20 @@ def _manifest_output(manifest: str, paths: object, output: Name | TextIO, form: 
     return f"{'stdin' if manifest == '-' else Path(manifest).stem}.laughs.jsonl"
 
 
-def _model_key(finder: Finder) -> str:
-    """Return a digest of the model's file. One in memory may have changed, so it matches none."""
-    return content_digest(finder.files[0]) if finder.files else os.urandom(8).hex()
-
-
-def _row(listed: Listed, outcome: Outcome, all_segments: bool) -> str:
+def _row(view: View, listed: Listed, outcome: Outcome) -> str:
     """Return a manifest's row as a line of JSON, with its `outcome` added."""
     added: dict[str, object] = {}
     if isinstance(outcome, Detection):
-        segments = outcome.segments if all_segments else None
+        segments = outcome.segments if view.all_segments else None
         lists = {"laughs": outcome.laughs, "segments": segments, STATES: outcome.states}
         for name, own in lists.items():
             if own is not None:
                 added[name] = records_of(outcome, moved(own, listed.offset))
+        if view.tag and (text := tagged_text(listed, outcome, view.tag)) is not None:
+            added[TAGGED] = text
     if error := "; ".join(outcome.problems) if isinstance(outcome, Detection) else str(outcome):
         added["error"] = error
     # Joined as text, since parsing and printing the row would respell its numbers.
     opening = listed.text[:-1].rstrip()
-    return f"{opening}{', ' * (opening != '{')}{json.dumps(added)[1:]}\n"
+    rest = json.dumps(added, ensure_ascii=opening.isascii()).encode(errors="backslashreplace")
+    return f"{opening}{', ' * (opening != '{')}{rest.decode()[1:]}\n"

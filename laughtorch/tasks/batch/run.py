@@ -1,5 +1,6 @@
 """One batch: which recordings are left to do, doing them, and handing over the results in order."""
 
+import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -12,13 +13,14 @@ from typing import NamedTuple
 from laughtorch.errors import InputError
 from laughtorch.formats.manifest import Listed
 from laughtorch.io.atomic import digest_of, fingerprint
-from laughtorch.io.paths import size_of
+from laughtorch.io.paths import Inputs, size_of
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.tasks.batch.journal import Journal
 from laughtorch.tasks.batch.ranks import Ranks, join_ranks
 from laughtorch.tasks.destination import Destination
 from laughtorch.tasks.finder import Finder, Outcome
-from laughtorch.tasks.outputs import UNFINISHED, InTheWay, Plan
+from laughtorch.tasks.ledger import content_digest
+from laughtorch.tasks.outputs import UNFINISHED, InTheWay, Name, Plan
 
 ONE_MEETING = "files in different folders are one meeting if you name them, as in DIR/*/*.wav"
 
@@ -39,6 +41,35 @@ class Batch:
     settings: str  # the key of all that shapes a result, except its audio
     resume: bool  # outputs that are ours are brought up to date
     journal: Journal | None = None
+    amend: Callable[[Listed, Detection], Detection] | None = None  # before it is journalled
+
+    @staticmethod
+    def planned(
+        finder: Finder,
+        destination: Destination,
+        inputs: Inputs,
+        texts: Sequence[Path],
+        manifest: Name | None,
+        overwrite: bool,
+        resume: bool,
+        *settings: object,
+    ) -> "Batch":
+        """Prepare `finder` for `inputs`, and refuse a `destination` that is among what is read.
+
+        `texts` are the transcripts, and `settings` whatever else shapes a result.
+        """
+        # The analyst's own ELAN file, which is to get the laughs, is not where they come from.
+        merged = {p.resolve() for p in destination.paths if destination.merges and p.exists()}
+        finder.prepare(inputs.recordings, merged)
+        plan = Plan([*inputs.files, *texts, manifest, *finder.files], overwrite, finder.log)
+        for path in destination.paths:
+            plan.check_not_input(path)
+        source = "labels"
+        if not finder.labels:  # a model in memory may have changed, so it matches none
+            source = content_digest(finder.files[0]) if finder.files else os.urandom(8).hex()
+        shown = destination.format.suffix, destination.view, finder.reader.encoding
+        key = digest_of(finder.options, shown, source, *map(fingerprint, texts), *settings)
+        return Batch(finder, plan, destination, key, resume)
 
     def run(
         self, parts: Parts, count: int, as_line: Callable[[Listed, Outcome], str] | None
@@ -116,7 +147,7 @@ class Batch:
             self.plan.log.problem(line)
         fresh = [part[place].recording for job in jobs if not job.recalled for place in job.places]
         with closing(self.finder.find(fresh, task, not ranks.rank)) as computed:
-            results: Iterable[Placed] = self._outcomes(jobs, computed, keys)
+            results: Iterable[Placed] = self._outcomes(part, jobs, computed, keys)
             places = [place for job in jobs for place in job.places]
             if ranks.count > 1 and not self.destination.targets:  # rank 0 writes for all
                 results = list(chain(*ranks.gather(list(results))))
@@ -155,7 +186,11 @@ class Batch:
                 yield Job(places, recalled)
 
     def _outcomes(
-        self, jobs: Sequence[Job], computed: Iterator[Outcome], keys: Sequence[str]
+        self,
+        part: Sequence[Listed],
+        jobs: Sequence[Job],
+        computed: Iterator[Outcome],
+        keys: Sequence[str],
     ) -> Iterator[Placed]:
         """Yield the outcomes of `jobs`, fit to send to another rank, and journal the new ones."""
         log, options = self.plan.log, self.finder.options
@@ -174,6 +209,8 @@ class Batch:
                     log.note(f"{found.file}: is its meeting's only microphone{advice}")
                 if found.note:
                     log.note(found.note)
+                if self.amend and not recalled:
+                    found = self.amend(part[place], found)
                 if self.journal and not recalled:
                     self.journal.record(keys[place], found)
                 for problem in found.problems:
