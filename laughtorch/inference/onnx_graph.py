@@ -5,6 +5,7 @@ blocks of time, so that the memory needed does not grow with the input.
 """
 
 import io
+import json
 import logging
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,9 +22,12 @@ from torch import Tensor, nn
 
 from laughtorch.detector import SHORTEST, Detector
 from laughtorch.detector.emissions import Emissions
+from laughtorch.detector.segmentation import SLIVER
 from laughtorch.errors import InputError
 from laughtorch.links import Chain, full_lengths
-from laughtorch.timeline import SAMPLE_RATE, frame_count, to_samples, to_seconds
+from laughtorch.models.fusion import Fusion
+from laughtorch.models.scorer import RatioScorer
+from laughtorch.timeline import SAMPLE_RATE, frame_count, to_frames, to_samples, to_seconds
 
 OPSET = 18
 TOLERANCE = 1e-3  # of a probability
@@ -32,17 +36,29 @@ BLOCK_TO_CONTEXT = 8  # a block is this many times as long as the context that i
 ENDLESS = 1 << 40  # samples: the context of a link that needs the whole channel
 
 HEADER = f'<domain: "laughtorch", opset_import: ["": {OPSET}, "laughtorch": 1]>'
+# There is one output, whatever `by_state` asks for, since programs unpack what `run(None)` gives.
 MODEL = """
 <ir_version: 8, opset_import: ["": {opset}, "laughtorch": 1], producer_name: "laughtorch">
-laughter (float[batch, length] samples) => (float[batch, frames] probability)
+laughter (float[batch, length] samples, optional(bool) by_state)
+=> (float[rows, frames] probability)
 <int64[1] budget = {{{budget}}}, int64[1] block = {{{block}}}, int64[1] least = {{1}}> {{
     width = Shape <start = 1> (samples)
     fitting = Div (budget, width)
-    rows = Max (fitting, least)
-    sizes = Concat <axis = 0> (rows, block)
+    at_once = Max (fitting, least)
+    sizes = Concat <axis = 0> (at_once, block)
     empty = Shape <start = 2> (samples)
     log_likelihood = laughtorch.by_rows (samples, sizes, empty, empty)
-    probability = laughtorch.probabilities (samples, log_likelihood)
+    given = OptionalHasElement (by_state)
+    wanted = If (given) <
+        then_branch = stated () => (bool flag) {{ flag = OptionalGetElement (by_state) }},
+        else_branch = absent () => (bool no) {{ no = Constant <value = bool {{0}}> () }}>
+    probability = If (wanted) <
+        then_branch = states () => (float[?, ?] each) {{
+            shares = Softmax <axis = 2> (log_likelihood)
+            by_row = Transpose <perm = [0, 2, 1]> (shares)
+            each = Flatten <axis = 2> (by_row) }},
+        else_branch = laughing () => (float[?, ?] one) {{
+            one = laughtorch.probabilities (samples, log_likelihood) }}>
 }}"""
 PIECE = """
 piece (whole, sizes, lows, highs) => (log_likelihood) {
@@ -93,7 +109,9 @@ LOOP = """
 def to_onnx(detector: Detector) -> onnx.ModelProto:
     """Export `detector`, and refuse a graph that disagrees with it. See docs/export.md."""
     detector.require_emissions()
-    detector = detector.for_inference(torch.device("cpu"))
+    detector, scorer = detector.for_inference(torch.device("cpu")), type(detector.scorer)
+    if scorer not in (RatioScorer, Fusion):  # the second only corrects segments' scores
+        raise InputError(f"its scorer, {scorer.__name__}, listens to the audio, and no graph can")
 
     def emissions(samples: Tensor) -> Tensor:
         return detector(samples)[0]
@@ -123,14 +141,33 @@ def to_onnx(detector: Detector) -> onnx.ModelProto:
     model.functions.extend(parser.parse_function(HEADER + text) for text in texts)
     model = inliner.inline_local_functions(model)
     del model.opset_import[1:]
-    facts = {
+    facts: dict[str, object] = {
         "sample_rate": SAMPLE_RATE,
         "hop": to_seconds(detector.hop),
         "threshold": round(detector.threshold, 6),
     }
+    if chain.lookback < ENDLESS:
+        facts |= {"before": before, "after": after, "period": chain.period}
+    if scorer is RatioScorer and len(detector.decoder.states) == len(detector.decoder.classes):
+        facts["decoder"] = _decoder_json(detector)
     onnx.helper.set_model_props(model, {name: str(value) for name, value in facts.items()})
     _check(model, detector)
     return model
+
+
+def _decoder_json(detector: Detector) -> str:
+    """Describe how `detector` decodes and scores segments, if each of its classes is one state."""
+    initial, transitions = detector.decoder._biased_scores()
+    facts = {
+        "classes": detector.decoder.classes,
+        "initial": initial.tolist(),
+        "transitions": transitions.tolist(),
+        "doubts": list(detector.doubts),
+        "sliver": to_frames(SLIVER, detector.hop),
+        "slope": float(detector.scorer.slope),
+        "offset": float(detector.scorer.offset),
+    }
+    return json.dumps(facts)
 
 
 class _Traceable(nn.Module):
@@ -186,8 +223,9 @@ def _check(model: onnx.ModelProto, detector: Detector) -> None:
     samples = _noise(1, max(SHORTEST, 21 * detector.hop) + 1)
     samples[:, : 5 * detector.hop] = 0
     expected = detector.frame_probabilities(detector.observe(samples)).numpy()
+    inputs = {"samples": samples.numpy(), "by_state": np.array(False)}
     with _quietly():
-        (found,) = np.asarray(ReferenceEvaluator(model).run(None, {"samples": samples.numpy()}))
+        (found,) = np.asarray(ReferenceEvaluator(model).run(None, inputs))
     if found.shape != expected.shape or not np.abs(found - expected).max() <= TOLERANCE:
         raise InputError("its graph does not give the model's own probabilities")
 

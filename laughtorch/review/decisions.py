@@ -7,11 +7,14 @@ a row was checked and holds no laugh. Nothing in the file refers to a model's se
 import math
 import os
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import OVERRUN, read_labels
+from laughtorch.formats.labels.readers import is_name
+from laughtorch.formats.tables import csv_text
 from laughtorch.io.atomic import atomic_write, digest_of, fingerprint
 from laughtorch.timeline import LAUGHTER, OTHER, UNSURE, Seconds, Segment, crop, difference
 
@@ -26,13 +29,14 @@ class Decisions(NamedTuple):
     version: str = ""  # a digest of the file; empty if there is none
 
     def text(self) -> str:
-        rows = sorted(self.rows, key=lambda s: (s.start, s.channel, s.end, s.label))
-        table = [(f"{s.start:.3f}", f"{s.end:.3f}", s.label, str(s.channel)) for s in rows]
-        lines = [("start", "end", "label", "channel"), *table]
-        return "".join(",".join(line[: 3 + self.apart]) + "\n" for line in lines)
+        rows = sorted(self.rows, key=lambda s: (s.start, s.channel, s.end, s.label, s.speaker))
+        table = [(f"{s.start:.3f}", f"{s.end:.3f}", s.label, s.channel, s.speaker) for s in rows]
+        kept = [True, True, True, self.apart, any(s.speaker for s in rows)]
+        lines = [("start", "end", "label", "channel", "speaker"), *table]
+        return csv_text(compress(line, kept) for line in lines)
 
     def to_json(self) -> dict[str, Any]:
-        rows = [(s.start, s.end, s.label, s.channel) for s in self.rows]
+        rows = [(s.start, s.end, s.label, s.channel, *filter(None, [s.speaker])) for s in self.rows]
         written = self.version == digest_of(self.text())  # or else the review only starts from them
         return {"rows": rows, "version": self.version, "written": written}
 
@@ -77,16 +81,13 @@ def decided_rows(labels: Iterable[Segment]) -> list[Segment]:
     """Return the rows among `labels` that the label reader made of a review's file."""
     names = {LAUGHTER: LAUGHTER, OTHER: REJECTED, UNSURE: UNSURE}
     kept = (s for s in labels if s.label in names and round(s.start, 3) < round(s.end, 3))
-    return [
-        Segment(round(s.start, 3), round(s.end, 3), names[s.label], channel=s.channel) for s in kept
-    ]
+    return [_row(s.start, s.end, names[s.label], s.channel, s.speaker) for s in kept]
 
 
 def starting_rows(laughs: Iterable[Segment], duration: Seconds, channels: int) -> list[Segment]:
     """Mark `laughs` as accepted, and all other time on so many `channels` as unsure."""
     end = math.ceil(duration * 1000) / 1000  # rounding down would leave a sliver as checked
-    spans = {(round(s.start, 3), round(s.end, 3), s.channel) for s in crop(laughs, 0.0, end)}
-    rows = [Segment(a, b, LAUGHTER, channel=n) for a, b, n in sorted(spans) if a < b]
+    rows = list(dict.fromkeys(decided_rows(crop(laughs, 0.0, end))))
     for n in range(channels):
         rest = difference([(0.0, end)], [s.interval for s in rows if s.channel == n])
         rows += [Segment(*interval, UNSURE, channel=n) for interval in rest]
@@ -95,9 +96,18 @@ def starting_rows(laughs: Iterable[Segment], duration: Seconds, channels: int) -
 
 def parse_rows(rows: Sequence[Any], duration: Seconds, channels: int) -> list[Segment]:
     """Check the `rows` that a page sent; raise `ValueError` or `TypeError` for a bad one."""
-    parsed = [Segment(round(a, 3), round(b, 3), label, channel=n) for a, b, label, n in rows]
+    parsed = [_row(*row) for row in rows]
     for s in parsed:
         known = s.label in (LAUGHTER, REJECTED, UNSURE) and type(s.channel) is int
         if not (known and 0 <= s.channel < channels and 0 <= s.start < s.end <= duration + OVERRUN):
             raise ValueError("a row is not a stretch of this recording")
-    return [Segment(s.start + 0.0, s.end, s.label, channel=s.channel) for s in parsed]  # not -0.0
+        # The file must give it back as it is.
+        plain = s.speaker == " ".join(str(s.speaker).split()) and "\0" not in s.speaker
+        if s.speaker != "" and not (plain and s.label == LAUGHTER and is_name(s.speaker, s.label)):
+            raise ValueError(f"{s.speaker!r:.40} cannot be a laugher's name")
+    return parsed
+
+
+def _row(start: Seconds, end: Seconds, label: str, channel: int, speaker: str = "") -> Segment:
+    start = round(start, 3) + 0.0  # not -0.0
+    return Segment(start, round(end, 3), label, channel=channel, speaker=speaker)

@@ -11,6 +11,7 @@ from laughtorch import PLP, Detector, Options, Viterbi, detect_files
 from laughtorch.cli import main
 from laughtorch.io.media import Media
 from laughtorch.links import Chain, FrameLink
+from laughtorch.timeline import union
 from tests.signals import babble, fitted_normaliser, random_gmm
 
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -59,13 +60,24 @@ def test_real_meetings_as_the_command_prints_them(tcn, data, command):
     np.testing.assert_allclose(found[0], printed, atol=1e-3)
 
 
-def test_the_documented_use(tcn, command):
+def test_the_pages_program_finds_the_laughs_of_detect(tcn, data, command):
     Path("tcn.onnx").symlink_to(tcn)
     Path("talk.wav").symlink_to(STORED / "meeting.wav")
-    rows, names = command("detect", "talk.wav", "--probabilities").rows, {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.S)[1], names)
-    printed = [float(row["probability"]) for row in rows]
-    np.testing.assert_allclose(names["probability"][0], printed, atol=1e-3)
+    page, names = (ROOT / "docs/export.md").read_text(), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
+
+    def f1(found, samples):
+        true = [laugh.interval for laugh in laughtorch.detect(samples, 16000)]
+        seconds = [sum(b - a for a, b in own) for own in (found, true, union([*found, *true]))]
+        assert len(true) > 2
+        return 2 * (1 - seconds[2] / sum(seconds[:2]))
+
+    talk = [Media(path).read()[0] for path in sorted(data.glob("more/conversation/*.opus"))]
+    whole = np.concatenate(talk)
+    assert f1(list(map(tuple, names["find_laughs"](whole))), whole) >= 0.98
+    ended = np.pad(talk[-1], (0, 48000))
+    assert f1(list(names["live"](np.array_split(ended, len(ended) // 1600))), talk[-1]) >= 0.9
+    assert not len(names["find_laughs"](np.zeros(16000, "f4")))
 
 
 def test_mixtures_with_several_states_a_class(command):
@@ -74,6 +86,7 @@ def test_mixtures_with_several_states_a_class(command):
     Detector(features, random_gmm(4, 2, 6), decoder).save("units.safetensors")
     assert command("export", "units.safetensors").out == "units.onnx\n"
     graph = onnxruntime.InferenceSession("units.onnx")
+    assert "decoder" not in graph.get_modelmeta().custom_metadata_map
     audio = np.tile(np.pad(babble(16000 * 14).numpy(), (0, 9999)), 40)[None]
     audio *= np.linspace(1, 0.01, audio.shape[1], dtype=np.float32)
     for samples in (audio[:, :1], audio[0, :9000].reshape(3, -1), audio):  # the last is two blocks
@@ -107,6 +120,10 @@ def test_other_refusals_lose_nothing(command, monkeypatch):
     Path("tcn.onnx").write_text("mine")
     assert "--overwrite" in command("export", "tcn").err
     assert "only scores" in command("export", STORED / "lda_praat.safetensors").err
+    detector = Detector.load("tcn")
+    detector.scorer = Detector.load(STORED / "lda_praat.safetensors").scorer
+    with pytest.raises(laughtorch.InputError, match="its scorer, PraatLDA, listens"):
+        laughtorch.export(detector, "other.onnx")
     monkeypatch.setitem(sys.modules, "laughtorch.inference.onnx_graph", None)
     assert "[export] extra" in command("export", "tcn", "--overwrite").err
     assert Path("tcn.onnx").read_text() == "mine"

@@ -405,3 +405,32 @@ def test_a_phone_shows_the_sliders_name_and_the_list(open_page, browser, phone, 
             return document.elementFromPoint(box.x + box.width / 2, box.bottom - 3) === node""",
             selector,
         ), selector
+
+
+def test_a_laugh_is_given_to_a_person_and_another_joins_in(page, command):
+    def answer(key, name):
+        page.run("const name = arguments[0]; prompt = () => name", name)
+        page.press(key)
+
+    def named():
+        page.saved()
+        found = command("detect", "in/a.wav", "--labels").rows
+        return [
+            (round(float(row["start"])), round(float(row["end"])), row["speaker"]) for row in found
+        ]
+
+    answer("p", " =Ann,  B ")
+    answer("P", "Bo")
+    page.drag(3, 4)
+    page.press("j1jajr")
+    assert named() == [(2, 3, "'=Ann, B"), (2, 4, "Bo"), (6, 7, "'=Ann, B"), (10, 11, "")]
+    assert page.run("return csvOf(lane.take.rows, false)") == FILE.read_text()
+    page.reopen()
+    assert page.text(".row .where") == "=Ann, B"
+    answer("p", "none")  # which a table reads as no value
+    page.until("link.dropped.includes('cannot be a laugher')")
+    page.drag(3.5)
+    page.press("r")
+    assert named() == [(2, 3, "'=Ann, B"), (6, 7, "'=Ann, B"), (10, 11, "")]
+    page.press("u")
+    assert named()[1] == (2, 4, "Bo")

@@ -168,16 +168,15 @@ def _from_rows(rows: list[Row], names: Classes, column: str | None) -> dict[str,
         channel -= raven  # which counts from 1
         text, speaker = without_speaker(text)
         annotation = _annotation(row, text, channel, None if label else LAUGHTER)
-        named = not is_nobody(cell := row.text("speaker")) and cell != text
         speaker = speaker or laugher_in(annotation.tier) or laugher_in(text, of_tier=False)
-        annotation.speaker = cell if named else speaker
+        annotation.speaker = row.text("speaker") if is_name(row.text("speaker"), text) else speaker
         found[row.text("file")].append(annotation)
     return found
 
 
-def is_nobody(cell: str) -> bool:
-    """Tell whether a speaker's `cell` stands for no value. Nan and Na are names."""
-    return cell.lower() in MISSING and cell not in ("Nan", "Na")
+def is_name(cell: str, label: str) -> bool:
+    """Tell whether a speaker's `cell` is neither a missing value, such as NA, nor its `label`."""
+    return cell != label and (cell.lower() not in MISSING or cell in ("Nan", "Na"))
 
 
 def _unread_columns(rows: list[Row]) -> Columns:

@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from laughtorch.blocks import joined
 from laughtorch.detector.batching import within_memory
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.devices import cuda_works, open_detector, room_on
-from laughtorch.inference.transcription.decoding import GreedyDecoder, Hypothesis
-from laughtorch.inference.transcription.timing import runs, split_words, word_frames
+from laughtorch.inference.transcription.decoding import PROMPT, GreedyDecoder, Hypothesis
+from laughtorch.inference.transcription.timing import BETWEEN, runs, split_words, warp, word_frames
 from laughtorch.inference.transcription.windows import (
+    HOP,
     LONGEST,
     STEP,
     SYLLABLE,
@@ -27,11 +29,12 @@ from laughtorch.inference.transcription.windows import (
     near,
     speech_windows,
 )
+from laughtorch.io.audio import downmix
 from laughtorch.io.source import MAX_HOURS
 from laughtorch.models.whisper_hub import open_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
-from laughtorch.timeline import Interval, Seconds
+from laughtorch.timeline import Interval, Seconds, frame_count, to_frames, to_samples
 from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.timing import timed_words
 
@@ -47,6 +50,7 @@ SLOWEST_TOKEN: Seconds = 2.0  # with more speech than this for each token, Whisp
 # So much speech without a word is decoded again, on its own. Less is mostly a filler, but is worth
 # the time where Whisper has already skipped. Any other sound takes more.
 SKIPPED, SKIPPED_AGAIN, SKIPPED_SOUND = 2.0, 1.0, 4.0  # seconds
+LAUGHING = 0.5  # in a laugh, a frame with less of a token's peak attention lies between words
 
 _SIZE = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v\d(-turbo)?)?")
 
@@ -116,6 +120,28 @@ class Transcriber:
         return Transcript.of(
             w._replace(start=round(w.start, 3), end=round(w.end, 3)) for w in words
         )
+
+    @torch.inference_mode()
+    def align(self, recording: Recording, text: str, laughs: Sequence[Interval]) -> list[Cue]:
+        """Time the words of `text`, which `recording` says around these `laughs`.
+
+        Whisper follows the text, if that fits its one window. Otherwise the words are its own.
+        """
+        whisper = self.decoder.whisper
+        spoken = " " + " ".join((text.lower() if text.isupper() else text).split())
+        tokens = self.tokenizer.encode(spoken.replace("<|", "< |"), add_special_tokens=False).ids
+        frames = frame_count(to_samples(recording.duration), HOP)
+        if frames > whisper.frames or len(tokens) + PROMPT > whisper.longest:
+            heard = self(recording, progress=False)
+            return list(map(Cue, heard.text, heard.start.tolist(), heard.end.tolist()))
+        samples, between = downmix(joined(list(recording.blocks()))), np.full(frames, BETWEEN)
+        for start, end in laughs:
+            between[to_frames(start, HOP) : to_frames(end, HOP)] = LAUGHING
+        with room_on(whisper.device):
+            attention = self.decoder.follow(samples, tokens, whisper.frames)
+        words = split_words(tokens, self.tokenizer.decode)
+        spans = zip(words, warp(words, attention, between)[1], strict=True)
+        return [Cue(word[0], start * STEP, end * STEP) for word, (start, end) in spans]
 
     def _entries(
         self, windows: list[np.ndarray], heard: torch.Tensor, again: bool = False

@@ -10,6 +10,7 @@ from torch import Tensor
 from laughtorch.models.whisper_passes import DecoderCache, Whisper
 
 LOOP_TOKENS, LOOP_REPEATS = 12, 4  # a loop has at least so many tokens, and says them so often
+PROMPT = 4  # tokens, at most, before the first that is said
 UNHEARD_LANGUAGE = 0.05  # the prior weight of a language, beside its share of the speech so far
 
 
@@ -36,23 +37,14 @@ class GreedyDecoder:
         """
         whisper, settings, count = self.whisper, self.whisper.settings, len(windows)
         cache, end = whisper.hear(windows, whisper.frames, whisper.longest), settings.eos_token_id
-        tokens = torch.full([count], settings.decoder_start_token_id, device=whisper.device)
-        logits, _ = self._step(tokens[:, None], 0, cache)
-        no_speech = logits.softmax(dim=1)[:, settings.no_timestamps_token_id - 1]
-        prompt = [torch.full_like(tokens, settings.no_timestamps_token_id)]
-        if self.languages:
-            likely = logits[:, self.languages].softmax(dim=1)
-            heard += tokens.new_tensor([len(window) for window in windows]).float() @ likely
-            chosen = (likely * (heard / heard.sum() + UNHEARD_LANGUAGE)).argmax(dim=1)
-            task = torch.full_like(tokens, settings.task_to_id["transcribe"])
-            prompt = [tokens.new_tensor(self.languages)[chosen], task, *prompt]
-        logits, attention = self._step(torch.stack(prompt, dim=1), 1, cache)
+        prompt, no_speech = self._prompt(windows, heard, cache)
+        logits, attention = self._step(prompt, 1, cache)
 
         said: list[list[int]] = [[] for _ in windows]
         attended: list[list[np.ndarray]] = [[] for _ in windows]
         totals, going = np.zeros(count), list(range(count))  # the window in each row of the cache
-        banned = tokens.new_tensor([t for t in settings.suppress_tokens or () if t < end])
-        for position in range(len(prompt) + 1, whisper.longest + 1):
+        banned = prompt.new_tensor([t for t in settings.suppress_tokens or () if t < end])
+        for position in range(prompt.shape[1] + 1, whisper.longest + 1):
             scores = logits[:, : end + 1].index_fill(1, banned, -torch.inf)
             best, tokens = scores.log_softmax(dim=1).max(dim=1)
             totals[going] += best.numpy(force=True)
@@ -80,6 +72,34 @@ class GreedyDecoder:
                 said, attended, totals.tolist(), no_speech.tolist(), strict=True
             )
         ]
+
+    def follow(self, window: np.ndarray, tokens: Sequence[int], frames: int) -> np.ndarray:
+        """Return the attention, as in a `Hypothesis`, with which `window` says the given `tokens`.
+
+        It is padded to so many `frames`.
+        """
+        cache = self.whisper.hear([window], frames, len(tokens) + PROMPT)
+        heard = torch.zeros(len(self.languages), device=self.whisper.device)
+        prompt, _ = self._prompt([window], heard, cache)
+        given = torch.cat([prompt, prompt.new_tensor([tokens])], dim=1)
+        return self.whisper.step(given, 1, cache)[1][0, -len(tokens) - 1 :].numpy(force=True)
+
+    def _prompt(
+        self, windows: Sequence[np.ndarray], heard: Tensor, cache: DecoderCache
+    ) -> tuple[Tensor, Tensor]:
+        """Begin decoding. Return the (rows, steps) tokens that go next, and (rows,) `no_speech`."""
+        settings, device = self.whisper.settings, self.whisper.device
+        tokens = torch.full([len(windows)], settings.decoder_start_token_id, device=device)
+        logits, _ = self._step(tokens[:, None], 0, cache)
+        no_speech = logits.softmax(dim=1)[:, settings.no_timestamps_token_id - 1]
+        prompt = [torch.full_like(tokens, settings.no_timestamps_token_id)]
+        if self.languages:
+            likely = logits[:, self.languages].softmax(dim=1)
+            heard += tokens.new_tensor([len(window) for window in windows]).float() @ likely
+            chosen = (likely * (heard / heard.sum() + UNHEARD_LANGUAGE)).argmax(dim=1)
+            task = torch.full_like(tokens, settings.task_to_id["transcribe"])
+            prompt = [tokens.new_tensor(self.languages)[chosen], task, *prompt]
+        return torch.stack(prompt, dim=1), no_speech
 
     def _step(self, tokens: Tensor, position: int, cache: DecoderCache) -> tuple[Tensor, Tensor]:
         """Return the (rows, vocabulary) logits and (rows, frames) attention after `tokens`."""

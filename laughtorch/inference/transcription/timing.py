@@ -70,6 +70,21 @@ def split_words(
     return [(text.strip(), first, stop) for text, first, stop in words if term_of(text)]
 
 
+def warp(
+    words: Sequence[tuple[str, int, int]], attention: np.ndarray, between: np.ndarray
+) -> tuple[np.ndarray, list[tuple[int, int]]]:
+    """Scale each token's `attention` to a peak of 1; return that, and the frames of each word.
+
+    `between` is (frames,): what each frame is worth if it belongs to none of `words`.
+    """
+    attention = np.stack([moving_mean(row, SMOOTHING) for row in attention[:, : len(between)]])
+    attention /= attention.max(axis=1, keepdims=True) + 1e-9
+    # A row before each word, and one after the last, take the frames that belong to none.
+    gaps = [first for _, first, _ in words] + [len(attention) - 1]
+    edges = token_edges(np.insert(attention, gaps, between, axis=0)).tolist()
+    return attention, [(edges[a + n], edges[b + n]) for n, (_, a, b) in enumerate(words, 1)]
+
+
 def word_frames(
     words: Sequence[tuple[str, int, int]], attention: np.ndarray, window: np.ndarray
 ) -> list[tuple[int, int]]:
@@ -78,14 +93,9 @@ def word_frames(
     `attention` is as in a `Hypothesis`. Each word is trimmed to the stretch of sound in which it
     was heard most, so that pauses stay pauses.
     """
-    attention = np.stack([moving_mean(row, SMOOTHING) for row in attention[:, : len(window)]])
-    attention /= attention.max(axis=1, keepdims=True) + 1e-9
-    # A row before each word, and one after the last, take the frames that belong to none.
-    gaps = [first for _, first, _ in words] + [len(attention) - 1]
-    edges = token_edges(np.insert(attention, gaps, BETWEEN, axis=0)).tolist()
+    attention, warped = warp(words, attention, np.full(len(window), BETWEEN))
     sounding, spans, following = sounding_frames(window), [], len(window)
-    for inserted, (text, first, stop) in reversed(list(enumerate(words, 1))):
-        start, end = edges[first + inserted], edges[stop + inserted]
+    for (text, first, stop), (start, end) in reversed(list(zip(words, warped, strict=True))):
         if stretches := (runs(sounding[start:end]) + start).tolist():
             heard = attention[first:stop].sum(axis=0)
             start, end = stretches[np.argmax([heard[a:b].sum() for a, b in stretches])]

@@ -6,7 +6,7 @@ const undoable = [];
 let landed = false; // whether this group's first laugh has been chosen, or the reviewer has begun without
 let movedOnAt = -Infinity;
 
-const editOf = ({ start, end, lane }, action) => [start, end, action, lane.channel];
+const editOf = ({ start, end, lane, speaker }, action) => [start, end, action, lane.channel, ...(speaker ? [speaker] : [])];
 const autoplay = () => element("autoplay").checked;
 
 // Say so if the decisions on `takes` could not be saved.
@@ -105,15 +105,46 @@ function wasProposed({ start, end, lane }) {
   return 2 * lengthOf(laughing) > end - start || segments.some(([a, b]) => near(a - settings.pad, start) || near(b + settings.pad, end));
 }
 
+// List other people's laughs that overlap one on its lane.
+function othersIn({ start, end, lane, speaker }) {
+  return withVerdict(lane.contents.laughs, "accepted").filter((laugh) => laugh.speaker !== speaker && shared([start, end], [laugh.start, laugh.end]) > TOUCHING);
+}
+
+// Everyone who has been named, in the order in which this tab first saw them, so that their digits stay.
+const people = new Set();
+
+function knownPeople() {
+  for (const take of allTakes()) for (const row of take.rows) if (row[4]) people.add(row[4]);
+  return [...people];
+}
+
+// Accept the chosen laugh as `name`'s, or as nobody's if that is empty. If they `joined` it, they get a copy.
+function giveTo(name, joined = false) {
+  if (!current) return say("Choose a laugh first.");
+  const laugh = { ...current, speaker: name.replace(/\s+/g, " ").trim() || undefined };
+  if (joined && !laugh.speaker) return;
+  const before = editOf(current, joined && current.verdict !== "rejected" ? "laughter" : "undecided");
+  if (commit([[laugh.lane, [before, editOf(laugh, "laughter")]]])) choose(laugh);
+}
+
+function askWho(joined) {
+  if (!current) return say("Choose a laugh first.");
+  const known = knownPeople(), listing = known.slice(0, 9).map((name, n) => `\n${n + 1}  ${name}`).join("");
+  const answer = prompt(`Who ${joined ? "else " : ""}laughed?${listing}`, joined ? "" : (current.speaker ?? ""));
+  if (answer !== null) giveTo((/^[1-9]$/.test(answer) && known[answer - 1]) || answer, joined);
+}
+
 function decide(label) {
   if (!current) return say("Choose a laugh first.");
   const decided = current, place = listed.indexOf(current);
   // Rejecting a laugh that a person added only deletes it: that says nothing against the laughs under it.
   if (label === "rejected" && current.verdict === "accepted") {
     if (!group.detected) return say("Wait for the model's laughs first.");
-    if (!wasProposed(current)) return clear();
+    if (!wasProposed(current) || othersIn(current).length) return clear();
   }
-  if (!commit([[current.lane, [editOf(current, label)]]])) return;
+  const unnamed = label === "rejected" && current.speaker;
+  const edits = unnamed ? [editOf(current, "undecided"), editOf({ ...current, speaker: "" }, label)] : [editOf(current, label)];
+  if (!commit([[current.lane, edits]])) return;
   pause();
   const later = place < 0 ? listed.filter((laugh) => inOrder(laugh, decided) > 0) : listed.slice(place);
   const next = withVerdict(later, "")[0] ?? withVerdict(listed, "")[0];
@@ -123,7 +154,7 @@ function decide(label) {
 // Taking back the decision on one of the model's laughs also frees what was trimmed off it.
 function clear() {
   if (!current?.verdict) return;
-  const { lane: on, start, end, score } = current, proposed = wasProposed(current), { extent } = on.take;
+  const { lane: on, start, end, score } = current, proposed = wasProposed(current) && !othersIn(current).length, { extent } = on.take;
   const level = { ...settings, threshold: Math.min(settings.usual, score) };
   const whole = proposed ? finder(proposals(on.contents.segments, [], [extent], extent[1], level))([start, end]) : [];
   if (!commit([[on, [editOf(current, "undecided"), ...whole.map((span) => [...span, "unsure", on.channel])]]]) || proposed) return;
@@ -132,14 +163,15 @@ function clear() {
 }
 
 // Fit a `wanted` laugh into its recording, and between the decided laughs on either side of the `old` one
-// or of the time `from`. Return null if next to nothing is left of it.
+// or of the time `from`. Return null if next to nothing is left of it. Other people's are not in its way.
 function fitted(wanted, old, from = wanted.start) {
   const { take, contents } = wanted.lane, spansOf = (laughs) => laughs.map(({ start, end }) => [start, end]);
-  const taken = difference(spansOf(contents.laughs.filter((laugh) => laugh.verdict)), spansOf(old ? [old] : []));
+  const inTheWay = contents.laughs.filter(({ verdict, speaker }) => verdict === "rejected" || (verdict && (!old || speaker === old.speaker)));
+  const taken = difference(spansOf(inTheWay), spansOf(old ? [old] : []));
   const anchor = clamp(old ? (old.start + old.end) / 2 : from, ...take.extent);
   const room = difference([take.extent], taken).find(([start, end]) => start <= anchor && anchor <= end) ?? [0, 0];
   const [start, end] = [wanted.start, wanted.end].map((time) => rounded(clamp(time, ...room)));
-  return end - start < SHORTEST ? null : { lane: wanted.lane, start, end, verdict: "accepted", key: old?.key };
+  return end - start < SHORTEST ? null : { lane: wanted.lane, start, end, verdict: "accepted", speaker: old?.speaker, key: old?.key };
 }
 
 // Accept a `laugh` that has been fitted, in place of the `old` one if there is one. Return whether it could.
@@ -224,7 +256,7 @@ function save() {
 // Put `rows` in place of a single page's decisions, as a step that can be undone.
 function replaceAll(rows) {
   commit(group.lanes.map((each) => {
-    const { take, channel } = each, marks = marksIn(take.rows, channel).map(([start, end]) => [start, end, "undecided", channel]);
+    const { take, channel } = each, marks = marksIn(take.rows, channel).map(takenBack);
     const everything = union([take.extent, ...marks]).map((span) => [...span, "checked", channel]);
     return [each, [...marks, ...everything, ...rows.filter((row) => row[3] === channel)]];
   }));
@@ -262,6 +294,7 @@ const ACTIONS = {
   context: () => playCurrent(CONTEXT),
   undo,
   add,
+  who: () => askWho(false),
   export: save,
   lane: nextLane,
   "accept-rest": acceptRest,
@@ -308,6 +341,8 @@ const KEYS = {
   i: () => setEdge("start"),
   o: () => setEdge("end"),
   l: nextLane,
+  p: (event) => askWho(event.shiftKey),
+  ...Object.fromEntries([..."123456789"].map((digit) => [digit, () => (knownPeople()[digit - 1] ? giveTo(knownPeople()[digit - 1]) : askWho(false))])),
   n: (event) => (event.shiftKey ? ACTIONS.uncheck() : checkView()),
   d: checkAll,
   s: save,

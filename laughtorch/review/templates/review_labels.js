@@ -3,8 +3,8 @@
 // The timeline is the rows of the label file: marks, which are "laughter" or "rejected", and "unsure"
 // time. Time without a row is checked. Undecided laughs are no part of it, and lie only in unsure time.
 //
-// A span is [start, end]. A row adds a label and a channel, as in the file. An edit has an action
-// for a label: "laughter" or "rejected" to decide, "undecided" to take that back, "checked" for time
+// A span is [start, end]. A row adds a label, a channel and any laugher's name, as in the file. An edit has
+// an action for a label: "laughter" or "rejected" to decide, "undecided" to take that back, "checked" for time
 // that holds no other laugh, and "unsure" to take that back.
 
 const TOUCHING = 1e-6;
@@ -57,21 +57,23 @@ const channelsOf = (edits) => [...new Set(edits.map((edit) => edit[3]))];
 const marksIn = (rows, channel) => rows.filter((row) => row[3] === channel && row[2] !== "unsure");
 const unsureIn = (rows, channel) => rows.filter((row) => row[3] === channel && row[2] === "unsure");
 const sameSpan = (a, b) => a[0] === b[0] && a[1] === b[1];
+const sameMark = (a, b) => sameSpan(a, b) && a[4] === b[4];
+const takenBack = ([start, end, , ...rest]) => [start, end, "undecided", ...rest];
 const decides = (edit) => !["checked", "unsure"].includes(edit[2]);
 
-// An edit replaces only the mark that has its very span, and never cuts into another.
+// An edit replaces only the mark that has its very span and name, and never cuts into another.
 function edited(rows, edits) {
   for (const channel of channelsOf(edits)) {
     let marks = marksIn(rows, channel), unsure = unsureIn(rows, channel);
     for (const edit of edits.filter((edit) => edit[3] === channel)) {
-      if (decides(edit)) marks = marks.filter((mark) => !sameSpan(mark, edit));
+      if (decides(edit)) marks = marks.filter((mark) => !sameMark(mark, edit));
       if (edit[2] === "laughter" || edit[2] === "rejected") marks.push(edit);
       else unsure = edit[2] === "checked" ? difference(unsure, [edit]) : [...unsure, edit];
     }
     unsure = difference(unsure, marks).map((span) => [...span, "unsure", channel]);
     rows = [...rows.filter((row) => row[3] !== channel), ...marks, ...unsure];
   }
-  return rows.toSorted((a, b) => byStart(a, b) || a[3] - b[3] || a[1] - b[1]);
+  return rows.toSorted((a, b) => byStart(a, b) || a[3] - b[3] || a[1] - b[1] || ((a[4] ?? "") < (b[4] ?? "") ? -1 : 1));
 }
 
 // Describe what `rows` say of the time that `edits` touch, to tell later whether that has changed.
@@ -88,7 +90,7 @@ function inverse(rows, edits) {
     const own = edits.filter((edit) => edit[3] === channel), marks = marksIn(rows, channel);
     const checked = difference(own, unsureIn(rows, channel));
     return [
-      ...own.filter(decides).map((edit) => marks.find((mark) => sameSpan(mark, edit)) ?? [edit[0], edit[1], "undecided", channel]),
+      ...own.filter(decides).map((edit) => marks.find((mark) => sameMark(mark, edit)) ?? takenBack(edit)),
       ...checked.map((span) => [...span, "checked", channel]),
       ...difference(own, checked).map((span) => [...span, "unsure", channel]),
     ];
@@ -116,7 +118,14 @@ function proposals(segments, marks, unsure, duration, { threshold, usual, min_ga
   return intersection(shaped, difference(unsure, marks)).filter((span) => openAt(span).length);
 }
 
+// As `csv_text` writes a cell: a spreadsheet is not to run it.
+function cellOf(text) {
+  const safe = /^'*[=+\-@]/.test(text) && !/^-[\d.]+$/.test(text) ? `'${text}` : text;
+  return /[",]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
 function csvOf(rows, apart) {
-  const table = rows.map(([start, end, ...rest]) => [start.toFixed(3), end.toFixed(3), ...rest]);
-  return [["start", "end", "label", "channel"], ...table].map((row) => row.slice(0, apart ? 4 : 3).join(",") + "\n").join("");
+  const kept = [true, true, true, apart, rows.some((row) => row[4])];
+  const table = rows.map(([start, end, label, channel, speaker = ""]) => [start.toFixed(3), end.toFixed(3), label, channel, cellOf(speaker)]);
+  return [["start", "end", "label", "channel", "speaker"], ...table].map((row) => row.filter((_, n) => kept[n]).join(",") + "\n").join("");
 }

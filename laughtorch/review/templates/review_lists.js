@@ -53,7 +53,7 @@ function fillRow(row, laugh, index) {
   put(part(".length"), `${(laugh.end - laugh.start).toFixed(1)} s`);
   part(".bar span").style.width = `${100 * (laugh.score ?? 0)}%`;
   put(part(".score"), laugh.score?.toFixed(2) ?? "–");
-  put(part(".where"), [everywhere() && laugh.lane.group.name, laugh.lane.name].filter(Boolean).join(", "));
+  put(part(".where"), [everywhere() && laugh.lane.group.name, laugh.lane.name, laugh.speaker].filter(Boolean).join(", "));
   part(".accept").setAttribute("aria-pressed", laugh.verdict === "accepted");
   part(".reject").setAttribute("aria-pressed", laugh.verdict === "rejected");
   part(".clear").disabled = !laugh.verdict;
@@ -135,7 +135,8 @@ function update() {
   // The choice follows its sound when the slider or another tab changes the edges.
   const overlap = (laugh) => shared([chosen.start, chosen.end], [laugh.start, laugh.end]);
   const there = chosen?.lane.contents.laughs.filter((laugh) => overlap(laugh) > TOUCHING) ?? [];
-  current = there.find((laugh) => laugh.start === chosen.start && laugh.end === chosen.end) ?? there.sort((a, b) => overlap(b) - overlap(a))[0] ?? null;
+  const same = there.filter((laugh) => laugh.start === chosen.start && laugh.end === chosen.end);
+  current = same.find((laugh) => laugh.speaker === chosen.speaker) ?? same[0] ?? there.sort((a, b) => overlap(b) - overlap(a))[0] ?? null;
   if (served) fillRecordings();
   fillLines();
   fillList();

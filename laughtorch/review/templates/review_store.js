@@ -34,10 +34,10 @@ class Lane {
     const unsure = unsureIn(rows, this.channel);
     const segments = shifted(own, shift), segmentsAt = finder(segments);
     const laughs = [...marks, ...proposals(own, marks, unsure, duration, settings)].sort(byStart).map((span) => {
-      const [[start, end, label]] = shifted([span], shift), scores = segmentsAt([start, end]).map((segment) => segment[2]);
+      const [[start, end, label, , speaker]] = shifted([span], shift), scores = segmentsAt([start, end]).map((segment) => segment[2]);
       const verdict = { laughter: "accepted", rejected: "rejected" }[label] ?? "";
-      const key = `${this.take.address}/${this.channel} ${span[0]} ${span[1]}`;
-      return { lane: this, start, end, verdict, key, score: scores.length ? Math.max(...scores) : null };
+      const key = `${this.take.address}/${this.channel} ${span[0]} ${span[1]} ${speaker ?? ""}`;
+      return { lane: this, start, end, verdict, speaker, key, score: scores.length ? Math.max(...scores) : null };
     });
     this.inputs = inputs;
     return (this.cached = { laughs, segments, segmentsAt, unsure: shifted(unsure, shift) });
