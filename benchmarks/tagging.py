@@ -1,6 +1,6 @@
 """How often a manifest's tag lands between the right two words, and what it costs.
 
-    python benchmarks/tagging.py FOLDER [--whisper tiny base small] [--split dev] [--rows 100]
+    python benchmarks/tagging.py FOLDER [--whisper tiny base] [--transcribe tiny] [--split dev]
 
 It reads $LAUGHTORCH_DATA, and writes rows of real speech into FOLDER, each with one real laugh
 spliced in at a random gap between words:
@@ -28,7 +28,8 @@ from laughtorch.formats.subtitles import Cue
 from laughtorch.io.audio import downmix
 from laughtorch.io.media import Media
 from laughtorch.stories.corpora.ami import read_meeting
-from laughtorch.timeline import SAMPLE_RATE, to_samples, to_seconds
+from laughtorch.timeline import SAMPLE_RATE, laughter_in, to_samples, to_seconds
+from laughtorch.transcripts.marking import in_text
 from laughtorch.transcripts.reading import read_transcript
 
 TAG, PAUSE = "[laugh]", 0.15
@@ -93,6 +94,20 @@ def measure(manifest, **keywords):
     began, out = time.process_time(), io.StringIO()
     laughtorch.detect_batch(None, out, manifest=manifest, tag=TAG, device="cpu", **keywords)
     rows, took = list(map(json.loads, out.getvalue().splitlines())), time.process_time() - began
+    return report(rows, took)
+
+
+def transcribed(manifest, whisper):
+    """As `measure`, by the words that `transcribe` hears. Rows over 30 s are tagged this way."""
+    began, rows = time.process_time(), list(map(json.loads, manifest.read_text().splitlines()))
+    paths = [manifest.parent / row["audio_filepath"] for row in rows]
+    for row, found in zip(rows, laughtorch.transcribe(paths, whisper=whisper).results, strict=True):
+        words, row["laughs"] = [Cue(*word) for word in found.words], laughter_in(found.laughs)
+        row["tagged_text"] = in_text(row["text"], words, row["laughs"], TAG)
+    return report(rows, time.process_time() - began)
+
+
+def report(rows, took):
     found = [row for row in rows if row["laughs"]]
 
     def right(rows):
@@ -108,7 +123,8 @@ def measure(manifest, **keywords):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--whisper", nargs="*", default=["base"])
+    parser.add_argument("--whisper", nargs="*", default=["tiny"])
+    parser.add_argument("--transcribe", nargs="*", default=[], help="sizes to try without the text")
     parser.add_argument("--split", default="dev", help="train leaves out the talk, for tuning")
     parser.add_argument("--rows", type=int, default=100)
     args = parser.parse_args()
@@ -123,6 +139,8 @@ def main():
         print(f"{name}, its own words: {measure(timed)}", flush=True)
         for size in args.whisper:
             print(f"{name}, {size}: {measure(folder / 'text.jsonl', whisper=size)}", flush=True)
+        for size in args.transcribe:
+            print(f"{name}, transcribed by {size}: {transcribed(timed, size)}", flush=True)
 
 
 if __name__ == "__main__":

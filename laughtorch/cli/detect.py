@@ -58,7 +58,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the decoded states: beside the laughs in a TextGrid, ELAN or JSON file, else instead",
     )
     add_reading_options(parser, "labels, transcripts or a manifest")
-    add_transcription_options(parser, False, "aligning a manifest's text for --tag", "base")
+    add_transcription_options(parser, False, "aligning a manifest's text for --tag", "tiny")
 
 
 def run(keywords: Keywords, log: Log) -> None:

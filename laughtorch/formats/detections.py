@@ -64,7 +64,10 @@ def _in_meeting(result: Detection, segment: Segment) -> dict[str, Any]:
     if not result.meeting:
         return {}
     start, end = (time + result.offset for time in segment.interval)
-    number = bisect_right(result.onsets, start + ROUNDING) if segment.label == LAUGHTER else 0
+    is_state = result.states is not None and math.isnan(segment.score)
+    number = (
+        bisect_right(result.onsets, start + ROUNDING) * (segment.label == LAUGHTER) * (not is_state)
+    )
     values = result.meeting, round(start, 3), round(end, 3), number or None
     return dict(zip(MEETING_COLUMNS, values, strict=True))
 

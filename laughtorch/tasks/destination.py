@@ -33,8 +33,8 @@ class Destination:
         self.shared: Path | TextIO | None = Path(output) if isinstance(output, Name) else output
         self.path = self.shared if isinstance(self.shared, Path) else None  # the file or folder
         folder = output if isinstance(output, Name) and is_folder(output) else None
-        file = None if folder else self.shared
-        form = _suffix(form, file, view) if view.has_words else _format_name(form, file, bool(name))
+        one = None if folder else self.shared
+        form = _suffix(form, one, view) if view.has_words else _format_name(form, one, bool(name))
         name = Path(name).stem + form if name and form and view.has_words else name
         self.format, self.merges = view.in_format(form), form in ("textgrid", "eaf")
         if form == "premiere":

@@ -281,18 +281,13 @@ def _by_words(text: str, words: Sequence[Cue], laughs: list[Interval]) -> list[i
     said, before = [term for own in parts for term in own], [0, *accumulate(map(len, parts))]
     here, there = (np.cumsum([0, *map(len, terms)]) for terms in (said, written))
     blocks = SequenceMatcher(None, said, written).get_matching_blocks()
-    edges = [(here[a + n], there[b + n]) for a, b, size in blocks for n in (0, size)]
-    wanted = [here[before[position]] for position in _positions(words, laughs)]
+    edges = np.array([(0, 0), *((a + n, b + n) for a, b, size in blocks for n in (0, size))])
+    wanted = here[np.take(before, _positions(words, laughs))]
+    shares = np.interp(wanted, here[edges[:, 0]], there[edges[:, 1]])
     places = [len(text) - len(text.lstrip()), *(token.end() for token in tokens)]
-    offsets = []
-    for letters, share in zip(
-        wanted, np.interp(wanted, *zip((0, 0), *edges, strict=True)), strict=True
-    ):
-        # Of equal places the last, so that a mark follows lone punctuation.
-        offsets.append(
-            places[len(tokens) - int(abs(there[::-1] - share).argmin()) if letters else 0]
-        )
-    return offsets
+    # Of equal places the last, so that a mark follows lone punctuation.
+    nearest = (len(tokens) - int(abs(there[::-1] - share).argmin()) for share in shares)
+    return [places[n if letters else 0] for n, letters in zip(nearest, wanted, strict=True)]
 
 
 def _positions(words: Sequence[Cue], laughs: list[Interval]) -> list[int]:

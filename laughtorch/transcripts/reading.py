@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from math import isnan, nan
 from pathlib import Path
+from typing import Any
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels.readers import rttm_rows
@@ -42,7 +43,7 @@ def read_transcript(
     too_long = InputError(f"{path}: more than {MAX_WORDS:,} words or rows; split it")
     if (suffix := Path(path).suffix.lower()) not in WORD_SUFFIXES:
         raise InputError(f"{path}: a transcript's name ends in {', '.join(WORD_SUFFIXES)}")
-    text, rewrites = "" if suffix == ".textgrid" else read_text(path, encoding), {}
+    text, rewrites = "" if suffix == ".textgrid" else read_text(path, encoding), dict[str, Any]()
     # A quick count, so that a file past the limit is never parsed. WhisperX lists each word twice.
     named = text.count('"word"') // (1 + ('"word_segments"' in text))
     listed = max(named, text.count('"text"') - 1)

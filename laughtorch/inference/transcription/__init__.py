@@ -19,7 +19,7 @@ from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.devices import cuda_works, open_detector, room_on
 from laughtorch.inference.transcription.decoding import PROMPT, GreedyDecoder, Hypothesis
-from laughtorch.inference.transcription.timing import BETWEEN, runs, split_words, warp, word_frames
+from laughtorch.inference.transcription.timing import around_laughs, runs, split_words, word_frames
 from laughtorch.inference.transcription.windows import (
     HOP,
     LONGEST,
@@ -34,7 +34,7 @@ from laughtorch.io.source import MAX_HOURS
 from laughtorch.models.whisper_hub import open_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
-from laughtorch.timeline import Interval, Seconds, frame_count, to_frames, to_samples
+from laughtorch.timeline import Interval, Seconds, frame_count, to_samples
 from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.timing import timed_words
 
@@ -50,7 +50,9 @@ SLOWEST_TOKEN: Seconds = 2.0  # with more speech than this for each token, Whisp
 # So much speech without a word is decoded again, on its own. Less is mostly a filler, but is worth
 # the time where Whisper has already skipped. Any other sound takes more.
 SKIPPED, SKIPPED_AGAIN, SKIPPED_SOUND = 2.0, 1.0, 4.0  # seconds
-LAUGHING = 0.5  # in a laugh, a frame with less of a token's peak attention lies between words
+# In frames: the silence after a text that is aligned, and the least that the encoder is given.
+PADDING, LEAST_HEARD = 100, 500
+TINY_LAYERS = 4
 
 _SIZE = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v\d(-turbo)?)?")
 
@@ -134,14 +136,13 @@ class Transcriber:
         if frames > whisper.frames or len(tokens) + PROMPT > whisper.longest:
             heard = self(recording, progress=False)
             return list(map(Cue, heard.text, heard.start.tolist(), heard.end.tolist()))
-        samples, between = downmix(joined(list(recording.blocks()))), np.full(frames, BETWEEN)
-        for start, end in laughs:
-            between[to_frames(start, HOP) : to_frames(end, HOP)] = LAUGHING
+        samples = downmix(joined(list(recording.blocks())))
+        padded = min(max(frames + PADDING, LEAST_HEARD), whisper.frames)
         with room_on(whisper.device):
-            attention = self.decoder.follow(samples, tokens, whisper.frames)
+            attention = self.decoder.follow(samples, tokens, padded)[:, :frames]
         words = split_words(tokens, self.tokenizer.decode)
-        spans = zip(words, warp(words, attention, between)[1], strict=True)
-        return [Cue(word[0], start * STEP, end * STEP) for word, (start, end) in spans]
+        spans = around_laughs(words, attention, laughs, early=len(whisper.aligning) > TINY_LAYERS)
+        return [Cue(word[0], a * STEP, b * STEP) for word, (a, b) in zip(words, spans, strict=True)]
 
     def _entries(
         self, windows: list[np.ndarray], heard: torch.Tensor, again: bool = False

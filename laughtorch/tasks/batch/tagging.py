@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 TAGGED = "tagged_text"
 TEXTS = ("text", "sentence", "transcript", "transcription")  # the first that a row has counts
-ALIGNING_WHISPER = "base"
+ALIGNING_WHISPER = "tiny"  # which times a known text better than the larger sizes do
 SLACK: Seconds = 0.5  # by which a word's time may lie outside its row's audio
 
 
