@@ -2,24 +2,19 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import itemgetter
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any
 
+from laughtorch.formats.detections import on_channel
 from laughtorch.formats.matching import microphone_names
 from laughtorch.recording import Detection
-from laughtorch.timeline import LAUGHTER, ROUNDING, Interval, Seconds, Segment, union
+from laughtorch.timeline import LAUGHTER, ROUNDING, Seconds, Segment, union
 
 PAUSE: Seconds = 0.3  # a speaker's turn goes on through a silence this long
 FOLLOWS: Seconds = 3.0  # a laugh that starts later than this after a turn does not follow it
-
-
-class Sharing(NamedTuple):
-    """A laugh's part in a *shared laugh*: those of several people, in a chain of overlaps."""
-
-    others: list[str]  # in order of joining; none if it is a solo laugh
-    first: str  # who began it; empty if it is a solo laugh, or if two began at the same moment
 
 
 class Turns:
@@ -48,27 +43,6 @@ class Turns:
         return (before[2], "after") if before and time - before[1] <= FOLLOWS else ("", "")
 
 
-def onsets_of(laughs: Iterable[Interval]) -> list[Seconds]:
-    """Return when each chain of overlapping `laughs` begins. Those that only touch stay apart."""
-    return [start for start, _ in union(laughs, -2 * ROUNDING)]
-
-
-def shared_laughs(laughs: Mapping[str, Sequence[Interval]]) -> dict[str, list[Sharing]]:
-    """The `Sharing` of each person's `laughs`, which are timed by one clock."""
-    everyone = sorted((*laugh, name, n) for name in laughs for n, laugh in enumerate(laughs[name]))
-    onsets, groups = onsets_of(laugh[:2] for laugh in everyone), defaultdict(list)
-    for laugh in everyone:
-        groups[bisect_right(onsets, laugh[0])].append(laugh)
-    sharing = {name: [Sharing([], "")] * len(own) for name, own in laughs.items()}
-    for members in groups.values():
-        names = list(dict.fromkeys(name for *_, name, _ in members))
-        if names[1:]:
-            first = names[0] if members[1][0] - members[0][0] > ROUNDING else ""
-            for *_, name, n in members:
-                sharing[name][n] = Sharing([other for other in names if other != name], first)
-    return sharing
-
-
 def as_meeting(detections: Sequence[Detection], files: Sequence[str]) -> list[Detection]:
     """Tell the aligned `detections` of a meeting's `files` who laughed, and with whom.
 
@@ -76,7 +50,8 @@ def as_meeting(detections: Sequence[Detection], files: Sequence[str]) -> list[De
     """
     names = dict(zip(files, microphone_names(files), strict=True)) if files[1:] else {}
     laughs = ((s.start + d.offset, s.end + d.offset) for d in detections for s in d.laughs)
-    onsets, placed = onsets_of(laughs), []
+    # Laughs that only touch stay apart.
+    onsets, placed = [start for start, _ in union(laughs, -2 * ROUNDING)], []
     for found in detections:
         name, first = names.get(found.file, ""), detections[0].file
         segments = [
@@ -87,3 +62,28 @@ def as_meeting(detections: Sequence[Detection], files: Sequence[str]) -> list[De
             replace(found, segments=segments, meeting=first, onsets=onsets, microphone=name)
         )
     return placed
+
+
+def shared_laughs(detections: Sequence[Detection]) -> list[list[dict[str, Any]]]:
+    """Say with whom each laugh was shared, and who began it, in what `as_meeting` returned.
+
+    A *shared laugh* is a chain of overlapping laughs of several people. Outside a meeting, each
+    laugh gets an empty dict.
+    """
+
+    def place(found: Detection, laugh: Segment) -> tuple[int, Seconds, str]:
+        name, start = laugh.speaker or Path(found.file).stem, laugh.start + found.offset
+        if laugh.speaker == found.microphone:  # each channel is one person
+            name = on_channel(found, name, laugh.channel)
+        return bisect_right(found.onsets, start), start, name
+
+    def sharing(chain: int, name: str) -> dict[str, Any]:
+        (start, first), *rest = chains[chain]
+        others = [other for other in dict.fromkeys(n for _, n in chains[chain]) if other != name]
+        began = others and rest[0][0] - start > ROUNDING
+        return {"shared_with": others, "begun_by": first if began else None}
+
+    places, chains = [[place(d, s) for s in d.laughs] for d in detections], defaultdict(list)
+    for chain, start, name in sorted(laugh for own in places for laugh in own):
+        chains[chain].append((start, name))
+    return [[sharing(chain, name) if chain else {} for chain, _, name in own] for own in places]

@@ -7,10 +7,7 @@ from typing import Any
 
 from laughtorch.analysis.acoustics import Acoustics, measure_laughs
 from laughtorch.analysis.company import Turns, shared_laughs
-from laughtorch.formats.detections import on_channel
-from laughtorch.formats.matching import microphone_names
 from laughtorch.recording import Detection
-from laughtorch.timeline import Segment
 
 ACOUSTIC, SHARED, TURN = Acoustics._fields, ("shared_with", "begun_by"), ("turn_of", "in_turn")
 ACOUSTIC_SUMS = ("mean_level_db", "mean_voiced", "mean_f0_hz", "mean_pulses", "mean_pulse_rate")
@@ -22,32 +19,17 @@ DECIMALS = (1, 3, 1, None, 2)  # of each acoustic column
 Description = Mapping[str, Any]
 
 
-def describe(
-    detections: Sequence[Detection], meeting: bool, turns: Mapping[str, Turns]
-) -> list[Detection]:
-    """Add a description of each laugh to `detections`, which may be those of a `meeting`.
+def describe(detections: Sequence[Detection], turns: Mapping[str, Turns]) -> list[Detection]:
+    """Add a description of each laugh to `detections`, which may be one meeting's.
 
     `turns` has each file's, if any, by the first microphone's clock. What is unknown is None.
     """
-    names = microphone_names([found.file for found in detections])
-    people = [
-        [_person(found, name, laugh) for laugh in found.laughs]
-        for found, name in zip(detections, names, strict=True)
-    ]
-    laughs: dict[str, list[tuple[float, float]]] = {}
-    for found, own in zip(detections, people, strict=True):
-        for laugh, person in zip(found.laughs, own, strict=True):
-            interval = laugh.start + found.offset, laugh.end + found.offset
-            laughs.setdefault(person, []).append(interval)
-    sharing = {person: iter(own) for person, own in shared_laughs(laughs).items()}
     described = []
-    for found, own in zip(detections, people, strict=True):
+    for found, shared in zip(detections, shared_laughs(detections), strict=True):
         rows: list[Description] = []
-        for laugh, person, sound in zip(found.laughs, own, measure_laughs(found), strict=True):
+        for laugh, company, sound in zip(found.laughs, shared, measure_laughs(found), strict=True):
             row: dict[str, Any] = dict(zip(ACOUSTIC, map(_rounded, sound, DECIMALS), strict=True))
-            if meeting:
-                others, first = next(sharing[person])
-                row |= {"shared_with": others, "begun_by": first or None}
+            row |= company
             if found.file in turns:
                 turn = turns[found.file].at(laugh.start + found.offset)
                 row |= {name: value or None for name, value in zip(TURN, turn, strict=True)}
@@ -67,12 +49,6 @@ def add_up(rows: Sequence[Description]) -> dict[str, Any]:
     sums |= {"shared": len(shared), "began": sum(begun), "joined": len(begun) - sum(begun)}
     places = [row.get("in_turn") for row in rows]
     return sums | {"during_turn": places.count("during"), "after_turn": places.count("after")}
-
-
-def _person(found: Detection, microphone: str, laugh: Segment) -> str:
-    """Name whoever gave `laugh`. Without a name of their own, each channel is one person."""
-    name = laugh.speaker or microphone
-    return on_channel(found, name, laugh.channel) if name == microphone else name
 
 
 def _rounded(value: float, decimals: int | None) -> float | None:

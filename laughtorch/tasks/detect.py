@@ -60,16 +60,26 @@ class Result(Detection):
         `output` is a file, a folder or a stream of text. The keywords are the command's options.
         """
         view = replace(self.view, all_segments=all_segments, summary=summary)
-        files = [*self.sources, *[self.file] * bool(self.recording.path)]
-        check_same_folder(self.home, files)
-        inputs = Inputs([self.recording], {self.root, str(Path(self.file).parent)} - {""})
-        destination, plan = Destination(view, output, format, inputs), Plan(files, overwrite, Log())
-        destination.by_microphone = False  # alone, it keeps its own times
-        target = destination.shared or destination.targets[self.file]
-        if isinstance(target, Path):
-            plan.claim(target, UNFINISHED, tiers=destination.merges)
-        destination.write(plan, target, [self])
-        return target if isinstance(target, Path) else None
+        return next(iter(save_results([replace(self, view=view)], output, format, overwrite)), None)
+
+
+def save_results(
+    results: Sequence[Result], output: Name | TextIO, form: str | None, overwrite: bool
+) -> list[Path]:
+    """Write each of one job's `results` on its own, in the format `form`, and return the files."""
+    first = results[0]
+    files = [*first.sources, *(own.file for own in results if own.recording.path)]
+    check_same_folder(first.home, files)
+    folders = {first.root, *(str(Path(own.file).parent) for own in results)} - {""}
+    inputs = Inputs([own.recording for own in results], folders)
+    destination, plan = Destination(first.view, output, form, inputs), Plan(files, overwrite, Log())
+    destination.by_microphone = False  # alone, each keeps its own times
+    targets = [destination.shared or destination.targets[own.file] for own in results]
+    for path in (target for target in targets if isinstance(target, Path)):
+        plan.claim(path, UNFINISHED, tiers=destination.merges)
+    for target, found in zip(targets, results, strict=True):
+        destination.write(plan, target, [found])
+    return [target for target in targets if isinstance(target, Path)]
 
 
 def detect(
@@ -141,7 +151,7 @@ def detect_files(
     asked = options.probabilities, options.states, describe, options.meeting, bool(labels)
     view = View(False, False, *asked, transcript=bool(transcript), tag=tag)
     items: Iterable[Any] = [paths] if is_one_input(paths) else paths  # type: ignore[assignment]
-    root = _root_of(items) if isinstance(items, list | tuple) else ""
+    root = root_of(items) if isinstance(items, list | tuple) else ""
     enough = math.inf if labels or transcript else GPU_FROM_BYTES  # matching files needs them all
     first, recordings = peek(_recordings(items, sample_rate, raised), size_of, enough)
     view, texts = with_transcripts(view, transcript, first, encoding)
@@ -159,12 +169,12 @@ def detect_files(
         _in_meetings(finder, recordings) if options.meeting else finder.outcomes(recordings)
     ) as outcomes:
         for found in outcomes:
-            yield found if isinstance(found, InputError) else _result(found, facts)
+            yield found if isinstance(found, InputError) else as_result(found, facts)
     if raised:
         raise raised[0]
 
 
-def _root_of(items: Iterable[object]) -> str:
+def root_of(items: Iterable[object]) -> str:
     """Return the deepest folder that holds the named `items`, or "" if there is none."""
     names = [os.path.abspath(item) for item in items if isinstance(item, Name)]  # noqa: PTH100
     with suppress(ValueError):  # no names, or they are on several drives
@@ -205,7 +215,7 @@ def _in_meetings(finder: Finder, recordings: Iterable[Recording]) -> Generator[O
             yield warn_of_stranger(ready.pop(id(recording)))
 
 
-def _result(found: Detection, facts: Mapping[str, Any]) -> Result:
+def as_result(found: Detection, facts: Mapping[str, Any]) -> Result:
     """Leave out audio in memory, or a list of a data set's results would hold all its samples."""
     recording = found.recording
     kept = recording if recording.path else replace(recording, blocks=tuple, media=None)

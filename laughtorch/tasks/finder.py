@@ -183,12 +183,12 @@ class Finder:
                     replace(own, offset=placed.offset, stranger=placed.stranger, note=placed.note)
                     for own, placed in zip(found, placements, strict=True)
                 ]
-            if self.named and self.options.meeting:
+            if self.options.meeting and (self.named or self.describe):
                 found = as_meeting(found, [outcome.file or "" for outcome in unit])
             if self.describe:
                 from laughtorch.analysis.description import describe
 
-                found = describe(found, self.options.meeting, self.turns)
+                found = describe(found, self.turns)
         except InputError as error:
             return [outcome if isinstance(outcome, InputError) else error for outcome in unit]
         amended = iter(found)

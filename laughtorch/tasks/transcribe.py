@@ -14,11 +14,12 @@ from laughtorch.errors import InputError
 from laughtorch.formats.manifest import Listed
 from laughtorch.inference.options import Options
 from laughtorch.io.audio import downmix
-from laughtorch.io.paths import Inputs, size_of
+from laughtorch.io.paths import size_of
 from laughtorch.progress import Log
 from laughtorch.recording import AudioSource, Detection, Recording
 from laughtorch.tasks.batch.run import Batch
 from laughtorch.tasks.destination import Destination
+from laughtorch.tasks.detect import Result, as_result, root_of, save_results
 from laughtorch.tasks.finder import (
     Device,
     Finder,
@@ -29,7 +30,7 @@ from laughtorch.tasks.finder import (
     inputs_of,
     label_reader,
 )
-from laughtorch.tasks.outputs import UNFINISHED, Name, Plan, check_same_folder
+from laughtorch.tasks.outputs import Name
 from laughtorch.tasks.views import View
 from laughtorch.timeline import Seconds, laughter_in, overlaps
 from laughtorch.transcripts import Transcript, term_of
@@ -44,12 +45,8 @@ _SPELT_LAUGH = re.compile(r"a?(ha+h?-?)+|(hee?h?-?){2,}|heh|\u54c8+|laughs|laugh
 class Transcription:
     """The `results` of `transcribe`, each with `words` and `laughs`, and the files `written`."""
 
-    results: list[Detection]
+    results: list[Result]
     written: list[Path]
-    view: View = field(repr=False)
-    inputs: Inputs = field(repr=False)
-    sources: Sequence[Name] = field(repr=False)  # the labels or the model
-    home: Path = field(default_factory=Path.cwd, repr=False)  # of relative names
 
     @property
     def text(self) -> str:
@@ -61,15 +58,7 @@ class Transcription:
         self, output: Name | TextIO, *, format: str | None = None, overwrite: bool = False
     ) -> list[Path]:
         """Write what the command writes at `output`, a file, folder or stream; return the files."""
-        check_same_folder(self.home, files := [*self.inputs.files, *self.sources])
-        destination = Destination(self.view, output, format, self.inputs)
-        plan = Plan(files, overwrite, Log())
-        targets = [destination.shared or destination.targets[own.file] for own in self.results]
-        for path in (target for target in targets if isinstance(target, Path)):
-            plan.claim(path, UNFINISHED)
-        for target, found in zip(targets, self.results, strict=True):
-            destination.write(plan, target, [found])
-        return plan.written
+        return save_results(self.results, output, format, overwrite) if self.results else []
 
 
 def transcribe(
@@ -119,7 +108,8 @@ def transcribe(
         for found in finder.find(inputs.recordings):
             for problem in found.problems if isinstance(found, Detection) else [found]:
                 log.problem(problem)
-    return Transcription(finder.heard, written, view, inputs, finder.files)
+    facts = {"view": view, "sources": finder.files, "root": root_of(inputs.folders)}
+    return Transcription([as_result(found, facts) for found in finder.heard], written)
 
 
 @dataclass

@@ -28,7 +28,7 @@ from laughtorch.transcripts.captions import MARKUP, UNSAID, in_other_form
 from laughtorch.transcripts.cues import UNSPACED, continuations
 from laughtorch.transcripts.whisper_json import WORD_LISTS, item_like
 
-BREATH: Seconds = 1.0  # bursts this close, with no word between them, are one laugh
+BREATH: Seconds = 1.0  # bursts that are closer, with no word between them, are one laugh
 
 _MARKED = re.compile(r"[\[(<*]\s*(laugh|chuckl|giggl)\w*\s*[\])>*]", re.IGNORECASE)
 # A character of a script without spaces with its punctuation, or a word.
@@ -222,7 +222,7 @@ def _whole(cues: Sequence[Cue], bursts: list[Interval]) -> list[Interval]:
     timed = union((cue.start, cue.end) for cue in cues if cue.words)
     within = {n for n, own in overlaps(gaps, timed) if gaps[n][1] <= timed[own][1]}
     return union(
-        bursts + [(a, b) for n, (a, b) in enumerate(gaps) if b - a <= BREATH or n in within]
+        bursts + [(a, b) for n, (a, b) in enumerate(gaps) if b - a < BREATH or n in within]
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from laughtorch.analysis.acoustics import measure_laughs
-from laughtorch.analysis.company import Sharing, Turns, shared_laughs
+from laughtorch.analysis.company import Turns, as_meeting, shared_laughs
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import Segment
 
@@ -96,12 +96,16 @@ def test_memory_does_not_grow_with_the_recording():
 
 def test_shared_laughs_are_chains_of_overlaps():
     laughs = {"a": [(1, 3), (9, 10), (20, 21)], "b": [(2, 5), (10, 11), (20, 22)], "c": [(4, 6)]}
-    solo = Sharing([], "")
-    assert shared_laughs(laughs) == {
-        "a": [Sharing(["b", "c"], "a"), solo, Sharing(["b"], "")],
-        "b": [Sharing(["a", "c"], "a"), solo, Sharing(["a"], "")],
-        "c": [Sharing(["a", "b"], "a")],
-    }
+    found = [
+        Detection(Recording(name), [Segment(*laugh, "laughter") for laugh in own])
+        for name, own in laughs.items()
+    ]
+    shared = shared_laughs(as_meeting(found, list(laughs)))
+    assert [[tuple(row.values()) for row in own] for own in shared] == [
+        [(["b", "c"], "a"), ([], None), (["b"], None)],
+        [(["a", "c"], "a"), ([], None), (["a"], None)],
+        [(["a", "b"], "a")],
+    ]
 
 
 def test_whose_turn():

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, TextIO
@@ -139,7 +140,7 @@ def _row(view: View, listed: Listed, outcome: Outcome) -> str:
         lists = {"laughs": outcome.laughs, "segments": segments, STATES: outcome.states}
         for name, own in lists.items():
             if own is not None:
-                added[name] = records_of(outcome, moved(own, listed.offset))
+                added[name] = records_of(replace(outcome, meeting=""), moved(own, listed.offset))
         if view.tag and (text := tagged_text(listed, outcome, view.tag)) is not None:
             added[TAGGED] = text
     if error := "; ".join(outcome.problems) if isinstance(outcome, Detection) else str(outcome):
