@@ -18,9 +18,9 @@ from laughtorch.tasks.views import View
 from laughtorch.timeline import Interval
 from laughtorch.transcripts import Transcript
 from laughtorch.transcripts.reading import TURN_SUFFIXES, read_transcript, read_turns
-from laughtorch.transcripts.writing import TRANSCRIPT_FORMATS
 
 ONE_ONLY = "a transcript goes with one recording or one meeting; give a folder of them"
+TIMED = (".srt", ".vtt", ".json")  # what we both write and read
 ALIGNED = (".textgrid", ".ctm")  # in a folder, unlike a table, these are seldom labels instead
 
 
@@ -46,8 +46,8 @@ class Transcribing:
     def open(self, plan: Plan) -> Callable[[Recording, Sequence[Interval] | None], Transcript]:
         """Claim the transcript's file, load Whisper, and return a function that hears and saves."""
         if path := self.path:
-            if path.suffix.lower() not in TRANSCRIPT_FORMATS:
-                endings = ", ".join(TRANSCRIPT_FORMATS)
+            if path.suffix.lower() not in TIMED:
+                endings = ", ".join(TIMED)
                 raise InputError(
                     f"{path}: a transcript is saved under a name that ends in {endings}"
                 )
@@ -81,7 +81,7 @@ def with_transcripts(
         return replace(view, turns=turns), files
     shared = view.meeting and not Path(source).is_dir() and len(by_meeting(recordings)) == 1
     given = recordings[:1] if shared else recordings
-    path_of = transcript_finder(Path(source), given, (".srt", ".vtt", ".json"), spare=ALIGNED)
+    path_of = transcript_finder(Path(source), given, TIMED, spare=ALIGNED)
     paths = {recording.name: path_of(recording.name) for recording in recordings}
     read = {p: read_transcript(p, encoding, words=False) for p in dict.fromkeys(paths.values())}
     return replace(view, transcripts={name: read[path] for name, path in paths.items()}), list(read)

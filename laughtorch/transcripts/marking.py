@@ -99,9 +99,11 @@ def in_lines(
     lines, added = text.rstrip("\n").split("\n"), defaultdict(list)
     timed = (cue._replace(end=max(cue.start, cue.end)) for cue in cues if cue.start >= 0)
     cues = sorted(timed, key=lambda cue: cue.start)
+    total = re.match(r"(?i)\W*(grand )?(totals?|sum)\b", lines[-1])  # which has to stay last
+    end = len(lines) - bool(total and all(cue.line < len(lines) for cue in cues))
     laughs = unmarked(cues, laughs, tag)
     for position, laugh in zip(_positions(cues, laughs), laughs, strict=True):
-        before = cues[position].line - 1 if position < len(cues) else len(lines)
+        before = cues[position].line - 1 if position < len(cues) else end
         beside = cues[max(position - 1, 0)].speaker if cues else ""
         added[before].append(row(Cue(tag, *laugh, beside)))
     rows = (new for n, line in enumerate([*lines, ""]) for new in [*added[n], line])

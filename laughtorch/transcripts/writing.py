@@ -6,7 +6,6 @@ Each is encoded from the segments of Whisper's JSON, into which the laughs are p
 import html
 import re
 from collections.abc import Iterator
-from functools import partial
 from math import isnan
 from typing import Any
 
@@ -39,7 +38,7 @@ def converted(transcript: Transcript, suffix: str, laughs: list[Interval], tag: 
     phrases = sorted(_phrases(transcript), key=lambda phrase: phrase.start)
     named = len({phrase.speaker for phrase in phrases}) > 1
     segments = [_segment(number, phrase, named) for number, phrase in enumerate(phrases)]
-    in_phrases(partial(item_like, False), segments, phrases, laughs, tag)
+    in_phrases(_spaced_item, segments, phrases, laughs, tag)
     if suffix == ".json":
         return json_text({"text": "".join(s["text"] for s in segments), "segments": segments})
     vtt, cues = suffix == ".vtt", []
@@ -55,11 +54,20 @@ def converted(transcript: Transcript, suffix: str, laughs: list[Interval], tag: 
     return subtitles_text(cues, "" if vtt else None)
 
 
+def _spaced_item(sample: dict[str, Any], *timed: Any) -> Any:
+    """As `item_like`, with a space before the text in any script."""
+    return item_like(False, dict.fromkeys(sample or ["text"], " "), *timed)
+
+
 def _segment(number: int, phrase: Cue, named: bool) -> dict[str, Any]:
-    segment = {"id": number, "start": phrase.start, "end": phrase.end, "text": phrase.text}
-    words = [{"word": word.text, "start": word.start, "end": word.end} for word in phrase.words]
+    segment = {"id": number, **_times(phrase), "text": phrase.text}
+    words = [{"word": word.text, **_times(word)} for word in phrase.words]
     segment |= {"words": words} if words else {}
     return segment | ({"speaker": phrase.speaker} if named and phrase.speaker else {})
+
+
+def _times(cue: Cue) -> dict[str, Seconds]:
+    return {"start": round(cue.start, 3), "end": round(cue.end, 3)}
 
 
 def _phrases(transcript: Transcript) -> Iterator[Cue]:

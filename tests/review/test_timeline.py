@@ -409,8 +409,9 @@ def test_a_phone_shows_the_sliders_name_and_the_list(open_page, browser, phone, 
 
 def test_a_laugh_is_given_to_a_person_and_another_joins_in(page, command):
     def answer(key, name):
-        page.run("const name = arguments[0]; prompt = () => name", name)
         page.press(key)
+        page.browser.switch_to.alert.send_keys(name)
+        page.browser.switch_to.alert.accept()
 
     def named():
         page.saved()
