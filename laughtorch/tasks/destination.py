@@ -9,13 +9,14 @@ from typing import TextIO
 from laughtorch.errors import InputError
 from laughtorch.formats.detections import LABEL_FORMATS, format_of, tiers_of
 from laughtorch.formats.editors import check_extra
-from laughtorch.formats.matching import microphone_names
 from laughtorch.io.paths import Inputs
 from laughtorch.recording import Detection, by_meeting
 from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
 from laughtorch.tasks.views import View, moved
+from laughtorch.transcripts.reading import TABLES
 
 MEETING_FORMATS = ("textgrid", "eaf", "rttm")  # these have a tier or a speaker for each microphone
+MARKERS = ("resolve", "premiere", "reaper")
 
 
 class Destination:
@@ -32,7 +33,9 @@ class Destination:
         self.shared: Path | TextIO | None = Path(output) if isinstance(output, Name) else output
         self.path = self.shared if isinstance(self.shared, Path) else None  # the file or folder
         folder = output if isinstance(output, Name) and is_folder(output) else None
-        form = _format_name(form, None if folder else self.shared, bool(view.transcripts or name))
+        one = None if folder else self.shared
+        form = _suffix(form, one, view) if view.has_words else _format_name(form, one, bool(name))
+        name = Path(name).stem + form if name and form and view.has_words else name
         self.format, self.merges = view.in_format(form), form in ("textgrid", "eaf")
         if form == "premiere":
             check_extra(form)
@@ -41,15 +44,18 @@ class Destination:
             self.shared = Path(folder, name + self.format.suffix * view.summary) if name else None
             self.path = self.shared or self.path
             for file, stem in () if name else names.items():
-                own = Path(view.transcripts[file].path).suffix if view.transcripts else ""
+                own = (
+                    Path(view.transcripts[file].path).suffix
+                    if view.transcripts and not form
+                    else ""
+                )
                 self.targets[file] = Path(f"{stem}{own or self.format.suffix}")
         together = view.meeting and self.shared is not None
-        self.by_microphone = together and form in MEETING_FORMATS
-        self.one_clock = self.by_microphone or (together and bool(name and view.transcripts))
-        meetings = by_meeting(inputs.recordings) if self.one_clock else []
-        self.speakers: dict[str, str] = {}
-        for files in ([r.name for r in meeting] for meeting in meetings if meeting[1:]):
-            self.speakers.update(zip(files, microphone_names(files), strict=True))
+        self.on_video = together and form in MARKERS
+        self.by_microphone = together and form in MEETING_FORMATS + MARKERS
+        one_clock = self.by_microphone or (together and bool(name and view.transcripts))
+        self.needs_offsets = one_clock or (form in (None, "csv", "json") and not view.summary)
+        meetings = by_meeting(inputs.recordings) if one_clock else []
         count = len(meetings or inputs.recordings)
         if count > 1 and self.shared is not None and self.format.holds != "any":
             what = f"one meeting, not {count}" if meetings else "one recording"
@@ -67,7 +73,7 @@ class Destination:
             return
         found: Iterable[Detection] = chain([first], remaining)
         found = self._on_one_clock(found, plan) if self.by_microphone else found
-        if self.format.suffix in (".csv", ".json") and not (self.shared or self.view.transcripts):
+        if self.format.suffix in (".csv", ".json") and not (self.shared or self.view.has_words):
             found = (_named_from(Path(str(target)).parent, own) for own in found)
         if self.merges and isinstance(target, Path):
             found = list(found)
@@ -81,17 +87,28 @@ class Destination:
             )
 
     def _on_one_clock(self, detections: Iterable[Detection], plan: Plan) -> Iterator[Detection]:
-        """Name each microphone, and count its times from the start of its meeting's first."""
+        """Name each microphone, and count its times from the start of its meeting's first.
+
+        Markers count from the start of the first video instead, which is then yielded first.
+        """
+        origin, video = 0.0, None
+        if self.on_video and (detections := list(detections))[1:]:
+            videos = (d for d in detections if d.recording.media and d.recording.media.picture)
+            if (video := next(videos, None)) and video.stranger:
+                cause = "shares no sound with the microphones, so cannot get their markers"
+                raise InputError(f"{video.file}: {cause}")
+            detections.sort(key=lambda found: found is not video)
+            origin = detections[0].offset
         for found in detections:
-            offset = round(found.offset, 3)
-            if early := sum(laugh.start + offset < 0 for laugh in found.laughs):
+            offset = round(found.offset - origin, 3)
+            if not video and (early := sum(laugh.start + offset < 0 for laugh in found.laughs)):
                 cause = (
                     f"laughs from before the meeting's first recording began are cut off ({early})"
                 )
                 plan.log.note(f"{found.file}: {cause}; to keep them, name this one first")
             yield replace(
                 found,
-                recording=replace(found.recording, speaker=self.speakers.get(found.file, "")),
+                recording=replace(found.recording, speaker=found.microphone),
                 segments=moved(found.segments, offset),
                 states=found.states and moved(found.states, offset),
             )
@@ -101,7 +118,17 @@ def _named_from(folder: Path, found: Detection) -> Detection:
     """Drop the folder from the name of a recording in `folder`, so that the two can be moved."""
     if (path := Path(found.file)).absolute().parent.resolve() != folder.resolve():
         return found
-    return replace(found, recording=replace(found.recording, name=path.name))
+    first = Path(found.meeting).name if Path(found.meeting).parent == path.parent else found.meeting
+    return replace(found, recording=replace(found.recording, name=path.name), meeting=first)
+
+
+def _suffix(form: str | None, file: object, view: View) -> str | None:
+    """Return the suffix that a transcript is asked to have, by its format or the name of `file`."""
+    if form or not isinstance(file, Path):
+        return form and {"textgrid": ".TextGrid", "text": ".txt"}.get(
+            form.lower(), f".{form.lower()}"
+        )
+    return file.suffix if view.heard or format_of(file) or file.suffix.lower() in TABLES else None
 
 
 def _format_name(form: str | None, file: object, optional: bool) -> str | None:

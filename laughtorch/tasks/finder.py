@@ -11,14 +11,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from laughtorch.analysis.company import Turns
+from laughtorch.analysis.company import Turns, as_meeting
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
 from laughtorch.formats.labels.finding import labels_of
 from laughtorch.formats.model_file import locate_model
 from laughtorch.inference.labelled import detections_from
 from laughtorch.inference.options import Options
-from laughtorch.io.paths import Inputs, find_inputs, size_of
+from laughtorch.io.paths import Inputs, find_inputs, size_of, twins_of
 from laughtorch.progress import Log, count_of, first_of
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.tasks.ledger import ours_among
@@ -64,6 +64,14 @@ def inputs_of(paths: Name | Iterable[Name], log: Log, named_too: bool = False) -
     return inputs
 
 
+def drop_twins(inputs: Inputs, log: Log) -> None:
+    """Keep one of `inputs` for a video and its sound, which share a label file and a transcript."""
+    own = twins_of(inputs.media)
+    for twin in (r for r in inputs.recordings if r.name not in own and not r.meeting):
+        log.note(f"{twin.name}: passed over for a file of the same name and length")
+    inputs.recordings = [r for r in inputs.recordings if r.name in own]
+
+
 def label_reader(
     laugh: str | Sequence[str], column: str | None, encoding: str | None
 ) -> LabelReader:
@@ -99,6 +107,7 @@ class Finder:
     describe: bool = False
     turns: Mapping[str, Turns] = field(default_factory=dict)
     aligned: bool = False  # a meeting's labels are to get offsets, as a model's laughs do
+    named: bool = False  # laughs get their speakers, so that two people's may overlap
     files: list[Path] = field(default_factory=list)  # the labels' or the model's
     given: dict[str, Outcome] = field(default_factory=dict)  # what the labels say of each name
 
@@ -112,7 +121,7 @@ class Finder:
             return
         source = None if self.labels is True else Path(self.labels)
         found = labels_of(recordings, source, self.reader, outputs)
-        outcomes = detections_from(recordings, found, self.reader, self.options)
+        outcomes = detections_from(recordings, found, self.reader, self.options, self.named)
         self.given = {r.name: outcome for r, outcome in zip(recordings, outcomes, strict=True)}
         self.files = [labelling[0] for labelling in found if not isinstance(labelling, InputError)]
         if any(isinstance(outcome, Detection) for outcome in outcomes):
@@ -163,7 +172,7 @@ class Finder:
         return self.given[recording.name]
 
     def _amended(self, unit: list[Outcome]) -> list[Outcome]:
-        """Add the wanted offsets and descriptions to one recording's or meeting's `unit`."""
+        """Add the wanted offsets, names and descriptions to one recording's or meeting's `unit`."""
         found = [outcome for outcome in unit if isinstance(outcome, Detection)]
         try:
             if self.labels and unit[1:] and (self.aligned or self.describe):
@@ -174,10 +183,12 @@ class Finder:
                     replace(own, offset=placed.offset, stranger=placed.stranger, note=placed.note)
                     for own, placed in zip(found, placements, strict=True)
                 ]
+            if self.options.meeting and (self.named or self.describe):
+                found = as_meeting(found, [outcome.file or "" for outcome in unit])
             if self.describe:
                 from laughtorch.analysis.description import describe
 
-                found = describe(found, self.options.meeting, self.turns)
+                found = describe(found, self.turns)
         except InputError as error:
             return [outcome if isinstance(outcome, InputError) else error for outcome in unit]
         amended = iter(found)

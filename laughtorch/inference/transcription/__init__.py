@@ -5,7 +5,7 @@ recording ─► windows of sound ─► tokens and attention ─► words with 
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from laughtorch.blocks import joined
 from laughtorch.detector.batching import within_memory
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.devices import cuda_works, open_detector, room_on
-from laughtorch.inference.transcription.decoding import GreedyDecoder, Hypothesis
-from laughtorch.inference.transcription.timing import runs, split_words, word_frames
+from laughtorch.inference.transcription.decoding import PROMPT, GreedyDecoder, Hypothesis
+from laughtorch.inference.transcription.timing import around_laughs, runs, split_words, word_frames
 from laughtorch.inference.transcription.windows import (
+    HOP,
     LONGEST,
     STEP,
     SYLLABLE,
@@ -27,11 +29,12 @@ from laughtorch.inference.transcription.windows import (
     near,
     speech_windows,
 )
+from laughtorch.io.audio import downmix
 from laughtorch.io.source import MAX_HOURS
 from laughtorch.models.whisper_hub import open_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
-from laughtorch.timeline import Interval, Seconds
+from laughtorch.timeline import Interval, Seconds, frame_count, to_samples
 from laughtorch.transcripts import Transcript, term_of
 from laughtorch.transcripts.timing import timed_words
 
@@ -47,6 +50,9 @@ SLOWEST_TOKEN: Seconds = 2.0  # with more speech than this for each token, Whisp
 # So much speech without a word is decoded again, on its own. Less is mostly a filler, but is worth
 # the time where Whisper has already skipped. Any other sound takes more.
 SKIPPED, SKIPPED_AGAIN, SKIPPED_SOUND = 2.0, 1.0, 4.0  # seconds
+# In frames: the silence after a text that is aligned, and the least that the encoder is given.
+PADDING, LEAST_HEARD = 100, 500
+TINY_LAYERS = 4
 
 _SIZE = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v\d(-turbo)?)?")
 
@@ -82,11 +88,12 @@ class Transcriber:
         self,
         recording: Recording,
         intervals: Sequence[Interval] | None = None,
-        progress: bool = True,
+        progress: bool | Callable[[float], object] = True,
     ) -> Transcript:
         """The words of `recording`, or only of its sorted, disjoint `intervals`, in its seconds.
 
-        Channels are mixed, and speakers are not told apart. With `progress`, a terminal gets a bar.
+        Channels are mixed, and speakers are not told apart. With `progress`, a terminal gets a bar;
+        a function in its place is told each share of the work that is done.
         """
         duration = recording.duration
         if intervals is None:
@@ -102,17 +109,40 @@ class Transcriber:
         at_once = WINDOWS_AT_ONCE.get(self.detector.device.type, 1)
         heard = torch.zeros(len(self.decoder.languages), device=self.detector.device)
         entries, done = list[Cue](), 0.0
-        bar = progress_bar("Transcribing", total, shown=progress)
+        bar = progress_bar("Transcribing", total, shown=progress is True)
         with room_on(self.detector.device), bar as advance:
             while batch := list(islice(windows, at_once)):
                 entries += self._entries(batch, heard)
                 before, done = done, seconds_before(batch[-1]["time"][-1])
                 advance(done - before)
+                if callable(progress):
+                    progress((done - before) / max(total, done, STEP))
         # As a transcript's file would give them, so that a saved one reads back the same.
         words = timed_words(sorted(entries, key=lambda entry: entry.start or 0.0))
         return Transcript.of(
             w._replace(start=round(w.start, 3), end=round(w.end, 3)) for w in words
         )
+
+    @torch.inference_mode()
+    def align(self, recording: Recording, text: str, laughs: Sequence[Interval]) -> list[Cue]:
+        """Time the words of `text`, which `recording` says around these `laughs`.
+
+        Whisper follows the text, if that fits its one window. Otherwise the words are its own.
+        """
+        whisper = self.decoder.whisper
+        spoken = " " + " ".join((text.lower() if text.isupper() else text).split())
+        tokens = self.tokenizer.encode(spoken.replace("<|", "< |"), add_special_tokens=False).ids
+        frames = frame_count(to_samples(recording.duration), HOP)
+        if frames > whisper.frames or len(tokens) + PROMPT > whisper.longest:
+            heard = self(recording, progress=False)
+            return list(map(Cue, heard.text, heard.start.tolist(), heard.end.tolist()))
+        samples = downmix(joined(list(recording.blocks())))
+        padded = min(max(frames + PADDING, LEAST_HEARD), whisper.frames)
+        with room_on(whisper.device):
+            attention = self.decoder.follow(samples, tokens, padded)[:, :frames]
+        words = split_words(tokens, self.tokenizer.decode)
+        spans = around_laughs(words, attention, laughs, early=len(whisper.aligning) > TINY_LAYERS)
+        return [Cue(word[0], a * STEP, b * STEP) for word, (a, b) in zip(words, spans, strict=True)]
 
     def _entries(
         self, windows: list[np.ndarray], heard: torch.Tensor, again: bool = False

@@ -7,11 +7,14 @@ import numpy as np
 
 from laughtorch.corpora.vad import energy_vad
 from laughtorch.inference.transcription.windows import STEP, moving_mean
+from laughtorch.timeline import Interval
 from laughtorch.transcripts import longest_sound, term_of
 from laughtorch.transcripts.cues import NO_SPACE, UNSPACED
 
 SMOOTHING = 3  # frames
 BETWEEN = 0.1  # a frame with less of a token's peak attention may lie between words
+LAUGHING = 0.5  # and in a laugh, one with less than this
+LEAD, CARRIED = 3, 10  # frames before and after a laugh
 TAIL = 12  # frames of sound that a word takes after the attention has left it
 SILENT = 0.1  # a frame with a lower probability of speech is a pause, however loud
 STRETCHED = 2.0  # a word lasts at most this many times its `longest_sound`
@@ -70,6 +73,42 @@ def split_words(
     return [(text.strip(), first, stop) for text, first, stop in words if term_of(text)]
 
 
+def warp(
+    words: Sequence[tuple[str, int, int]], attention: np.ndarray, between: np.ndarray
+) -> tuple[np.ndarray, list[tuple[int, int]]]:
+    """Scale each token's `attention` to a peak of 1; return that, and the frames of each word.
+
+    `between` is (frames,): what each frame is worth if it belongs to none of `words`.
+    """
+    attention = np.stack([moving_mean(row, SMOOTHING) for row in attention[:, : len(between)]])
+    attention /= attention.max(axis=1, keepdims=True) + 1e-9
+    # A row before each word, and one after the last, take the frames that belong to none.
+    gaps = [first for _, first, _ in words] + [len(attention) - 1]
+    edges = token_edges(np.insert(attention, gaps, between, axis=0)).tolist()
+    return attention, [(edges[a + n], edges[b + n]) for n, (_, a, b) in enumerate(words, 1)]
+
+
+def around_laughs(
+    words: Sequence[tuple[str, int, int]],
+    attention: np.ndarray,
+    laughs: Sequence[Interval],
+    early: bool,
+) -> list[tuple[int, int]]:
+    """Return the frames of each of `words`, leaving `laughs` between them where that is plausible.
+
+    Whisper's larger models attend `early`, to the pause before a word. What they hear in a laugh
+    is therefore carried over to just after it.
+    """
+    between, attention = np.full(attention.shape[1], BETWEEN), attention.copy()
+    for start, end in (np.round(np.divide(laugh, STEP)).astype(int) for laugh in laughs):
+        between[(start := max(start - LEAD * early, 0)) : end] = LAUGHING
+        if early:
+            after, during = attention[:, end : end + CARRIED], attention[:, start:end]
+            np.maximum(after, during.max(axis=1, keepdims=True, initial=0), out=after)
+            during[:] = 0
+    return warp(words, attention, between)[1]
+
+
 def word_frames(
     words: Sequence[tuple[str, int, int]], attention: np.ndarray, window: np.ndarray
 ) -> list[tuple[int, int]]:
@@ -78,14 +117,9 @@ def word_frames(
     `attention` is as in a `Hypothesis`. Each word is trimmed to the stretch of sound in which it
     was heard most, so that pauses stay pauses.
     """
-    attention = np.stack([moving_mean(row, SMOOTHING) for row in attention[:, : len(window)]])
-    attention /= attention.max(axis=1, keepdims=True) + 1e-9
-    # A row before each word, and one after the last, take the frames that belong to none.
-    gaps = [first for _, first, _ in words] + [len(attention) - 1]
-    edges = token_edges(np.insert(attention, gaps, BETWEEN, axis=0)).tolist()
+    attention, warped = warp(words, attention, np.full(len(window), BETWEEN))
     sounding, spans, following = sounding_frames(window), [], len(window)
-    for inserted, (text, first, stop) in reversed(list(enumerate(words, 1))):
-        start, end = edges[first + inserted], edges[stop + inserted]
+    for (text, first, stop), (start, end) in reversed(list(zip(words, warped, strict=True))):
         if stretches := (runs(sounding[start:end]) + start).tolist():
             heard = attention[first:stop].sum(axis=0)
             start, end = stretches[np.argmax([heard[a:b].sum() for a, b in stretches])]
