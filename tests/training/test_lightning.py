@@ -2,11 +2,10 @@
 
 import csv
 import json
-import os
 import signal
 import socket
-import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hydra.experimental.callback import Callback as HydraCallback
@@ -17,7 +16,9 @@ from laughtorch.cli import main
 from laughtorch.errors import InputError
 from laughtorch.training.checkpoints import AtomicCheckpoints
 from tests.training.test_network import NARROW, command
+from tests.warm import python
 
+TRAIN = Path(__file__).parents[2] / "train.py"
 CALLBACKS = "pytorch_lightning.callbacks"
 SLURM = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "a", "SLURM_PROCID": "0", "SLURM_NNODES": "1"}
 ASIDE = "model.set_aside=0.4"  # the small demo has too few laughs for the usual share
@@ -138,11 +139,12 @@ def test_a_launchers_processes_make_one_run(arguments, tmp_path, launcher):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = str(free.getsockname()[1])
-    shared = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
-    line = [sys.executable, "-m", "laughtorch", *arguments(tmp_path, *MMI, "logger=csv")]
+    shared = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
+    line = [TRAIN, *arguments(tmp_path, *MMI, "logger=csv")[1:]]
     ranks = [{}]
     if launcher == "torchrun":
-        line[1:1] = ["-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
+        forking = ["--run-path", "--start-method=fork", f"--master-port={port}"]
+        line[:0] = ["-m", "torch.distributed.run", "--nproc-per-node=2", *forking]
     elif launcher == "srun":
         counts = dict.fromkeys(
             ["SLURM_NTASKS", "SLURM_NTASKS_PER_NODE", "SLURM_STEP_NUM_TASKS"], "2"
@@ -152,7 +154,7 @@ def test_a_launchers_processes_make_one_run(arguments, tmp_path, launcher):
     else:  # one task, which has to start the ranks itself
         shared |= SLURM | {"SLURM_NTASKS": "1", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
         line.append("trainer=ddp")
-    processes = [subprocess.Popen(line, env=shared | own) for own in ranks]
+    processes = [python(*line, **shared | own) for own in ranks]
     assert [process.wait(200) for process in processes] == [0] * len(ranks)
     assert metrics(tmp_path)["world_size"] == 2 and not (tmp_path / "earlier").exists()
     assert len(columns(tmp_path)["mmi/val_loss"]) == 6 == len(columns(tmp_path)["mmi/train_loss"])

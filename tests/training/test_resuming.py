@@ -1,8 +1,6 @@
 import errno
 import os
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import pytest
 
 from laughtorch.cli import main
 from laughtorch.training.checkpoints import AtomicCheckpoints
+from tests.warm import python
 
 
 class Killed(BaseException):
@@ -69,12 +68,11 @@ def test_a_run_stopped_while_refitting_gives_the_same_model(
 
 
 def test_a_process_that_is_killed_resumes(arguments, train, trained, tmp_path):
-    command = [sys.executable, "-m", "laughtorch", *arguments(tmp_path, "gmm_mmi")]
-    with subprocess.Popen(command) as process:
-        while process.poll() is None and not list(tmp_path.glob("checkpoints/em-*")):
-            time.sleep(0.005)
-        process.kill()
-    assert process.returncode == (-signal.SIGKILL if os.name == "posix" else 1)
+    process = python("-m", "laughtorch", *arguments(tmp_path, "gmm_mmi"))
+    while process.poll() is None and not list(tmp_path.glob("checkpoints/em-*")):
+        time.sleep(0.005)
+    process.kill()
+    assert process.wait() == (-signal.SIGKILL if os.name == "posix" else 1)
     assert saved(train(tmp_path, "gmm_mmi")) == saved(trained("gmm_mmi"))
 
 
