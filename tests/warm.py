@@ -15,7 +15,7 @@ DEPENDENCIES = ["torch", "pytorch_lightning", "hydra", "matplotlib.figure", "tor
 
 
 def python(*words, **variables):
-    """Start `python SCRIPT ...` or `python -m MODULE ...` as `Popen` does, with more `variables`."""
+    """Start `python SCRIPT ...` or `python -m MODULE ...` like `Popen`, with more `variables`."""
     words, environment = list(map(str, words)), os.environ | variables
     if sys.platform == "win32":  # which cannot fork
         return subprocess.Popen([sys.executable, *words], env=environment)
@@ -34,8 +34,11 @@ class _Forked:
     def poll(self):
         return self.process.exitcode
 
-    def wait(self, timeout=None):
+    def wait(self, timeout=300):
         self.process.join(timeout)
+        if self.poll() is None:
+            self.kill()
+            raise TimeoutError
         return self.poll()
 
 
