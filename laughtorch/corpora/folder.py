@@ -59,18 +59,13 @@ def folder(
     return Corpus(description, training, testing, read_rooms(rooms, encoding), account, name)
 
 
-def read_folder(
-    source: str | Path,
-    meetings: bool = False,
-    classes: ClassNames | None = None,
-    encoding: str | None = None,
-) -> list[Recording]:
-    """The recordings in `source`, a folder or one file, with just the labels that were given.
+def read_folder(source: str | Path, meetings: bool = False) -> list[Recording]:
+    """Read the recordings in `source`, a folder or one file, with just their given labels.
 
     A file's channels are mixed down, unless its labels name channels: then each is a recording.
-    The other arguments are as in `folder`.
+    `meetings` is as in `folder`.
     """
-    reader = LabelReader(classes, encoding)
+    reader = LabelReader()
     recordings = _read(*_audio_in(source), meetings, reader)
     reader.account(source)
     return recordings
@@ -83,10 +78,8 @@ def with_labels(
 
     It has several `channels` only if the labels tell them apart.
     """
-    media = Media(path)
-    recording = replace(
-        media.recording(duration=media.duration), name=path.relative_to(root).as_posix()
-    )
+    media, name = Media(path), path.relative_to(root).as_posix()
+    recording = replace(media.recording(duration=media.duration), name=name)
     (found,) = labels_of([recording], label_file, reader)
     if isinstance(found, InputError):
         raise found

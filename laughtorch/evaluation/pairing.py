@@ -31,9 +31,8 @@ def read_references(source: Path, reader: LabelReader, duration: Seconds | None)
     def named(name: str, labels: list[Annotation]) -> Recording:
         recording = Recording(name, duration=duration or math.nan)
         if _is_audio(path := source.parent / name) and not source.is_dir():
-            recording = replace(
-                (media := Media(path)).recording(duration=media.duration), name=name
-            )
+            media = Media(path)
+            recording = replace(media.recording(duration=media.duration), name=name)
         segments = reader.take(labels, recording)
         channels = max((segment.channel for segment in segments), default=0) + 1
         return replace(recording, labels=segments, channels=channels)

@@ -74,7 +74,7 @@ class Run:
             audio = next(excerpts(recording.blocks(), [(0, to_samples(OPENING))]))
             mixed = audio.mean(axis=0, dtype=np.float64)
             levels.append(float(np.sqrt(np.square(mixed).sum() / max(len(mixed), 1))))
-        curves = {name: result.rates for name, result in conditions.items()}
+        curves = {name: result.curve.rates for name, result in conditions.items()}
         return Run(source, data, settings, conditions, curves, levels)
 
     def save(self, folder: Path, overwrite: bool = True) -> None:

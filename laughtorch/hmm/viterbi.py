@@ -178,19 +178,15 @@ class Viterbi(Link):
         self._set((1 - leave[:, None]) * stay + leave[:, None] * onward)
 
     @torch.no_grad()
-    def fit_counts(self, counts: Tensor, between: bool = False) -> None:
-        """Run Baum-Welch's M-step, from (from, to) expected `counts`.
+    def fit_counts(self, counts: Tensor) -> None:
+        """Run Baum-Welch's M-step on the arcs inside classes, from (from, to) expected `counts`.
 
-        Sets the arcs inside classes, and those `between` them too if asked. The present
-        probabilities count as one more observation, so an arc never taken stays possible.
+        The present probabilities count as one observation, so an arc never taken stays possible.
         """
         present = self.log_transitions.exp()
         seen = counts.to(present) + present
-        if between:
-            self._set(self._normalised(seen, self.within | self.between))
-        else:
-            staying = (present * self.within).sum(dim=1, keepdim=True)
-            self._set(staying * self._normalised(seen, self.within) + present * self.between)
+        staying = (present * self.within).sum(dim=1, keepdim=True)
+        self._set(staying * self._normalised(seen, self.within) + present * self.between)
 
     @staticmethod
     def _normalised(weights: Tensor, arcs: Tensor) -> Tensor:

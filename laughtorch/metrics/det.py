@@ -7,6 +7,7 @@ so the order of the input never matters. Without both laughter and non-laughter,
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -24,6 +25,11 @@ class Curve:
     thresholds: Tensor
     false_alarm: Tensor
     miss: Tensor
+
+    @property
+    def rates(self) -> np.ndarray:
+        """(2, points): the false alarm and miss probabilities."""
+        return torch.stack([self.false_alarm, self.miss]).numpy(force=True)
 
     @property
     def eer(self) -> float:

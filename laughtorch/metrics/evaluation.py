@@ -33,11 +33,6 @@ class Evaluation(Figures):
 
     curve: Curve = field(repr=False, compare=False)
 
-    @property
-    def rates(self) -> np.ndarray:
-        """(2, points): the curve's false alarm and miss probabilities."""
-        return torch.stack([self.curve.false_alarm, self.curve.miss]).numpy(force=True)
-
 
 def evaluate(
     references: Sequence[Sequence[Segment]],

@@ -25,9 +25,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     note: str = ""
-    marks: Mapping[tuple[int, int], str] = field(
-        default_factory=dict
-    )  # CSS classes, by row and column
+    marks: Mapping[tuple[int, int], str] = field(default_factory=dict)  # CSS, by row and column
 
 
 def render(template: str, **values: Any) -> str:
@@ -58,14 +56,11 @@ def print_table(table: Table, fit: bool = False) -> None:
     console = rich.console.Console(markup=False, emoji=False, highlight=False)
     if not (console.is_terminal or fit):
         console.width = 1000
-    style: dict[str, Any] = (
-        {"padding": (0, 1, 0, 0), "pad_edge": False, "show_edge": False} if fit else {}
-    )
+    tight: dict[str, Any] = {"padding": (0, 1, 0, 0), "pad_edge": False, "show_edge": False}
+    blocks = _blocks(table, console.width) if fit else [dict.fromkeys(range(len(table.header)))]
     console.print(table.title, style="bold")
-    for widths in (
-        _blocks(table, console.width) if fit else [dict.fromkeys(range(len(table.header)))]
-    ):
-        shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, **style)
+    for widths in blocks:
+        shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, **tight if fit else {})
         for index, width in widths.items():
             side: Any = "right" if index and not fit else "left"
             shown.add_column(table.header[index], justify=side, overflow="fold", width=width)
@@ -94,10 +89,8 @@ def _blocks(table: Table, room: int) -> list[dict[int, int]]:
             break
     blocks = [{0: (names := max(min(wanted[0], left), least[0]))}]
     for index, width in enumerate(figures, 1):
-        if (
-            blocks[-1].keys() - {0}
-            and sum(blocks[-1].values()) + gap * len(blocks[-1]) + width > room
-        ):
+        used = sum(blocks[-1].values()) + gap * len(blocks[-1])
+        if len(blocks[-1]) > 1 and used + width > room:
             blocks.append({0: names})
         blocks[-1][index] = width
     for block in blocks:  # what is to spare puts headings on one line

@@ -35,10 +35,7 @@ def det_plot(curves: Mapping[str, "Curve"]) -> Figure:
     """Draw the paper's Figure 3: named DET `curves` on normal-deviate axes, with EER dots."""
     figure = Figure(figsize=(PANEL, PANEL), layout="constrained")
     axes = figure.subplots()
-    rates = {
-        name: (np.stack([c.false_alarm.numpy(force=True), c.miss.numpy(force=True)]), c.eer)
-        for name, c in curves.items()
-    }
+    rates = {name: (curve.rates, curve.eer) for name, curve in curves.items()}
     if lines := _draw_det(axes, "Detection error trade-off", rates, list(curves)):
         eers = {name: curves[name].eer for name in lines}
         labels = [name if math.isnan(x) else f"{name}: EER {x:.1%}" for name, x in eers.items()]

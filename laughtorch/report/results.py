@@ -61,7 +61,8 @@ def write_report(
     The page shows `title`, `description`, `tables`, the figures of `conditions`, each training
     objective in `convergence`, a timeline for each of `channels`, and the run's `settings`.
     """
-    det = png(det_plot({name: result.curve for name, result in conditions.items()}))
+    curves = {name: result.curve for name, result in conditions.items()}
+    det = png(det_plot(curves))
     timelines = [_timeline(channel) for channel in channels]
     longest = max((timeline.end for timeline in timelines), default=0.0)
     shown = timelines
@@ -74,8 +75,8 @@ def write_report(
         settings=settings or Settings(),
         tables=[*tables, figures_table(conditions)],
         det=data_uri(det, "image/png"),
-        no_curve=no_curve_note({name: (r.rates, r.curve.eer) for name, r in conditions.items()}),
-        any_curve=not all(result.curve.eer < LOWEST_RATE for result in conditions.values()),
+        no_curve=no_curve_note({name: (curve.rates, curve.eer) for name, curve in curves.items()}),
+        any_curve=not all(curve.eer < LOWEST_RATE for curve in curves.values()),
         convergence={
             name: data_uri(png(convergence_plot(name, objective)), "image/png")
             for name, objective in (convergence or {}).items()

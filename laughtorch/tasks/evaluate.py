@@ -25,6 +25,8 @@ from laughtorch.tasks.finder import Device, Model, label_reader
 from laughtorch.tasks.outputs import Name, Plan, name_of
 from laughtorch.timeline import Seconds, Segment
 
+SETTINGS = ("threshold", "min_gap", "min_duration", "pad", "meeting", "tolerance")
+
 
 @dataclass(frozen=True)
 class Measurement(Evaluation):
@@ -87,12 +89,10 @@ def evaluate(  # type: ignore[misc]
             plan.claim(path)
 
     source, ours = Path(reference), label_reader(laugh, label_column, encoding)
-    references, theirs = (
-        read_references(source, ours, duration),
-        label_reader(laugh, label_column, encoding),
-    )
+    references = read_references(source, ours, duration)
     account = ours.account(source)
     if labels:
+        theirs = label_reader(laugh, label_column, encoding)
         read = read_estimates(Path(labels), references, theirs)
         account += f". {theirs.account(labels)}"
     log.note(account)
@@ -101,15 +101,6 @@ def evaluate(  # type: ignore[misc]
     # All are opened first, so that a misspelt name does not show only after the others have run.
     detectors = [None if labels else open_detector(each, device, references) for each in models]
 
-    settings = {
-        "threshold": threshold,
-        "min_gap": min_gap,
-        "min_duration": min_duration,
-        "pad": pad,
-    }
-    settings |= {"meeting": meeting, "tolerance": tolerance}
-    defaults = vars(Options()) | {"tolerance": TOLERANCE}
-    given = [key for key, value in settings.items() if value != defaults[key]]
     results: list[Measurement] = []
     for subject, detector in zip(models, detectors, strict=True):
         found = detect_references(detector, references, options, log) if detector else []
@@ -120,19 +111,15 @@ def evaluate(  # type: ignore[misc]
             raise InputError(f"{source}: {cause}; correct them first, as with `review`")
         timelines, notes = timelines_of(references, estimates, bool(labels))
         notes[:0] = [own.note for own in found if own.note]
-        notes += [
-            "The reference began as a model's output, which flatters that model."
-        ] * ours.took_guesses
+        if ours.took_guesses:
+            notes.append("The reference began as a model's output, which flatters that model.")
         figures = evaluate_detections(timelines, tolerance)
         if labels and figures.figures["laughs"] and math.isnan(figures.figures["eer"]):
             notes.append("An EER needs scores for all of the time, as a list of all segments has.")
         name = str(subject) if isinstance(subject, Name) else f"detector {len(results)}"
-        values = {"labels" if labels else "model": name}
-        values |= {
-            key: "default" if value is None else str(value) for key, value in settings.items()
-        }
+        settings = _settings({"labels" if labels else "model": name}, options, tolerance)
         heard = [own.recording for own in timelines] if output and not labels else []
-        run = Run.of(name, str(source), Settings(values, given), {"meetings": figures}, heard)
+        run = Run.of(name, str(source), settings, {"meetings": figures}, heard)
         results.append(Measurement(**vars(figures), detections=timelines, notes=notes, run=run))
     for result, folder in zip(results, folders, strict=False):
         _save(result, folder, plan)
@@ -151,6 +138,14 @@ def _check_choices(
         raise InputError("`labels=`: are measured in place of a model; leave out `model=`")
     if labels and options != Options(options.threshold):
         raise InputError("`labels=`: are measured as they are; only `threshold=` applies to them")
+
+
+def _settings(subject: dict[str, str], options: Options, tolerance: Seconds) -> Settings:
+    """Spell what was measured and how, for the report and for `compare`."""
+    used = vars(options) | {"tolerance": tolerance}
+    usual = vars(Options()) | {"tolerance": TOLERANCE}
+    values = {key: "default" if used[key] is None else str(used[key]) for key in SETTINGS}
+    return Settings(subject | values, [key for key in SETTINGS if used[key] != usual[key]])
 
 
 def _save(result: Measurement, folder: Path, plan: Plan) -> None:

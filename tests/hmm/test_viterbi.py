@@ -1,5 +1,4 @@
 import json
-import math
 
 import pytest
 import torch
@@ -114,8 +113,6 @@ def test_baum_welch_learns_the_pace_inside_a_class_and_leaves_the_rest():
     assert history == sorted(history)
     assert decoder.log_transitions.exp().diag()[1:3].tolist() == pytest.approx([0.9, 0.5], abs=0.01)
     torch.testing.assert_close(decoder.log_transitions[:, 4:], leaving)
-    decoder.fit_counts(found.transitions.sum(dim=0), between=True)
-    assert decoder.log_transitions[2, 4] < leaving[2, 0] - math.log(100)
 
 
 def test_gradient_descent_on_the_mmi_loss_trains_the_transitions(device):

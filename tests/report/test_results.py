@@ -65,7 +65,7 @@ def test_an_eer_of_zero_is_said_in_place_of_its_curve(tmp_path):
 
 
 def test_a_system_keeps_its_colour_in_every_panel():
-    rates = evaluate_trials([0, 1, 0, 1], range(4), replicates=0).rates, 0.5
+    rates = evaluate_trials([0, 1, 0, 1], range(4), replicates=0).curve.rates, 0.5
     figure = compared_det_plot({"x": {"a": rates, "_b": rates}, "y": {"_b": rates}}, ["a", "_b"])
     (a, _, b, *_), (alone, *_) = (axes.lines for axes in figure.axes)
     assert a.get_color() != b.get_color() == alone.get_color()
