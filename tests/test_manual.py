@@ -15,9 +15,18 @@ from pathlib import Path
 import pytest
 
 from laughtorch.cli import main
+from tests.warm import python
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
+# By test_modules_page.py and cli/test_export_onnx.py.
+RUN_ELSEWHERE = ("docs/modules.md", "docs/export.md")
+# The commands that need a process of their own, as arguments of `python`.
+FORKED = {
+    "laughtorch train ": "-m laughtorch train ",
+    "python train.py ": "train.py ",
+    "torchrun ": "-m torch.distributed.run ",
+}
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 NUMBER = re.compile(r"-?\d+\.\d+")
 
@@ -31,12 +40,15 @@ def commands(kind, block):
 
 
 def output_of(line, capfd):
-    words = shlex.split(line, comments=True)
-    trains = words[1:2] == ["train"] or "train.py" in words
-    if trains and "model=tcn" in words:
-        line = f"{line.partition(' #')[0]} model.fit.network.steps=2"
-    if words[0] == "laughtorch" and not trains and not set("|<>*$&;") & set(line):
-        status = main(words[1:])  # which spares an import of torch
+    """Run a command. Only one that needs a shell waits for the imports of torch and Lightning."""
+    line = re.sub(r" +# .*", "", line)
+    if "model=tcn" in line.split():
+        line += " model.fit.network.steps=2"
+    plain = not set("|<>*$&;") & set(line)
+    if plain and (start := next(filter(line.startswith, FORKED), None)):
+        status = python(*shlex.split(line.replace(start, FORKED[start], 1))).wait()
+    elif plain and line.startswith("laughtorch "):
+        status = main(shlex.split(line)[1:])
     else:
         status = subprocess.run(["bash", "-eo", "pipefail", "-c", line]).returncode
     out, err = capfd.readouterr()
@@ -54,8 +66,8 @@ def assert_shown(shown, printed):
         assert not wanted or pytest.approx(numbers, abs=0.04, rel=0.01) in found, (wanted, printed)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_pages_examples_run(page, tmp_path, monkeypatch, capfd):
+def run_page(page, tmp_path, monkeypatch, capfd):
+    """Run the examples of a `page` in `tmp_path`, and return the variables that they leave."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     shutil.copytree(ROOT / "examples", "examples")
@@ -69,6 +81,12 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch, capfd):
                 if not line.startswith(("pip ", "#")):
                     assert_shown(shown, output_of(line, capfd))
     assert sorted(Path("examples").rglob("*")) == given
+    return names
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in RUN_ELSEWHERE])
+def test_a_pages_examples_run(page, tmp_path, monkeypatch, capfd):
+    run_page(page, tmp_path, monkeypatch, capfd)
 
 
 @pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md", "examples/README.md"])

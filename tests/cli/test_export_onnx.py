@@ -12,6 +12,7 @@ from laughtorch.cli import main
 from laughtorch.io.media import Media
 from laughtorch.links import Chain, FrameLink
 from tests.signals import babble, fitted_normaliser, random_gmm
+from tests.test_manual import run_page
 
 onnxruntime = pytest.importorskip("onnxruntime")
 pytest.importorskip("onnxscript")
@@ -66,6 +67,12 @@ def test_the_documented_use(tcn, command):
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.S)[1], names)
     printed = [float(row["probability"]) for row in rows]
     np.testing.assert_allclose(names["probability"][0], printed, atol=1e-3)
+
+
+def test_the_pages_examples_run_on_the_graph_that_was_traced(tcn, tmp_path, monkeypatch, capfd):
+    graph = pytest.importorskip("onnx").load(tcn)  # tracing it again would take 8 s
+    monkeypatch.setattr("laughtorch.inference.onnx_graph.to_onnx", lambda detector: graph)
+    run_page("docs/export.md", tmp_path, monkeypatch, capfd)
 
 
 def test_mixtures_with_several_states_a_class(command):
