@@ -11,18 +11,17 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
+from tests.warm import python
+
 ROOT = Path(__file__).parents[2]
 H100_SHARED_BYTES = 227 << 10  # the most that one block may use
 
 
-def python(*arguments, **variables):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "TRITON_"))}
-    command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(
-        command, cwd=ROOT, env=environment | variables, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for name in [name for name in os.environ if name.startswith(("PYTEST_", "TRITON_"))]:
+        monkeypatch.delenv(name)
 
 
 def test_the_cuda_tests_pass_on_the_pretend_device(tmp_path):
@@ -30,7 +29,7 @@ def test_the_cuda_tests_pass_on_the_pretend_device(tmp_path):
         pytest.skip("they run on the real GPU")
     report = tmp_path / "report.xml"
     options = [f"--junitxml={report}", f"--basetemp={tmp_path / 'runs'}", "-pno:cacheprovider"]
-    python("-m", "pytest", "--pretend-cuda", "-q", *options)
+    assert python("-m", "pytest", "--pretend-cuda", "-q", *options).wait(600) == 0
     cases = ElementTree.parse(report).iter("testcase")
     passed = [case.get("classname") for case in cases if case.find("skipped") is None]
     assert len(passed) > 170 and "tests.gpu.test_on_cuda" in passed
@@ -48,9 +47,10 @@ def kernels_in_source():
     return {full for full, name in functions.items() if name not in called}
 
 
-def test_every_kernel_compiles_for_an_h100(tmp_path):
+def test_every_kernel_compiles_for_an_h100(tmp_path, monkeypatch):
     pytest.importorskip("triton")
-    printed = python("-m", "tests.gpu.compile_kernels", TRITON_CACHE_DIR=str(tmp_path))
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    printed = subprocess.check_output([sys.executable, "-m", "tests.gpu.compile_kernels"])
     launches = [json.loads(line) for line in printed.splitlines()]
     assert {launch["kernel"] for launch in launches} == kernels_in_source() != set()
     for launch in launches:
