@@ -1,4 +1,5 @@
 import wave
+from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -14,6 +15,14 @@ SMALL_MODELS = {
     "hmm_subunit": ["model.components=2"],
     "gmm_mmi": ["model.components=4", "model.fit.mmi.steps=6", "model.fit.mmi.pieces=4"],
 }
+
+
+@pytest.fixture(scope="session", autouse=True)
+def demo_made_once():
+    """Synthesising the same demo would take a quarter of each small run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("laughtorch.corpora.demo.demo", lru_cache(3)(demo))
+        yield
 
 
 @pytest.fixture(scope="session")
