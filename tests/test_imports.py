@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import laughtorch
@@ -22,11 +23,16 @@ NUMERIC = {"models", "features", "metrics", "hmm", "kernels"}
 FILES = {"transcripts", "formats", "editing", "io"}
 
 
+@cache
+def nodes_of(path):
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+
+
 def imports():
     """(file, its part of the package, a module that it imports), at any depth of the file."""
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in nodes_of(path):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 yield from ((path.name, part, (prefix + a.name).split(".")) for a in node.names)
@@ -48,8 +54,8 @@ def test_only_training_imports_lightning_hydra_or_torchaudio():
 
 
 def test_no_two_classes_share_a_name():
-    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py"))
-    classes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    nodes = (node for path in PACKAGE.rglob("*.py") for node in nodes_of(path))
+    classes = (node for node in nodes if isinstance(node, ast.ClassDef))
     uses = Counter(node.name.lstrip("_") for node in classes)
     assert [name for name, count in uses.items() if count > 1] == []
 
@@ -66,7 +72,7 @@ def test_only_tasks_consult_the_record_of_outputs():
 
 def test_only_cli_names_a_flag():
     def flags(path):
-        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        nodes = nodes_of(path)
         texts = (n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str)
         return any(re.search(r"(?<![\w-])--[a-z]", text) for text in texts)
 

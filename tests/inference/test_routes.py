@@ -4,6 +4,7 @@ import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def detector(request):
     return Detector(Chain([]), emissions, tcn.decoder, doubts=[0.3]).eval()
 
 
+@cache
 def recordings(seed):
     """16-bit audio of random lengths. One starts in digital silence, and one is nothing else."""
     random = np.random.default_rng(seed)
