@@ -24,16 +24,14 @@ def pytest_configure(config):
         install()
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_collection():
     """Keep the garbage collector from searching the imports' million objects, now and later."""
     gc.disable()
-    try:
-        return (yield)
-    finally:
-        gc.freeze()
-        gc.set_threshold(20_000)
-        gc.enable()
+    yield
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 def mentions_device(path):

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from multiprocessing.connection import Connection
 
-DEPENDENCIES = ["torch", "pytorch_lightning", "hydra", "matplotlib.figure", "torch._dynamo"]
+DEPENDENCIES = "pytorch_lightning torch._dynamo torchaudio hydra matplotlib.figure jinja2 av"
 
 
 def python(*words, **variables):
@@ -25,7 +25,7 @@ def python(*words, **variables):
 class _Forked:
     def __init__(self, words, environment):
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(DEPENDENCIES)
+        context.set_forkserver_preload(DEPENDENCIES.split())
         with Connection(os.dup(1)) as out, Connection(os.dup(2)) as err:
             self.process = context.Process(target=_run, args=(words, environment, out, err))
             self.process.start()

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from laughtorch.cli import main
 from laughtorch.errors import InputError
 from laughtorch.training.checkpoints import AtomicCheckpoints
-from tests.training.test_network import NARROW, command
+from tests.training.test_network import MORE, NARROW, command
 from tests.warm import python
 
 TRAIN = Path(__file__).parents[2] / "train.py"
@@ -92,6 +92,7 @@ def test_a_network_takes_any_logger_and_callbacks_and_a_limit_on_steps(tmp_path)
         f"+trainer.callbacks=[{{_target_:{__name__}.Watcher}},{best}]",
         "+trainer.max_steps=4",
         ASIDE,
+        MORE,
     ]
     assert main(command(tmp_path, "tcn", *NARROW, *words, steps=20, batches=2)) == 0
     assert [step for step, _ in seen] == [2, 4]
@@ -174,9 +175,8 @@ def test_in_a_batch_job_sigusr1_requeues_and_spoils_nothing(train, trained, tmp_
 
 def test_accumulating_gradients_resumes_exactly(tmp_path, monkeypatch):
     def run(folder):
-        return main(
-            command(tmp_path / folder, "tcn", *NARROW, "trainer.accelerator=cpu", ASIDE, batches=2)
-        )
+        words = [*NARROW, "trainer.accelerator=cpu", MORE, ASIDE]
+        return main(command(tmp_path / folder, "tcn", *words, batches=2))
 
     save = AtomicCheckpoints.save_checkpoint
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -17,7 +17,8 @@ from laughtorch.training.checkpoints import AtomicCheckpoints
 from laughtorch.training.scenes.mixer import Mixer
 from tests.test_stored_models import STORED
 
-DEMO = ["data.train_meetings=1", "data.test_meetings=1", "data.channels=8", "data.seconds=15"]
+DEMO = ["data.train_meetings=1", "data.test_meetings=1", "data.channels=3", "data.seconds=15"]
+MORE = "data.channels=8"  # to learn from, or to set some aside
 NARROW = ["model.detector.emissions.stem=[4,4,8]", "model.detector.emissions.width=24"]
 
 
@@ -76,7 +77,7 @@ def test_each_batch_is_mixed_once_and_trained_on_in_every_epoch(tmp_path, monkey
 
 
 def test_sub_unit_states_start_from_the_shipped_network_and_follow_voicing(tmp_path, corpus):
-    assert main(command(tmp_path, "tcn_subunit")) == 0
+    assert main(command(tmp_path, "tcn_subunit", MORE)) == 0
     detector, shipped = Detector.load(tmp_path / "model.safetensors"), Detector.load("tcn")
     voiced, unvoiced = (detector.decoder.states.index(f"laughter.{s}voiced") for s in ("", "un"))
     agree, raised, leaning, pitched = [], [], [], []
@@ -114,7 +115,7 @@ def test_a_network_trains_under_any_decoder(tmp_path, override):
 
 def test_the_convolutional_network_learns_the_demo(tmp_path, device):
     easy = {f"mixer.{odds}": 0 for odds in ("company", "far", "bed", "channel", "breathy")}
-    words = [*NARROW, f"trainer.accelerator={device.type}"]
+    words = [*NARROW, MORE, f"trainer.accelerator={device.type}"]
     assert (
         main(command(tmp_path, "tcn", *words, steps=80, scenes=4, learning_rate=0.01, **easy)) == 0
     )

@@ -52,4 +52,5 @@ def test_a_class_and_a_yaml_file_are_enough(train):
 
 def test_so_they_are_for_a_network_trained_on_scenes(train):
     brief = ["model.fit.network.steps=25", "model.fit.network.scenes=2"]
+    brief += ["data.channels=6", "data.seconds=15"]
     assert train("filter", *brief)["discrimination"]["eer"] < 0.3

@@ -9,11 +9,12 @@ from laughtorch.timeline import to_frames
 
 ASIDE = "model.set_aside=0.4"  # the small demo has too few laughs for the usual share
 FIRST_FIT = "model.refit=false"
+UNTESTED = "data.test_meetings=0"  # testing would take half of each run
 
 
 @pytest.fixture
 def load(trained):
-    return lambda *words: Detector.load(trained(*words) / "model.safetensors")
+    return lambda *words: Detector.load(trained(*words, UNTESTED) / "model.safetensors")
 
 
 @pytest.mark.parametrize("share", [0.4, 0.5], ids=["by speaker", "by time"])
@@ -56,10 +57,10 @@ def test_the_calibration_is_that_of_the_first_fit(load, model):
 
 
 def test_adaptation_counts_no_frame_twice(trained):
-    start = trained("gmm_plp", "model.components=1", "seed=1") / "model.safetensors"
+    start = trained("gmm_plp", "model.components=1", "seed=1", UNTESTED) / "model.safetensors"
     words = ["gmm_plp", "model.components=1", f"model.init={start}", "+model.fit.em.relevance=500"]
     refitted, whole = (
-        Detector.load(trained(*words, share) / "model.safetensors").emissions
+        Detector.load(trained(*words, share, UNTESTED) / "model.safetensors").emissions
         for share in (ASIDE, "model.set_aside=0")
     )
     torch.testing.assert_close(refitted.state_dict(), whole.state_dict())
