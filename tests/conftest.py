@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -21,6 +22,16 @@ def pytest_configure(config):
         from tests.gpu.pretend import install
 
         install()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from searching the imports' million objects, now and later."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 def mentions_device(path):

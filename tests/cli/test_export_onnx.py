@@ -13,6 +13,7 @@ from laughtorch.io.media import Media
 from laughtorch.links import Chain, FrameLink
 from laughtorch.timeline import union
 from tests.signals import babble, fitted_normaliser, random_gmm
+from tests.test_manual import run_page
 
 onnxruntime = pytest.importorskip("onnxruntime")
 pytest.importorskip("onnxscript")
@@ -78,6 +79,12 @@ def test_the_pages_program_finds_the_laughs_of_detect(tcn, data, command):
     ended = np.pad(talk[-1], (0, 48000))
     assert f1(list(names["live"](np.array_split(ended, len(ended) // 1600))), talk[-1]) >= 0.9
     assert not len(names["find_laughs"](np.zeros(16000, "f4")))
+
+
+def test_the_pages_examples_run_on_the_graph_that_was_traced(tcn, tmp_path, monkeypatch, capfd):
+    graph = pytest.importorskip("onnx").load(tcn)  # tracing it again would take 8 s
+    monkeypatch.setattr("laughtorch.inference.onnx_graph.to_onnx", lambda detector: graph)
+    run_page("docs/export.md", tmp_path, monkeypatch, capfd)
 
 
 def test_mixtures_with_several_states_a_class(command):
