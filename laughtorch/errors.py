@@ -18,3 +18,13 @@ class InputError(ValueError):
     def to_dict(self) -> dict[str, Any]:
         """Return plain data for JSON or a data frame, with the keys of `Detection.to_dict`."""
         return {"file": self.file, "duration": None, "laughs": None, "error": str(self)}
+
+
+def import_praat(what: object) -> Any:
+    """Import parselmouth, or refuse `what`. It is not installed where it would be compiled."""
+    try:
+        import parselmouth
+    except ImportError as error:
+        advice = "run `pip install praat-parselmouth` to add the [praat] extra"
+        raise InputError(f"{what}: needs Praat: {advice}") from error
+    return parselmouth

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from laughtorch.errors import import_praat
 from laughtorch.timeline import SAMPLE_RATE, Seconds, to_samples, to_seconds
 
 STEP: Seconds = 0.01
@@ -59,8 +60,7 @@ def utterance_features(samples: np.ndarray) -> np.ndarray:
     F0 is in Hz and its slope in semitones a second, octave jumps left out. The slope of the
     long-term average spectrum is the level of 1 to 4 kHz less that of 0 to 1 kHz, in dB.
     """
-    from parselmouth.praat import call
-
+    call = import_praat("measuring pitch").praat.call
     features = np.full(len(UTTERANCE_FEATURES), np.nan)
     sound = _sound(samples)
     pitch = _pitch(sound, LAUGHTER_CEILING)
@@ -80,8 +80,7 @@ def utterance_features(samples: np.ndarray) -> np.ndarray:
 
 
 def _sound(samples: np.ndarray) -> Any:
-    import parselmouth
-
+    parselmouth = import_praat("measuring pitch")
     return parselmouth.Sound(samples if len(samples) else np.zeros(1), SAMPLE_RATE)
 
 

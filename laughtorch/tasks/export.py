@@ -27,7 +27,7 @@ def export(model: Model, output: Name | None = None, *, overwrite: bool = False)
     try:
         from laughtorch.inference.onnx_graph import to_onnx
     except ImportError as error:
-        cause = "needs onnx and onnxscript: install laughtorch with the [export] extra"
+        cause = "needs packages: run `pip install onnx onnxscript` to add the [export] extra"
         raise InputError(f"export: {cause}") from error
     with _TRACING:
         detector = model if isinstance(model, Detector) else Detector.load(model)

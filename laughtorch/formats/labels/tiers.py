@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from laughtorch.errors import InputError
+from laughtorch.errors import InputError, import_praat
 from laughtorch.formats.labels.classes import bare
 from laughtorch.formats.tables import check_size, read_text
 from laughtorch.io.atomic import digest_of
@@ -67,9 +67,8 @@ def read_textgrid(path: str | Path, encoding: str | None = None) -> list[Tier]:
 
     Runs of white space in a label become one space. Praat tells the `encoding` unless it is given.
     """
-    import parselmouth
-    from parselmouth.praat import call
-
+    parselmouth = import_praat(path)
+    call = parselmouth.praat.call
     check_size(path)
     content = Path(path).read_bytes()
     if content.startswith((b"\xfe\xff", b"\xff\xfe", b"ooBinary")):
