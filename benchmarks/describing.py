@@ -1,4 +1,4 @@
-"""How right `detect --describe` is: the three tables of docs/describing.md.
+"""How right `detect --describe` is: its figures in docs/accuracy.md.
 
     python benchmarks/describing.py MEETINGS/crosstalk/dev [--model NAME] [--only CHECK]
 

@@ -1,4 +1,4 @@
-"""Time reels, clips and `cut` on video beside the ffmpeg command, and print docs/cut.md's table.
+"""Time reels, clips and `cut` on video beside the ffmpeg command, and print a table of them.
 
     python benchmarks/reels.py [--lines 360] [--only WORD]
 
