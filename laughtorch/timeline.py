@@ -41,6 +41,13 @@ class Segment:
     llr: float = math.nan  # log-likelihood ratio of laughter to the best other class, nats a frame
     channel: int = 0
 
+    def __eq__(self, other: object) -> bool:
+        # As lists, since from Python 3.13 a dataclass finds its default NaN unequal to itself.
+        if type(other) is not type(self):
+            return NotImplemented
+        names = self.__dataclass_fields__
+        return [getattr(self, name) for name in names] == [getattr(other, name) for name in names]
+
     @property
     def duration(self) -> Seconds:
         return self.end - self.start

@@ -57,3 +57,9 @@ def test_each_operation_agrees_with_sets(seed):
 )
 def test_a_clock_rounds_down(time, decimals, text):
     assert clock(time, decimals) == text
+
+
+def test_segments_without_scores_are_equal_on_every_python():
+    laugh = Segment(0.0, 1.0, "laughter")
+    assert laugh == Segment(0.0, 1.0, "laughter") and len({laugh, Segment(0, 1, "laughter")}) == 1
+    assert laugh != Segment(0.0, 1.0, "laughter", score=0.5) and laugh != (0.0, 1.0)
