@@ -40,7 +40,7 @@ def timeline_text(edit: EditList, target: Path, duration: Seconds) -> str:
 def check_extra(name: object) -> None:
     """Refuse the output `name` if the libraries that write timelines are not installed."""
     if not all(map(find_spec, ("opentimelineio", "otio_fcp_adapter", "otio_cmx3600_adapter"))):
-        packages = "opentimelineio otio-cmx3600-adapter otio-fcp-adapter"
+        packages = "opentimelineio otio-fcp-adapter"
         advice = f"run `pip install {packages}` to add the [timeline] extra"
         raise InputError(f"{name}: needs OpenTimelineIO: {advice}")
 
