@@ -43,8 +43,9 @@ def timeline_text(edit: EditList, target: Path, durations: Mapping[Media, Second
 def check_extra(name: object) -> None:
     """Refuse the output `name` if the libraries that write timelines are not installed."""
     if not all(map(find_spec, ("opentimelineio", "otio_fcp_adapter"))):
-        advice = "install laughtorch with the [timeline] extra"
-        raise InputError(f"{name}: needs OpenTimelineIO and its adapter: {advice}")
+        packages = "opentimelineio otio-fcp-adapter"
+        advice = f"run `pip install {packages}` to add the [timeline] extra"
+        raise InputError(f"{name}: needs OpenTimelineIO: {advice}")
 
 
 def one_line(text: str) -> str:
