@@ -1,4 +1,4 @@
-"""Print the tables of docs/meetings.md: how well a meeting's recordings are aligned.
+"""Print the tables of docs/accuracy.md: how well a meeting's recordings are aligned.
 
     python benchmarks/alignment.py CROSSTALK SOLO HEADSETS [--model FILE|NAME] [--only PART ...]
 

@@ -9,21 +9,12 @@ from laughtorch.formats.model_file import PRETRAINED, SHIPPED, read_model
 from laughtorch.training.entry import CONF
 
 
-@pytest.mark.parametrize(("name", "megabytes"), [("tcn", 3), ("whisper", 5)])
-def test_a_shipped_network_is_small_and_is_what_its_recipe_builds(
-    name, megabytes, tmp_path, monkeypatch
-):
-    if name == "whisper":  # an untrained encoder of six layers stands in
-        transformers = pytest.importorskip("transformers")
-        config = transformers.WhisperConfig(
-            d_model=12, encoder_layers=6, encoder_ffn_dim=8, decoder_layers=1, decoder_ffn_dim=8
-        )
-        transformers.WhisperModel(config).save_pretrained(tmp_path)
-        monkeypatch.setenv("LAUGHTORCH_WHISPER", str(tmp_path))
+@pytest.mark.parametrize(("name", "made_by"), [("tcn", "tcn_full"), ("whisper", "whisper")])
+def test_a_shipped_network_is_small_and_is_what_its_recipe_builds(name, made_by):
     with initialize_config_dir(str(CONF), version_base="1.3"):
-        recipe = compose("config", [f"model={name}_full"]).model.detector
+        recipe = compose("config", [f"model={made_by}"]).model.detector
     assert to_config(instantiate(recipe, _convert_="all")) == read_model(name, "laughter")[0]
-    assert (PRETRAINED / f"{name}.safetensors").stat().st_size <= megabytes * 1_000_000
+    assert (PRETRAINED / f"{name}.safetensors").stat().st_size <= 3_000_000
 
 
 def test_every_model_in_the_package_is_known_by_name():

@@ -24,11 +24,12 @@ def output(model, device="cpu"):
 
 
 @pytest.mark.parametrize(
-    "model", ["gmm_plp", "lda_praat", "fusion", "hmm_subunit", "gmm_mmi", "tcn", "whisper"]
+    "model",
+    ["gmm_plp", "lda_praat", "fusion", "hmm_subunit", "gmm_mmi", "tcn", "whisper", "whisper_head"],
 )
 def test_a_stored_model_gives_its_stored_output(model, device, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    if model == "whisper":
+    if model.startswith("whisper"):
         try:
             pytest.importorskip("transformers").WhisperConfig.from_pretrained("openai/whisper-tiny")
         except OSError:

@@ -32,6 +32,7 @@ from laughtorch.recording import Recording
 from laughtorch.timeline import LAUGHTER, SAMPLE_RATE, SILENCE, SPEECH, Interval, to_samples
 
 SHORTEST = to_samples(0.1)  # a channel shorter than one syllable of a laugh counts as silence
+LEAKED = 0.5  # nats a frame: a segment that lost more to crosstalk may be a neighbour's
 SILENT_LLR = -100.0  # of digital silence, whatever the model makes of it
 
 
@@ -235,6 +236,9 @@ class Detector(Link):
             names, (ratio, rival) = self.decoder.classes, self.ratio(found.means)
         silent = torch.zeros_like(rival, dtype=torch.bool) if found.silent is None else found.silent
         llr = self.scorer(ratio.masked_fill(silent, SILENT_LLR), bounds, recordings).double()
+        if found.leak is not None and not self.scorer.live:
+            # A second opinion hears a neighbour's laugh as a laugh, so there it may only lower.
+            llr = torch.where(found.leak > LEAKED, llr.minimum(ratio), llr)
         columns = torch.stack([self.scorer.probability(llr), llr, rival.double(), silent.double()])
         score, value, other, mute = columns.cpu().numpy()
         laughter = score >= (self.threshold if threshold is None else threshold)
@@ -270,7 +274,8 @@ class Detector(Link):
                 lowered = self.crosstalk(*aligned, *settings)
                 for row, own, at in zip(group, lowered, positions, strict=True):
                     revised[row, : len(at)] = own[at]
-        return replace(emissions, log_likelihood=revised, energy=None)
+        leak = (scores - revised).amax(dim=2)
+        return replace(emissions, log_likelihood=revised, energy=None, leak=leak)
 
     @torch.no_grad()
     def frame_probabilities(self, emissions: Emissions) -> Tensor:

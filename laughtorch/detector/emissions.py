@@ -18,6 +18,7 @@ class Emissions:
     frames: Tensor  # (batch,) int64
     samples: Tensor  # (batch,) int64
     energy: Tensor | None = None  # (batch, frames), dB; only for a meeting's microphones
+    leak: Tensor | None = None  # (batch, frames), nats that laughter has lost to crosstalk
 
     @staticmethod
     def stack(batches: Sequence["Emissions"]) -> "Emissions":

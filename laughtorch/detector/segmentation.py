@@ -23,6 +23,7 @@ class Segmentation(NamedTuple):
     bounds: Tensor  # (segments, 3) int64: channel, first sample and end sample
     means: Tensor | None = None  # (segments, classes) mean log-likelihoods
     silent: Tensor | None = None  # (segments,) bool: in a channel that has no frames
+    leak: Tensor | None = None  # (segments,) mean of the emissions' `leak`
 
 
 def biased_paths(
@@ -59,18 +60,21 @@ def decoded_segments(
     channels = max(len(emissions.frames), 1)
 
     def in_groups(size: int) -> Segmentation:
-        bounds, means = [], []
+        bounds, means, leaks = [], [], []
         for first in range(0, channels, size):
             items = slice(first, first + size)
             log_likelihood, frames = emissions.log_likelihood[items], emissions.frames[items]
             paths = biased_paths(decoder, log_likelihood, frames, biases)
             spans = runs(segment_numbers(decoder, paths, hop), frames)
             means.append(spans.mean(decoder.class_log_likelihood(log_likelihood, frames)))
+            if emissions.leak is not None:
+                leaks.append(spans.mean(emissions.leak[items, :, None])[:, 0])
             bounds.append(_bounds(replace(spans, item=spans.item + first), emissions, hop))
         bounds.append(silent := _silent_bounds(emissions))
         means.append(means[0].new_zeros(len(silent), len(decoder.classes)))
         joined = torch.cat(bounds)
-        return Segmentation(joined, torch.cat(means), emissions.frames[joined[:, 0]] == 0)
+        leak = torch.cat([*leaks, leaks[0].new_zeros(len(silent))]) if leaks else None
+        return Segmentation(joined, torch.cat(means), emissions.frames[joined[:, 0]] == 0, leak)
 
     return within_memory(in_groups, channels, 1)
 

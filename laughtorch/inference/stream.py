@@ -195,7 +195,7 @@ class Stream:
         held, hop = self._held[channels], self.detector.hop
         frames, first = full_lengths(held), (self._frames - held.shape[1]) * hop
         samples = torch.full_like(frames, self._samples - first)
-        bounds, means, _ = self.detector.decode(Emissions(held, frames, samples))
+        bounds, means, *_ = self.detector.decode(Emissions(held, frames, samples))
         bounds = bounds + bounds.new_tensor([0, first, first])
         wanted = bounds[:, 2] > to_samples(since)
         # A scorer that listens gets as much of each segment's audio as is still held.

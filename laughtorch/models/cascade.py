@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -39,13 +39,15 @@ AT_THE_START, OPENING, CUT_OFF = to_samples(0.2), to_samples(0.03), 0.15
 STEP = 20  # frames: windows are padded to a multiple, and those of one length are heard together
 SORTED_AT_ONCE, ASKED_AT_ONCE = 512, {"cpu": 16, "cuda": 128}  # windows
 
+Bounds = tuple[int, int, int]  # channel, first sample and end sample
+
 
 class Candidate(NamedTuple):
     """A peak of the scores. `peak` and `hill` are slices of the segments."""
 
     peak: slice  # touching segments that are all laughter, or one that outscores its neighbours
     hill: slice  # those with their shoulders: the touching segments while their scores fall
-    bounds: tuple[int, int, int]  # of the peak: channel, first sample and end sample
+    bounds: Bounds  # of the peak
     sure: bool = False  # it is laughter whatever Whisper would say
 
     @property
@@ -66,6 +68,7 @@ class Cascade(RatioScorer):
     live = False
     weight: Tensor
     shift: Tensor
+    _loaded: Whisper | None = None  # no module, so it is neither saved nor trained
 
     def __init__(self, whisper: str, width: int, revision: str = "main") -> None:
         super().__init__(whisper=whisper, width=width, revision=revision)
@@ -74,13 +77,14 @@ class Cascade(RatioScorer):
 
     def prepare(self) -> Whisper:
         """Load Whisper onto this scorer's device, unless it is there."""
-        source, width = offline_or(self.settings["whisper"]), self.settings["width"]
-        whisper = open_whisper(
-            source, self.settings["revision"], self.weight.device, "whisper", OFFLINE
-        )
-        if whisper.output.in_features != width:
-            raise InputError(f"{source}: is not {self.settings['whisper']}, which this model needs")
-        return whisper
+        if self._loaded is None or self._loaded.device != self.weight.device:
+            wanted, revision = self.settings["whisper"], self.settings["revision"]
+            source = offline_or(wanted)
+            whisper = open_whisper(source, revision, self.weight.device, "whisper", OFFLINE)
+            if whisper.output.in_features != self.settings["width"]:
+                raise InputError(f"{source}: is not {wanted}, which this model needs")
+            self._loaded = whisper
+        return self._loaded
 
     def forward(self, ratio: Tensor, bounds: np.ndarray, recordings: Sequence[Recording]) -> Tensor:
         if not self.weight:
@@ -100,7 +104,7 @@ class Cascade(RatioScorer):
 
     def candidates(self, scores: np.ndarray, bounds: np.ndarray) -> list[Candidate]:
         """Find the peaks that reach `FAINTEST` among the (segments,) `scores` of `bounds`."""
-        threshold, found, laughs = self.threshold.item(), [], list[list[int]]()
+        threshold, found = self.threshold.item(), []
         touches = (bounds[1:, :2] == bounds[:-1, ::2]).all(axis=1)
         touches &= np.minimum(scores[1:], scores[:-1]) >= FAINTEST
         # How the score changes on the way into each segment, or NaN after a gap. All laughter is
@@ -113,21 +117,15 @@ class Cascade(RatioScorer):
                 end += 1
             if rise[end] > 0:
                 continue
-            peak, own = slice(first, end), (*bounds[first, :2].tolist(), int(bounds[end - 1, 2]))
+            peak = slice(first, end)
+            own = bounds.item(first, 0), bounds.item(first, 1), bounds.item(end - 1, 2)
             while rise[start] > 0:
                 start -= 1
             while rise[end] < 0:
                 end += 1
-            if scores[first] >= threshold:
-                item, _, ended = found[laughs[-1][-1]].bounds if laughs else (-1, 0, 0)
-                laughs += [] if item == own[0] and own[1] - ended <= BURST_GAP else [[]]
-                laughs[-1].append(len(found))
             found.append(Candidate(peak, slice(start, end), own, scores[peak].max() >= SURE))
-        for bursts in laughs:  # those of one long laugh stand together
-            if sum(found[n].bounds[2] - found[n].bounds[1] for n in bursts) > LONGEST:
-                for n in bursts:
-                    found[n] = found[n]._replace(sure=True)
-        return found
+        long = set(_long_laughs([c.bounds for c in found if scores[c.peak.start] >= threshold]))
+        return [c._replace(sure=True) if c.bounds in long else c for c in found]
 
     def answers(
         self, candidates: Sequence[Candidate], recordings: Sequence[Recording]
@@ -140,6 +138,18 @@ class Cascade(RatioScorer):
             for answer, (candidate, window) in zip(answers, pool, strict=True):
                 loud = window[:OPENING].std() > CUT_OFF * window.std()
                 yield answer, not (loud and candidate.bounds[1] <= AT_THE_START)
+
+
+def _long_laughs(bursts: Sequence[Bounds]) -> Iterator[Bounds]:
+    """Yield those of the sorted `bursts` that, with their neighbours, last over `LONGEST`."""
+    laughs: list[list[Bounds]] = []
+    for last, burst in pairwise([(-1, 0, 0), *bursts]):
+        if burst[0] != last[0] or burst[1] - last[2] > BURST_GAP:
+            laughs.append([])
+        laughs[-1].append(burst)
+    for laugh in laughs:
+        if sum(end - start for _, start, end in laugh) > LONGEST:
+            yield from laugh
 
 
 def ask(whisper: Whisper, windows: Sequence[np.ndarray]) -> list[float]:

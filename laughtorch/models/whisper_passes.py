@@ -33,7 +33,7 @@ LinearMap = Callable[[Any, Tensor], Tensor]
 class Whisper:
     """The passes of `model`, a `WhisperForConditionalGeneration`, with its `tokenizer`.
 
-    The model is only read, so threads can share it.
+    The model is only read, so threads and copies share it.
     """
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
@@ -48,6 +48,9 @@ class Whisper:
         if not aligning or not all(layer in layers and head in heads for layer, head in aligning):
             aligning = [(layer, head) for layer in layers[len(layers) // 2 :] for head in heads]
         self.aligning = [[head for at, head in aligning if at == layer] for layer in layers]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Whisper":
+        return self
 
     def hear(
         self, windows: Sequence[np.ndarray], frames: int, tokens: int, padded: int | None = None

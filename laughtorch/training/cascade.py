@@ -49,7 +49,8 @@ def calibrate_cascade(
     scorer.weight.zero_()  # so that the segments get the network's own ratio
     if context.curves:
         scenes = with_scenes(recordings, context, minutes, mixer)
-        fit_scorer(scorer, *decoded_rows(predict(detector, scenes, context.stage)), ADAPTING)
+        llr, laughter, other = decoded_rows(predict(detector, scenes, context.stage))
+        fit_scorer(scorer, llr, laughter, other, ADAPTING)
     # Whisper tells a scene's altered laughs from real ones, so it hears the sounds as recorded.
     found = predict(detector, recordings, "finding candidates")
     with context.progress("asking Whisper", len(found)) as advance:
@@ -61,9 +62,9 @@ def calibrate_cascade(
     if 0 < laughter.sum() < len(rows):
         # Both classes weigh as much as the rarer one, which leaves the prior odds out of the fit.
         rarer = min(laughter.sum(), (1 - laughter).sum())
-        shares = (share * rarer / share.sum() for share in (laughter, 1 - laughter))
+        laughter, other = (share * rarer / share.sum() for share in (laughter, 1 - laughter))
         strength = ADAPTING if context.adapting else FRESH
-        start = logistic_regression(answers[:, None], *shares, start, strength)
+        start = logistic_regression(answers[:, None], laughter, other, start, strength)
     scorer.weight.fill_(start[0].clamp(min=LEAST_WEIGHT))
     scorer.shift.fill_(start[1] + lean)
 

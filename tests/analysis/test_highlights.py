@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,12 +7,12 @@ import pytest
 from laughtorch.analysis.captions import captions_of
 from laughtorch.analysis.highlights import Choice, Show, best_of
 from laughtorch.analysis.lead_in import Sentences, lead_in_start
-from laughtorch.analysis.level import Meter, frame_powers
+from laughtorch.analysis.level import Meter, frame_powers, mixed_power
 from laughtorch.analysis.reactions import overview_of
 from laughtorch.formats.subtitles import Cue
 from laughtorch.io.media import Media
 from laughtorch.recording import Detection, Recording
-from laughtorch.timeline import Segment
+from laughtorch.timeline import Segment, overlay
 from laughtorch.transcripts import Transcript
 from laughtorch.transcripts.reading import read_transcript
 
@@ -72,6 +73,37 @@ def test_a_laugh_goes_on_through_sounds_that_may_be_laughter_but_not_through_mus
         Segment(100, 110, "other", 0.3),  # beside no laugh
     ]
     assert [r[:2] for r in show([(20, 22, 0)], others=others).reactions] == [(20, 25)]
+
+
+def talk_with(*sounds):
+    """Frames of syllables at 0 dB and gaps at -30, for 100 s, with steady (start, end, dB)."""
+    syllables = np.resize([1e-3] * 5 + [1e-6] * 2, 100 * FRAMES)
+    return (syllables + powers(100, (0, 100, -math.inf), *sounds))[None]
+
+
+def by_model(*segments):
+    timeline = overlay([Segment(*s) for s in segments], [Segment(0, 100, "speech", 0.001)])
+    return Detection(Recording("", duration=100), timeline, hop=0.032)
+
+
+@pytest.mark.parametrize("sure", [(20, 28), (20, 21), (23, 24), (26.5, 28)])
+def test_size_does_not_depend_on_where_the_model_is_sure(sure):
+    (reaction,) = Show.of(by_model((*sure, "laughter")), talk_with((20, 28, 20))).reactions
+    assert reaction == pytest.approx((20, 28, 32), rel=0.05)
+
+
+def test_a_laugh_is_not_followed_into_music_or_beyond_its_labels():
+    sting = by_model((20, 22, "laughter"), (22, 28, "other", 0.001))
+    labelled = replace(by_model((20, 22, "laughter")), hop=math.nan)
+    for found, end in (sting, 28), (labelled, 28), (by_model((20, 22, "laughter")), 50):
+        (reaction,) = Show.of(found, talk_with((20, end, 5))).reactions
+        assert reaction[:2] == pytest.approx((20, 22), abs=0.2)
+
+
+def test_power_is_that_of_a_mono_copy_unless_channels_cancel():
+    voice, *crowd = np.random.default_rng(0).normal(size=(3, 64_000)).astype(np.float32)
+    mixes = [[voice, voice], crowd, [voice, -voice]]
+    assert [mixed_power(np.array(m)).mean() for m in mixes] == pytest.approx([4, 2, 2], rel=0.03)
 
 
 def test_without_speech_laughs_still_rank_by_level_and_a_silent_one_comes_last():

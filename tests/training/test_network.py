@@ -13,9 +13,11 @@ from laughtorch.cli import main
 from laughtorch.detector import Detector
 from laughtorch.features.prosody import LAUGHTER_CEILING, pitch_track
 from laughtorch.models.tcn import TCN
+from laughtorch.training import distillation
 from laughtorch.training.checkpoints import AtomicCheckpoints
 from laughtorch.training.scenes.mixer import Mixer
 from tests.test_stored_models import STORED
+from tests.whisper import tiny_whisper
 
 DEMO = ["data.train_meetings=1", "data.test_meetings=1", "data.channels=3", "data.seconds=15"]
 MORE = "data.channels=8"  # to learn from, or to set some aside
@@ -33,31 +35,19 @@ def weights(folder):
     return Detector.load(folder / "model.safetensors").state_dict()
 
 
-def small_encoder(folder):
-    key = "model.detector.emissions.members.0.links"
-    return [f"{key}.0.encoder='{folder}'", f"{key}.0.layers=[1,2]", f"{key}.1.inputs=32"]
-
-
-@pytest.fixture(scope="module")
-def teacher(small_whisper, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("teacher")
-    words = [*small_encoder(small_whisper), "trainer.accelerator=cpu"]
-    assert main(command(folder, "whisper", *words)) == 0
-    return folder / "model.safetensors"
-
-
-def test_whisper_holds_the_shipped_tcn_and_no_encoder(teacher):
-    saved = Detector.load(teacher)
-    tcn = saved.emissions.members[1].links[-1].state_dict()
-    torch.testing.assert_close(tcn, Detector.load("tcn").emissions.state_dict(), atol=0, rtol=0)
-    assert not any("encoder" in name for name in saved.state_dict())
-
-
-def test_adapting_whisper_moves_only_its_head(teacher, tmp_path):
-    assert main(command(tmp_path, "whisper", f"model.init='{teacher}'")) == 0
-    before, after = weights(teacher.parent), weights(tmp_path)
-    moved = {name[:19] for name in before if not torch.equal(before[name], after[name])}
-    assert {name for name in moved if "scorer" not in name} == {"emissions.members.0"}
+def test_whisper_is_the_shipped_tcn_and_adapts_both_opinions(tmp_path):
+    scorer = "model.detector.scorer"
+    tiny = [f"{scorer}.whisper='{tiny_whisper()}'", f"{scorer}.width=384"]
+    words = command(tmp_path / "new", "whisper", *tiny)
+    assert main([w for w in words if "fit.network" not in w] + ["model.fit.network=null"]) == 0
+    new, tcn = weights(tmp_path / "new"), Detector.load("tcn").state_dict()
+    torch.testing.assert_close({name: new[name] for name in tcn}, tcn, atol=0, rtol=0)
+    assert set(new) - set(tcn) == {"scorer.weight", "scorer.shift"} and new["scorer.weight"] > 0
+    adapting = f"model.init='{tmp_path}/new'", "data.seconds=30", "model.set_aside=0.5"
+    assert main(command(tmp_path / "own", "whisper", "data.channels=5", *adapting)) == 0
+    own = weights(tmp_path / "own")
+    moved = {name for name in new if not torch.equal(new[name], own[name])}
+    assert {"emissions.classify.weight", "scorer.slope", "scorer.shift"} < moved
 
 
 def test_each_batch_is_mixed_once_and_trained_on_in_every_epoch(tmp_path, monkeypatch):
@@ -122,9 +112,11 @@ def test_the_convolutional_network_learns_the_demo(tmp_path, device):
     assert json.loads((tmp_path / "metrics.json").read_text())["meetings"]["eer"] < 0.25
 
 
-def test_a_taught_network_resumes_to_the_same_weights(teacher, tmp_path, monkeypatch, capsys):
+def test_a_taught_network_resumes_to_the_same_weights(small_whisper, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(distillation, "ENCODER", (small_whisper, [1, 2]))
+
     def run(folder):
-        lesson = f"{{model:'{teacher}',share:0.5,feature_matching:1}}"
+        lesson = "{model:tcn,share:0.5,feature_matching:1}"
         words = [*NARROW, "trainer.accelerator=cpu"]
         settings = {"teacher": lesson, "muon": True, "masking": 0.3, "epochs": 2, "cache": 1}
         return main(command(tmp_path / folder, "tcn", *words, **settings))
@@ -183,7 +175,8 @@ def test_a_misspelt_setting_of_the_stage_is_named(tmp_path, capsys, setting):
 @pytest.mark.parametrize(
     ("model", "start", "advice"),
     [
-        ("whisper", STORED / "whisper.safetensors", "adapters of version 0.1.0"),
+        ("whisper", STORED / "whisper.safetensors", "no longer trains"),
+        ("whisper", STORED / "whisper_head.safetensors", "no longer trains"),
         ("tcn_subunit", "tcn", "model.fit.start.model"),
     ],
 )
@@ -191,8 +184,3 @@ def test_a_start_that_does_not_fit_is_told_what_would(tmp_path, capsys, model, s
     assert main(command(tmp_path, model, f"model.init='{start}'")) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert advice in line
-
-
-def test_only_whisper_has_features_to_match(tmp_path, capsys):
-    assert main(command(tmp_path, "tcn", teacher="{model:tcn,share:1,feature_matching:1}")) == 1
-    assert "tcn: has no frozen Whisper encoder" in capsys.readouterr().err
