@@ -22,7 +22,7 @@ from laughtorch.io.mixing import in_mono
 from laughtorch.io.muxing import AUDIO_ENCODINGS, VIDEO_ENCODINGS, Encoding, muxing
 from laughtorch.io.probing import Track
 from laughtorch.io.tags import harmless_tags
-from laughtorch.io.video.captioning import captioned, check_captions
+from laughtorch.io.video.captioning import captioned
 from laughtorch.io.video.copying import Copier
 from laughtorch.io.video.pacing import Pacer
 from laughtorch.progress import count_of
@@ -51,8 +51,6 @@ def check_render(edit: EditList, encoding: Encoding, name: Path) -> list[str]:
     """
     if edit.finish.needs_picture and not encoding.picture:
         raise InputError(f"{name}: has no picture for `captions=True` or `aspect=`; write an .mp4")
-    if edit.finish.captions:
-        check_captions((), name)
     media, picture = edit.media, edit.media.picture if encoding.picture else None
     for track in tracks_for(edit, encoding, edit.whole):
         if not encoding.sound_codec(track):

@@ -44,10 +44,6 @@ SELF_CONTAINED = {
 }
 # Look for streams in the whole file, keeping no packets. PyAV drops those of a stream found later.
 SEARCHING = {"probesize": str(2**62), "analyzeduration": str(2**55), "fflags": "+nobuffer"}
-# Before version 19, PyAV refuses a file whose title or artist is not UTF-8 unless told otherwise.
-ANY_TAGS: dict[str, Any] = (
-    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 
 
 def open_file(
@@ -61,11 +57,11 @@ def open_file(
     if Path(str(path)).suffix.lower() == ".wav":
         options["max_probe_packets"] = "1"  # or 30 ms go on searching its samples for a codec
     try:
-        container = av.open(_for_ffmpeg(path), "r", container_options=options, **ANY_TAGS)
+        container = av.open(_for_ffmpeg(path), "r", container_options=options)
         if search and (name := container.format.name) in BROADCAST:
             container.close()
             options |= SEARCHING | ({"scan_all_pmts": "1"} if name == "mpegts" else {})
-            container = av.open(_for_ffmpeg(path), "r", container_options=options, **ANY_TAGS)
+            container = av.open(_for_ffmpeg(path), "r", container_options=options)
     except av.FFmpegError as error:
         with open_bytes(path) as file:
             refuse_playlist(path, file.read(512))

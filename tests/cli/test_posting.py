@@ -6,7 +6,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import av
-import av.filter
 import numpy as np
 import opentimelineio as otio
 import pysubs2
@@ -22,8 +21,6 @@ from tests.io.films import FRAME, click_times, clicks, film, steady
 from tests.io.footage import camera
 from tests.io.media import load_wav
 from tests.toy import save, scene
-
-drawing = pytest.mark.skipif("ass" not in av.filter.filters_available, reason="PyAV lacks libass")
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +42,6 @@ def say(*words):
     Path("w.csv").write_text(f"start,end,word\n{rows}", encoding="utf-8")
 
 
-@drawing
 def test_captions_stay_with_their_words_through_fifty_moments(command):
     said = 0.5 + 3.013 * np.arange(50)  # a click marks each word
     black, sound = painted(np.zeros((96, 128, 3), "u1")), clicks(said, 151)
@@ -62,7 +58,6 @@ def test_captions_stay_with_their_words_through_fifty_moments(command):
     np.testing.assert_allclose([c.start / 1000 for c in pysubs2.load("r.srt")], heard, atol=0.002)
 
 
-@drawing
 def test_captions_stay_text_and_clear_of_the_buttons_and_are_never_boxes(highlights):  # noqa: F811
     texts = ["x.", "{x}.", r"x\Nx.", "\u05d5 \u05dd\u05dd\u05dd.", "w" * 60 + "."]
     say(*((9 + n / 5, 9.2 + n / 5, text) for n, text in enumerate(texts)))

@@ -59,7 +59,7 @@ def test_every_coding_keeps_time_and_level(tmp_path, suffix, codec, rate):
     assert audio.shape[1] / 16_000 == pytest.approx(4.03, abs=0.05)  # an encoder may pad the end
     assert info.duration == pytest.approx(4.03, abs=0.05)
     # PyAV 19 writes mp3 headers that leave out the decoder's delay, so the sound is that late.
-    late = 529 / rate if suffix == "mp3" and int(av.__version__.split(".")[0]) >= 19 else 0
+    late = 529 / rate if suffix == "mp3" else 0
     assert 1.995 < onset(audio[0]) < 2.005 + late
     assert audio[1, 33_600:38_400].std() == pytest.approx(0.5 / 2**0.5, rel=0.1)
     blocks = list(Media(path).blocks(0.37))

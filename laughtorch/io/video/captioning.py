@@ -47,7 +47,7 @@ def check_captions(texts: Iterable[str], name: object) -> None:
     """Refuse the video `name` if any of `texts` cannot be drawn."""
     other = "or give an .srt as `output=`"
     if "ass" not in av.filter.filters_available:
-        raise InputError(f"{name}: PyAV {av.__version__} cannot draw captions; upgrade av, {other}")
+        raise InputError(f"{name}: your PyAV was built without libass; install its wheel, {other}")
     for word in (word for text in texts for word in text.split() if not _font_for(word)):
         cause = f"no installed font has all the characters of {word}"
         raise InputError(f"{name}: {cause}; install one that does, such as Noto Sans, {other}")

@@ -57,7 +57,7 @@ def picture_of(source: Source, container: InputContainer) -> Picture | None:
     timecode, end = _timecode(container, stream, rate), stated_end(container, stream)
     pixel = _fraction(stream.sample_aspect_ratio) or Fraction(1)
     hdr = bool(codec and codec.color_trc in HDR_TRANSFERS)
-    spherical = "spherical" in getattr(codec, "coded_side_data", ())
+    spherical = bool(codec and "spherical" in codec.coded_side_data)
     return Picture(stream.index, *size, rate, timecode, start, end, pixel, hdr, spherical)
 
 
@@ -88,7 +88,7 @@ def _first_frame(source: Source, index: int) -> av.VideoFrame | None:
 
 
 def _fraction(ratio: Any) -> Fraction:
-    """Convert one of PyAV's ratios, whose type differs between its versions; None gives 0."""
+    """Convert one of PyAV's ratios. One that is not stated gives 0."""
     return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
