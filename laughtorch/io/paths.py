@@ -82,24 +82,33 @@ def find_inputs(names: Iterable[str]) -> Inputs:
     return inputs
 
 
-def twins_of(files: Iterable[Media]) -> dict[str, list[Media]]:
+def twins_of(files: Iterable[Media], video_first: bool = False) -> dict[str, list[Media]]:
     """Map the name of each distinct recording among `files` to its copies in other formats.
 
-    `talk.mp4` is the twin of a `talk.wav` of the same length.
+    `talk.mp4` is the twin of a `talk.wav` of the same length, or with `video_first` the reverse.
     """
     twins: dict[str, list[Media]] = {}
     by_stem: dict[str, list[Media]] = {}
     for file in files:
         twins[file.name] = []
         by_stem.setdefault(os.path.splitext(file.name)[0], []).append(file)
-    for group in by_stem.values():
-        first, *others = sorted(group, key=lambda file: _suffix(file.name) != ".wav")
+    for group in (group for group in by_stem.values() if group[1:]):
+        first, *others = sorted(
+            group, key=lambda f: (video_first and not is_video(f), _suffix(f.name) != ".wav")
+        )
         for other in others:
             with suppress(InputError):  # reading it will say what is wrong
                 if abs(other.duration - first.duration) <= SAME_LENGTH:
                     twins[first.name].append(other)
                     del twins[other.name]
     return twins
+
+
+def is_video(file: Media) -> bool:
+    """Whether `file` has a picture. If it cannot be opened, reading it will say why."""
+    with suppress(InputError):
+        return bool(file.picture)
+    return False
 
 
 def distinct_files(folder: str | Path) -> list[Path]:

@@ -64,9 +64,9 @@ def inputs_of(paths: Name | Iterable[Name], log: Log, named_too: bool = False) -
     return inputs
 
 
-def drop_twins(inputs: Inputs, log: Log) -> None:
+def drop_twins(inputs: Inputs, log: Log, video_first: bool = False) -> None:
     """Keep one of `inputs` for a video and its sound, which share a label file and a transcript."""
-    own = twins_of(inputs.media)
+    own = twins_of(inputs.media, video_first)
     for twin in (r for r in inputs.recordings if r.name not in own and not r.meeting):
         log.note(f"{twin.name}: passed over for a file of the same name and length")
     inputs.recordings = [r for r in inputs.recordings if r.name in own]

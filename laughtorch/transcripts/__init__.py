@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -98,6 +98,11 @@ class Transcript:
             for text in dict.fromkeys(self.text)
         }
         return list(numbers), np.array([spellings[text] for text in self.text], dtype=np.int64)
+
+    def shifted(self, by: Seconds) -> "Transcript":
+        """Return the same words, `by` so much later. The rest of its file is not kept."""
+        cues = [cue._replace(start=cue.start + by, end=cue.end + by) for cue in self.cues]
+        return replace(self, start=self.start + by, end=self.end + by, cues=cues, rewrites={})
 
     def check_within(self, audio: str | Path, duration: Seconds) -> None:
         """Refuse the recording `audio` if this transcript goes on far past its `duration`."""
