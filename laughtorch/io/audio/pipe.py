@@ -17,7 +17,6 @@ from laughtorch.io.audio.decoding import TrackReader
 from laughtorch.io.audio.reader import Decoding
 from laughtorch.io.audio.wav import STRAY, Wav, is_more_audio, read_header
 from laughtorch.io.container import (
-    ANY_TAGS,
     BROADCAST,
     SELF_CONTAINED,
     packets_of,
@@ -88,7 +87,7 @@ class _Pipe:
 
 def _open(file: Any, name: str | None = None, **options: str) -> InputContainer:
     options = SELF_CONTAINED | {"protocol_whitelist": "none", "max_probe_packets": "1"} | options
-    return av.open(file, "r", name, container_options=options, buffer_size=BUFFER, **ANY_TAGS)
+    return av.open(file, "r", name, container_options=options, buffer_size=BUFFER)
 
 
 def _guess(head: bytes, certain: bool) -> tuple[str | None, bool]:
