@@ -1,18 +1,29 @@
 """A meeting's microphones as one show, on one clock."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from laughtorch.analysis.highlights import Show
-from laughtorch.analysis.level import HOP
+from laughtorch.analysis.level import HOP, SILENT
 from laughtorch.analysis.reactions import BURST_GAP, Reaction
+from laughtorch.errors import InputError
 from laughtorch.io.media import Media
 from laughtorch.io.mixing import Mixdown
 from laughtorch.progress import count_of
 from laughtorch.recording import Detection
-from laughtorch.timeline import LAUGHTER, UNSURE, crop, join, overlaps, overlay, to_frames, union
+from laughtorch.timeline import (
+    LAUGHTER,
+    UNSURE,
+    Seconds,
+    crop,
+    join,
+    overlaps,
+    overlay,
+    to_frames,
+    union,
+)
 
 
 def together(
@@ -20,38 +31,52 @@ def together(
 ) -> Show:
     """Make one show of a meeting's detections, each with its `frame_powers`.
 
-    It is cut from `source`, one of them or the `Mixdown` of all, and keeps that clock. Each
-    laugh is measured against the speech on its own microphone, and those of several people add up.
+    It is cut from `source`: a video among them, whose clock it keeps, or the `Mixdown` of all,
+    which begins with the earliest and has that one's clock. Each laugh is measured against the
+    speech on its own microphone, and those of several people add up.
     """
-    lead = next(found for found, _ in heard if found.file == source.name)
-    offsets, duration = [found.offset - lead.offset for found, _ in heard], lead.duration
-    if isinstance(source, Mixdown):
-        source = Mixdown(
-            [(media, at) for (media, _), at in zip(source.parts, offsets, strict=True)]
-        )
-        duration = max(at + found.duration for (found, _), at in zip(heard, offsets, strict=True))
+    lead, powers = next(pair for pair in heard if pair[0].file == source.name)
+    if mixed := isinstance(source, Mixdown):
+        lead = min((found for found, _ in heard), key=lambda found: found.offset)
+    elif heard[1:] and (lead.stranger or powers.max(initial=0) <= SILENT):
+        cause = "shares no sound with the microphones, so it is not known when it began"
+        raise InputError(f"{source.name}: {cause}; leave it out to have them mixed")
+    recorded = {f.file: (at := f.offset - lead.offset, at + f.duration) for f, _ in heard}
+    duration = max(end for _, end in recorded.values()) if mixed else lead.duration
+    if mixed:
+        source = Mixdown([(media, recorded[media.name][0]) for media, _ in source.parts])
+    for found in (found for found, _ in heard if found.note):
+        note(found.note + "; it is taken to have begun with the first" * found.stranger)
+
     segments, laughs, power = [], list[Reaction](), np.zeros(to_frames(duration, HOP))
-    for (found, powers), at in zip(heard, offsets, strict=True):
-        if found.note:
-            note(found.note + "; it is taken to have begun with the first" * found.stranger)
-        for number, own in enumerate(np.split(powers, found.channels)):
-            timeline = [replace(s, channel=0) for s in found.segments if s.channel == number]
-            show = Show.of(replace(found, segments=timeline, channels=1), own)
-            segments += crop(show.detection.segments, -at, duration - at)
-            laughs += [Reaction(start + at, end + at, size) for start, end, size in show.reactions]
-            # Whatever its gain, each microphone has a say in where the pauses are.
-            frames, level = np.arange(len(power)) - to_frames(at, HOP), show.power.sum() or 1
-            power += np.pad(show.power, 1).take(frames + 1, mode="clip") * len(show.power) / level
-    whole = union(((max(a, 0.0), min(b, duration)) for a, b, _ in laughs), BURST_GAP)
-    sizes, kept = [0.0] * len(whole), list(overlaps([laugh[:2] for laugh in laughs], whole))
-    for index, place in kept:
-        sizes[place] += laughs[index].size
-    if lost := len(laughs) - len(kept):
-        note(
-            f"{source.name}: was not recording during {count_of(lost, 'laugh')}, which are left out"
-        )
+    for show in (show for pair in heard for show in _microphones(*pair)):
+        at, _ = recorded[show.detection.file]
+        segments += crop(show.detection.segments, -at, duration - at)
+        laughs += [Reaction(start + at, end + at, size) for start, end, size in show.reactions]
+        # Whatever its gain, each microphone has a say in where the pauses are.
+        frames, level = np.arange(len(power)) - to_frames(at, HOP), show.power.sum() or 1
+        power += np.pad(show.power, 1).take(frames + 1, mode="clip") * len(show.power) / level
+    if lost := sum(laugh.end <= 0 or laugh.start >= duration for laugh in laughs):
+        note(f"{source.name}: was not recording during {count_of(lost, 'laugh')}, left out here")
     laughter, unsure = (join(s for s in segments if s.label == kind) for kind in (LAUGHTER, UNSURE))
     problems = [problem for found, _ in heard for problem in found.problems]
-    recording = replace(source.recording(duration=duration), problems=problems)
-    reactions = [Reaction(*interval, size) for interval, size in zip(whole, sizes, strict=True)]
-    return Show(Detection(recording, overlay(laughter, unsure)), reactions, power)
+    recording = replace(source.recording(duration=duration), name=lead.file, problems=problems)
+    detection = Detection(recording, overlay(laughter, unsure))
+    return Show(detection, _added_up(laughs, duration), power, recorded=recorded)
+
+
+def _microphones(found: Detection, powers: np.ndarray) -> Iterator[Show]:
+    """Measure each of a file's timelines by itself."""
+    for number, own in enumerate(np.split(powers, found.channels)):
+        timeline = [replace(s, channel=0) for s in found.segments if s.channel == number]
+        yield Show.of(replace(found, segments=timeline, channels=1), own)
+
+
+def _added_up(laughs: Sequence[Reaction], duration: Seconds) -> list[Reaction]:
+    """Join the `laughs` that people share. Each counts by its part from 0 to `duration`."""
+    parts = [(max(start, 0.0), min(end, duration)) for start, end, _ in laughs]
+    sizes = [0.0] * len(whole := union(parts, BURST_GAP))
+    for index, place in overlaps([laugh[:2] for laugh in laughs], whole):
+        (start, end, size), (first, last) = laughs[index], parts[index]
+        sizes[place] += size * ((last - first) / (end - start))
+    return [Reaction(*interval, size) for interval, size in zip(whole, sizes, strict=True)]

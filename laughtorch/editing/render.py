@@ -25,7 +25,7 @@ from laughtorch.io.tags import harmless_tags
 from laughtorch.io.video.captioning import captioned
 from laughtorch.io.video.copying import Copier
 from laughtorch.io.video.pacing import Pacer
-from laughtorch.progress import count_of
+from laughtorch.progress import Log, count_of
 from laughtorch.timeline import Interval, Seconds, clock
 
 ENCODED_SUFFIXES = tuple(VIDEO_ENCODINGS | AUDIO_ENCODINGS)
@@ -33,7 +33,7 @@ MAX_GAPS: Seconds = 3600  # written out as silence, which lets a tiny file fill 
 
 
 class Unreadable(InputError):
-    """Damage, of which `on_damage` has been told, left nothing of an edit's sound."""
+    """Damage, of which the log has been told, left nothing of an edit's sound."""
 
 
 def encoding_for(path: Path, edit: EditList) -> Encoding:
@@ -92,15 +92,13 @@ class Renderer(ExitStack):
     """Renders edit lists in an `encoding`, with one source's decoders open until it closes.
 
     Unless it is to be `exact`, it seeks even where that may move the sound by a millisecond.
-    `on_damage` is told of the first damage that a render meets, and of each shot that misses its
-    loudness. The file is written all the same.
+    The first damage that a render meets is a problem for the `log`, and a shot that misses its
+    loudness gets a note. The file is written all the same.
     """
 
-    def __init__(
-        self, encoding: Encoding, on_damage: Callable[[str], object], exact: bool = False
-    ) -> None:
+    def __init__(self, encoding: Encoding, log: Log, exact: bool = False) -> None:
         super().__init__()
-        self.encoding, self.on_damage, self.exact = encoding, on_damage, exact
+        self.encoding, self.log, self.exact = encoding, log, exact
         self.damage, self.picture_damage = list[str](), list[str]()
         self.readers: dict[int | None, tuple[Media, AudioReader]] = {}  # by track
         self.pacer = Pacer(encoding, self.picture_damage.append)
@@ -117,14 +115,9 @@ class Renderer(ExitStack):
         encodes = bool(encoding.picture and edit.has_picture and edit.shots is not None)
         damage.clear()
         # Only with its sound still in place does a Broadcast Wave keep its time of day.
-        start = media.header().tags.get("time_reference") if edit.shots is None else None
-        start = start if encoding.muxer == "wav" else None
-        options = {"write_bext": "1"} if start else {}
-        if encoding.muxer in ("mp4", "mov") and not encodes:
-            options = {"strict": "unofficial"}  # or a 360° projection and Dolby Vision are dropped
-        if encoding.muxer == "ogg":  # whose files need distinct numbers, by default random ones
-            serial = crc32(repr((media.size, edit.intervals, edit.lowered)).encode()) >> 2
-            options = {"fflags": "+bitexact", "serial_offset": str(serial)}
+        in_place = edit.shots is None and encoding.muxer == "wav"
+        start = media.header().tags.get("time_reference") if in_place else None
+        options = {"write_bext": "1"} if start else _muxer_options(edit, encoding, encodes)
         with ExitStack() as opened, muxing(file, encoding, **options) as muxer:
             if encodes:
                 runs, finish = [(run.media, run.intervals) for run in edit.runs], edit.finish
@@ -135,10 +128,7 @@ class Renderer(ExitStack):
             if copier := edit.whole and Copier(media, encoding, edit.shots is not None):
                 opened.enter_context(copier).add_picture(muxer)
             for track in (tracks := tracks_for(edit, encoding, self.exact)):
-                tags = harmless_tags(track.tags)
-                if not edit.whole and len(tracks) == 1:  # a title tells several tracks apart
-                    tags.pop("title", None)
-                tags = {k: v for k, v in tags.items() if edit.whole or k in ("language", "title")}
+                tags = _track_tags(track, edit.whole, alone=len(tracks) == 1)
                 blocks = self._sound(edit, track, pad=encodes)
                 muxer.add_sound(
                     replace(track, tags=tags), blocks if encodes else self._some(blocks)
@@ -148,7 +138,7 @@ class Renderer(ExitStack):
                 muxer.container.metadata.update({"time_reference": start} if start else {})
             muxer.write(advance)
             for problem in (damage + self.picture_damage)[:1]:
-                self.on_damage(problem)  # the others mostly repeat it
+                self.log.problem(problem)  # the others mostly repeat it
 
     def _sound(self, edit: EditList, track: Track, pad: bool) -> Iterator[np.ndarray]:
         """Yield the blocks of one `track` of `edit`."""
@@ -162,7 +152,7 @@ class Renderer(ExitStack):
                 blocks, reached = at_loudness(sound, track, self.encoding, target)
                 if abs(reached - target) > 1:
                     cause = f"could be brought only to {reached:.1f} LUFS, not {target:g}"
-                    self.on_damage(f"{run.media.name}: the moment at {clock(shot.start)} {cause}")
+                    self.log.note(f"{run.media.name}: the moment at {clock(shot.start)} {cause}")
                 yield from blocks
 
     def _read(self, media: Media, track: Track, start: int, end: int) -> Iterator[np.ndarray]:
@@ -187,8 +177,23 @@ class Renderer(ExitStack):
             samples += block.size
             yield block
         if self.damage and not samples:
-            self.on_damage(self.damage[0])
+            self.log.problem(self.damage[0])
             raise Unreadable(self.damage[0])
+
+
+def _muxer_options(edit: EditList, encoding: Encoding, encodes: bool) -> dict[str, str]:
+    if encoding.muxer in ("mp4", "mov") and not encodes:
+        return {"strict": "unofficial"}  # or a 360° projection and Dolby Vision are dropped
+    if encoding.muxer == "ogg":  # whose files need distinct numbers, by default random ones
+        serial = crc32(repr((edit.media.size, edit.intervals, edit.lowered)).encode()) >> 2
+        return {"fflags": "+bitexact", "serial_offset": str(serial)}
+    return {}
+
+
+def _track_tags(track: Track, whole: bool, alone: bool) -> dict[str, str]:
+    """Choose the tags to keep. An excerpt has just a language, and titles to tell tracks apart."""
+    shared = ("language",) if alone else ("language", "title")
+    return {k: v for k, v in harmless_tags(track.tags).items() if whole or k in shared}
 
 
 def tracks_for(edit: EditList, encoding: Encoding, thorough: bool = False) -> list[Track]:

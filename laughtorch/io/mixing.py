@@ -27,14 +27,14 @@ def in_mono(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
 
 
 class Mixdown(Media):
-    """The sum of `parts` in mono. Each is a file, and when it began by the first one's clock.
+    """The sum of `parts` in mono. Each is a file, and when it begins in the sum.
 
-    It has the first one's name and tags.
+    It has the first one's name. The one that begins first leads its `parts`, and gives its tags.
     """
 
     def __init__(self, parts: Sequence[tuple[Media, Seconds]]) -> None:
         super().__init__(parts[0][0].source)
-        self._parts = parts
+        self._parts = sorted(parts, key=lambda part: part[1] > 0)
 
     @property
     def parts(self) -> Sequence[tuple[Media, Seconds]]:

@@ -17,6 +17,7 @@ from laughtorch.io.audio import downmix
 from laughtorch.io.media import Media
 from laughtorch.io.muxing import Encoding, encode_audio
 from laughtorch.io.source import reading
+from laughtorch.progress import Log
 from laughtorch.timeline import SAMPLE_RATE, Seconds, to_seconds
 
 PEAK_HOP = 160  # samples for each point of the waveform
@@ -119,6 +120,6 @@ class VirtualWav:
 def video_piece(media: Media, number: int) -> bytes:
     """Convert piece `number` of the picture, `PIECE` seconds long, to small, silent WebM."""
     edit = EditList(media, [Shot(number * PIECE, (number + 1) * PIECE)])
-    with reading(media.source), Renderer(PICTURE, lambda line: None) as renderer:
+    with reading(media.source), Renderer(PICTURE, Log(keep_going=True)) as renderer:
         renderer.render(edit, webm := io.BytesIO())
     return webm.getvalue()

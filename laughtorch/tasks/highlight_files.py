@@ -57,45 +57,33 @@ class HighlightFiles:
     def __init__(
         self, output: Name | TextIO, form: str | None, inputs: Inputs, finish: Finish
     ) -> None:
-        self.finish, self.best_of = finish, False
         folder = isinstance(output, Name) and is_folder(output)
-        named = Path(output).suffix.lower() if isinstance(output, Name) and not folder else ""
-        self.suffix = suffix = f".{form.lower().lstrip('.')}" if form else named or ".csv"
-        kinds = (name for name, known in KINDS.items() if suffix in known)
-        self.kind = kind = CLIPS if folder and not form else next(kinds, "")
-        if not kind:
-            known = "; ".join(f"{' '.join(endings)} for a {k}" for k, endings in KINDS.items())
-            given = f"`format={form}`" if form else output
-            raise InputError(
-                f"{given}: is no format that is written; give {known}; or a folder/ for clips"
-            )
-        self.targets: dict[str, Path | TextIO]
-        if not isinstance(output, Name):
-            if kind != "list":
-                raise InputError(
-                    f"`format={form}`: is not written to stdout; give `output=` a name"
-                )
-            self.targets = dict.fromkeys(inputs.files, output)
-        elif folder:
-            ending = f".highlights{suffix}" if form else ""
-            self.targets = {
-                f: Path(f"{name}{ending}") for f, name in names_in(output, inputs).items()
-            }
-        elif named != suffix and (
-            kind != "list" or any(named in known for known in KINDS.values())
-        ):
-            raise InputError(f"{output}: does not end in {suffix}, as `format={form}` asks")
-        elif inputs.files[1:] and suffix == ".png":
+        self.finish, (self.kind, self.suffix) = finish, _kind_of(output, form, folder)
+        self.best_of = bool(inputs.files[1:]) and not folder and self.kind != "list"
+        if self.best_of and self.suffix == ".png":
             advice = "for one each, give a folder as `output=`, and `format=png`"
             raise InputError(f"{output}: a picture is of one recording; {advice}")
+        self.targets: dict[str, Path | TextIO]
+        if not isinstance(output, Name):
+            self.targets = dict.fromkeys(inputs.files, output)
+        elif folder:
+            ending, names = f".highlights{self.suffix}" if form else "", names_in(output, inputs)
+            self.targets = {file: Path(f"{name}{ending}") for file, name in names.items()}
         else:
             self.targets = dict.fromkeys(inputs.files, Path(output))
-            self.best_of = bool(inputs.files[1:]) and kind != "list"
 
-    def claim(self, media: Media, plan: Plan) -> None:
-        """Refuse at once what cannot be made from `media`, or would replace something."""
+    def claim(self, sources: Sequence[Media], plan: Plan) -> list[Media]:
+        """Return those of `sources` whose files can be made, and replace nothing."""
         if self.finish != Finish() and (self.kind in ("list", "timeline") or self.suffix == ".png"):
             plan.log.note("captions, aspect and loudness are only for a reel, clips or a page")
+        usable = []
+        for media in sources:
+            with plan.log.trying():
+                self._claim(media, plan)
+                usable.append(media)
+        return usable
+
+    def _claim(self, media: Media, plan: Plan) -> None:
         if not isinstance(target := self.targets[media.name], Path):
             return
         sketch = EditList(media, [], finish=self.finish)
@@ -116,7 +104,7 @@ class HighlightFiles:
         """Save `shows`, whose files have been claimed. One that fails stops no other."""
         groups: dict[Path | TextIO, list[Show]] = {}
         for show in shows:
-            groups.setdefault(self.targets[show.detection.file], []).append(show)
+            groups.setdefault(self.targets[show.media.name], []).append(show)
         for target, group in groups.items():
             with plan.log.trying():
                 if self.kind == "list" or not isinstance(target, Path):
@@ -185,8 +173,8 @@ class HighlightFiles:
         edits = {moment: self._edit([(show, moment)], target) for show, moment in ranked}
         total = sum(moment.end - moment.start for moment in edits)
         with (
-            Renderer(PREVIEW, log.problem) as video,
-            Renderer(PREVIEW._replace(picture=None), log.problem) as sound,
+            Renderer(PREVIEW, log) as video,
+            Renderer(PREVIEW._replace(picture=None), log) as sound,
             log.bar("Writing the page", total) as advance,
         ):
             for moment, edit in edits.items():
@@ -198,6 +186,24 @@ class HighlightFiles:
                     renderer = sound
                 renderer.render(edit, file := BytesIO(), advance)
                 yield moment, "video/webm" if renderer is video else "audio/webm", file.getvalue()
+
+
+def _kind_of(output: Name | TextIO, form: str | None, folder: bool) -> tuple[str, str]:
+    """Return the kind of file that `output` and the extension `form` ask for, and its suffix."""
+    kinds = {suffix: kind for kind, suffixes in KINDS.items() for suffix in suffixes}
+    named = Path(output).suffix.lower() if isinstance(output, Name) and not folder else ""
+    suffix = f".{form.lower().lstrip('.')}" if form else named or ".csv"
+    if not (kind := CLIPS if folder and not form else kinds.get(suffix)):
+        known = "; ".join(f"{' '.join(endings)} for a {k}" for k, endings in KINDS.items())
+        given = f"`format={form}`" if form else output
+        raise InputError(
+            f"{given}: is no format that is written; give {known}; or a folder/ for clips"
+        )
+    if not isinstance(output, Name) and kind != "list":
+        raise InputError(f"`format={form}`: is not written to stdout; give `output=` a name")
+    if not folder and named != suffix and (kind != "list" or named in kinds):
+        raise InputError(f"{output}: does not end in {suffix}, as `format={form}` asks")
+    return kind, suffix
 
 
 def clip_suffix(edit: EditList) -> str:

@@ -1,28 +1,29 @@
 """`highlights`: the biggest laughs of one or more recordings, each with what led up to it."""
 
 import math
-from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-
 from laughtorch.analysis.highlights import LINE_AGE, Choice, Moment, Show, best_of
-from laughtorch.analysis.level import Meter, mixed_power
-from laughtorch.analysis.together import together
+from laughtorch.analysis.lead_in import Sentences
 from laughtorch.editing import Finish
 from laughtorch.errors import InputError
-from laughtorch.formats.labels.finding import Unlabelled
 from laughtorch.inference.options import Options
-from laughtorch.io.media import Media
-from laughtorch.io.mixing import Mixdown
-from laughtorch.io.paths import Inputs, twins_of
+from laughtorch.io.paths import Inputs
 from laughtorch.progress import Log, count_of
-from laughtorch.recording import Detection, Recording, by_meeting
-from laughtorch.tasks.finder import Device, Finder, Labels, Model, Outcome, inputs_of, label_reader
+from laughtorch.tasks.episodes import Episodes
+from laughtorch.tasks.finder import (
+    Device,
+    Finder,
+    Labels,
+    Model,
+    drop_twins,
+    inputs_of,
+    label_reader,
+)
 from laughtorch.tasks.highlight_files import CAPTIONS, HighlightFiles
 from laughtorch.tasks.outputs import Name, Plan, check_same_folder
 from laughtorch.tasks.transcripts import Transcribing, transcript_finder
@@ -64,15 +65,13 @@ class Highlights:
         """Write what the name `output` asks for, as the command does, and return the files."""
         check_same_folder(self.home, self.sources)
         plan = Plan(self.sources, overwrite, log or Log())
-        files, shows = HighlightFiles(output, format, self.inputs, self.finish), []
+        files = HighlightFiles(output, format, self.inputs, self.finish)
         if files.best_of and self.picked and not self.joint:
             raise InputError(
                 f"{output}: a best-of has other ranks for `only=`; give it as `output=`"
             )
-        for show in self.shows:
-            with plan.log.trying():
-                files.claim(show.media, plan)
-                shows.append(show)
+        usable = set(files.claim([show.media for show in self.shows], plan))
+        shows = [show for show in self.shows if show.media in usable]
         files.write(best_of(shows) if files.best_of and not self.joint else shows, plan)
         return plan.written
 
@@ -118,88 +117,47 @@ def highlights(
     longest = math.inf if max_length is None else max_length
     choice = Choice(None if all else top, before, after, longest).checked()
     ranks, finish = _ranks(only), Finish.of(captions, aspect, loudness)
-    inputs = _without_twins(inputs_of(paths, log, named_too=True), log)
-    units = by_meeting(inputs.recordings) if meeting else [[r] for r in inputs.recordings]
-    leads = replace(inputs, recordings=[_lead(unit) if meeting else unit[0] for unit in units])
-    if save_transcript and units[1:]:
-        raise InputError(f"{save_transcript}: a transcript is of one recording; give just one")
-    files = HighlightFiles(output, format, leads, finish) if output and units else None
-    whole = captions or bool(files and files.kind == CAPTIONS)  # the words are needed throughout
+    drop_twins(inputs := inputs_of(paths, log, named_too=True), log, video_first=True)
+    reader = label_reader(laugh, label_column, encoding)
+    finder = Finder(options, model, device, labels, reader, log, aligned=True)
+    leads = (episodes := Episodes(inputs, finder)).leads
+    if save_transcript:
+        episodes.check_transcript(Path(save_transcript))
+    files = HighlightFiles(output, format, leads, finish) if output and leads.files else None
+    subtitles, joint = bool(files and files.kind == CAPTIONS), bool(files and files.best_of)
     transcribing = Transcribing(whisper, language, save_transcript, device)
     if transcribe and transcript:
         raise InputError("`transcribe=`: does not go with `transcript=`")
-    if not (transcribe := transcribe or (whole and not transcript)):
+    if not (listens := not transcript and (transcribe or captions or subtitles)):
         transcribing.refuse("goes with `transcribe=True`")
-    meters = {r.name: Meter(r.blocks, mixed_power) for r in inputs.recordings}
-    metered = {r.name: replace(r, blocks=meters[r.name]) for r in inputs.recordings}
-    reader = label_reader(laugh, label_column, encoding)
-    finder = Finder(options, model, device, labels, reader, log, aligned=True)
-    finder.prepare(list(metered.values()))
-    for unit, lead in zip(units, leads.media, strict=True):
-        if unit[1:] and isinstance(finder.given.get(lead.name), Unlabelled) and not lead.parts[1:]:
-            camera = replace(metered[lead.name], duration=lead.duration)
-            finder.given[lead.name] = Detection(camera, [])  # it is nobody's microphone
 
     # All that can be refused is refused now, before the model runs.
-    texts: dict[str, Transcript] = {}
-    if transcript:
-        path_of = transcript_finder(Path(transcript), leads.recordings, WORD_SUFFIXES, finder.files)
-    for name in leads.files if transcript else ():
-        with log.trying():
-            texts[name] = read_transcript(path_of(name), encoding)
+    episodes.prepare()
+    texts = _transcripts(Path(transcript), leads, finder, encoding) if transcript else {}
     sources = [*inputs.files, *finder.files, *(text.path for text in texts.values())]
-    plan, usable = Plan(sources, overwrite, log), []
-    for unit, lead in zip(units, leads.media, strict=True):
-        with log.trying():
-            if not transcript or lead.name in texts:
-                if files:
-                    files.claim(lead, plan)
-                usable.append((lead, [metered[recording.name] for recording in unit]))
-    hear = transcribing.open(plan) if transcribe and usable else None
+    plan = Plan(sources, overwrite, log)
+    usable = [lead for lead in leads.media if not transcript or lead.name in texts]
+    usable = files.claim(usable, plan) if files else usable
+    hear = transcribing.open(plan) if listens and usable else None
 
-    shows, finished, joint = [], [], bool(files and files.best_of)
-    with closing(finder.find([r for _, unit in usable for r in unit])) as outcomes:
-        for lead, unit in usable:
-            found = list(islice(outcomes, len(unit)))
+    shows, finished = [], []
+    with closing(episodes.measure(usable)) as measured:
+        for show in (own.choose(choice) for own in measured):
             with log.trying():
-                heard = [_heard(outcome, meters, log) for outcome in found]
-                show = together(heard, lead, log.note) if meeting else Show.of(*heard[0])
-                show = show.choose(choice)
-                if lead.name in texts:
-                    _check_covers(texts[lead.name], show, set() if joint else ranks, log)
+                if transcript:
+                    name = show.media.name
+                    texts[name] = _fitted(texts[name], show, set() if joint else ranks, log)
                 shows.append(show)
     for show in _picked(best_of(shows) if joint else shows, ranks):
         with log.trying():
             if hear:
-                show = show.with_words(hear(show.detection.recording, show.lead_ins(whole)), whole)
-            elif transcript:
-                show = show.with_words(texts[show.detection.file])
-            finished.append(show)
-            log.note(_summary(show))
+                show = _transcribed(show, hear, transcribe, captions, subtitles)
+            finished.append(show.with_words(texts[show.media.name]) if transcript else show)
+            log.note(_summary(finished[-1]))
     if files:
         files.write(finished, plan)
     written = [path for path in plan.written if path != transcribing.path]
     return Highlights(finished, leads, sources, written, Path.cwd(), finish, joint, bool(ranks))
-
-
-def _heard(found: Outcome, meters: dict[str, Meter], log: Log) -> tuple[Detection, np.ndarray]:
-    """Return a detection and its powers, and tell `log` of any damage that measuring has met."""
-    if isinstance(found, InputError):
-        raise found
-    powers = meters.pop(found.file).powers()
-    for problem in found.problems:
-        log.problem(problem)
-    return found, powers
-
-
-def _lead(meeting: Sequence[Recording]) -> Recording:
-    """Choose what a `meeting` is cut from: its first video, or else a mix, not yet aligned."""
-    files = [recording.media or Media(recording.name) for recording in meeting]
-    for recording, media in zip(meeting, files, strict=True):
-        with suppress(InputError):  # reading it will say what is wrong
-            if media.picture:
-                return recording
-    return Mixdown([(media, 0.0) for media in files]).recording()
 
 
 def _ranks(only: str | Iterable[int] | None) -> set[int]:
@@ -219,24 +177,40 @@ def _picked(shows: list[Show], ranks: set[int]) -> list[Show]:
     return [show.only(ranks or known) for show in shows]
 
 
-def _without_twins(inputs: Inputs, log: Log) -> Inputs:
-    """Keep one file of each recording, the video if there is one."""
-    media, kept = dict(zip(inputs.files, inputs.media, strict=True)), set()
-    for name, twins in twins_of(media.values()).items():
-        videos = [twin.name for twin in [media[name], *twins] if twins and twin.picture]
-        kept.add(best := next(iter(videos), name))
-        for other in {name, *(twin.name for twin in twins)} - {best}:
-            log.note(f"{other}: passed over, since {best} is the same recording")
-    return replace(inputs, recordings=[r for r in inputs.recordings if r.name in kept])
+def _transcripts(
+    source: Path, leads: Inputs, finder: Finder, encoding: str | None
+) -> dict[str, Transcript]:
+    """Read the transcript in `source` of each of `leads`. One that has none is a problem."""
+    texts, path_of = {}, transcript_finder(source, leads.recordings, WORD_SUFFIXES, finder.files)
+    for name in leads.files:
+        with finder.log.trying():
+            texts[name] = read_transcript(path_of(name), encoding)
+    return texts
 
 
-def _check_covers(words: Transcript, show: Show, ranks: set[int], log: Log) -> None:
-    """Refuse `words` that seem to be another recording's, and tell of moments that they skip.
+def _transcribed(
+    show: Show, hear: Callable[..., Transcript], lines: bool, burnt: bool, subtitles: bool
+) -> Show:
+    """Give `show` the words that it needs for its `lines`, `burnt` captions or `subtitles`."""
+    recording = show.detection.recording
+    if lines or burnt:
+        show = show.with_words(hear(recording, show.lead_ins(whole=burnt)), whole=burnt)
+    if subtitles and not burnt:  # they are for a reel that is made without them, so move no start
+        show = replace(show, sentences=Sentences(hear(recording, show.lead_ins(whole=True))))
+    return show
 
-    If `ranks` are given, only those moments need words.
+
+def _fitted(words: Transcript, show: Show, ranks: set[int], log: Log) -> Transcript:
+    """Put `words` on the clock of `show`. If named like a file of a meeting, they have its times.
+
+    Refuse words that seem to be another recording's, and tell of moments that they skip. If `ranks`
+    are given, only those moments need words.
     """
     file, duration = show.detection.file, show.detection.duration
-    words.check_within(file, duration)
+    spans_by_stem = {Path(name).stem: span for name, span in show.recorded.items()}
+    began, ended = spans_by_stem.get(Path(words.path).stem, (0.0, duration))
+    words.check_within(file, ended - began)
+    words = words.shifted(began) if began else words
 
     def heard(spans: Iterable[Interval]) -> int:
         return sum(int(((a <= words.end) & (words.start <= b)).sum()) for a, b in spans)
@@ -253,6 +227,7 @@ def _check_covers(words: Transcript, show: Show, ranks: set[int], log: Log) -> N
     if skipped:
         advice = "`transcribe=True` in its place listens to them"
         log.note(f"{words.path}: has no words for {count_of(skipped, 'moment')}; {advice}")
+    return words
 
 
 def _summary(show: Show) -> str:

@@ -20,7 +20,7 @@ def write_edits(edits: Mapping[Path, EditList], plan: Plan, exact: bool = False)
     media, shots = first.media, [shot for edit in edits.values() for shot in edit.intervals]
     total = sum((media.duration if end == math.inf else end) - start for start, end in shots)
     task = f"Writing {count_of(len(edits), 'clip') if len(edits) > 1 else path.name}"
-    renderer = Renderer(encoding_for(path, first), log.problem, exact)
+    renderer = Renderer(encoding_for(path, first), log, exact)
     with renderer, log.bar(task, total) as advance:
         for path, edit in sorted(edits.items(), key=lambda pair: pair[1].intervals):
             with suppress(Unreadable), plan.draft(path) as draft:

@@ -13,8 +13,12 @@ import pytest
 from scipy.signal import lfilter, resample_poly
 
 import laughtorch
+from laughtorch.formats.subtitles import Cue
+from laughtorch.inference import alignment
 from laughtorch.io.media import Media
 from laughtorch.io.video import pacing
+from laughtorch.tasks.transcripts import Transcribing
+from laughtorch.transcripts import Transcript
 from tests.cli.conftest import tree
 from tests.cli.test_highlights import EXAMPLES, NEAR, column, highlights, label  # noqa: F401
 from tests.io.films import FRAME, click_times, clicks, film, steady
@@ -144,7 +148,7 @@ def test_a_loudness_keeps_the_laugh_over_its_line_and_silence_is_reported(highli
     assert steps.min() > 1.5 and steps.max() / steps.min() < 1.12  # 1 dB
     save(Path("a.wav"), np.zeros(320_000, "f4"))
     ran = highlights(*line, "--loudness", -14)
-    assert ran.status == 1 and "only to -70.0 LUFS" in ran.err
+    assert ran.status == 0 and "only to -70.0 LUFS" in ran.err
 
 
 def test_only_keeps_the_listed_moments_as_they_were(highlights):  # noqa: F811
@@ -195,6 +199,62 @@ def test_a_meeting_with_a_video_is_cut_from_it_on_its_clock(command, podcast):
     assert {row["file"] for row in ran.rows} == {"pod/cam.mov"} and ran.status == 0
     assert sorted(column(ran.rows, "laugh_start")) == pytest.approx([6, 26], abs=0.04)
     assert "cam.mov: was not recording during 1 laugh" in ran.err
+
+
+def test_a_mix_begins_with_the_earliest_track_and_a_tracks_words_move_with_it(command, podcast):
+    say((3.2, 3.8, "Late."))
+    Path("w.csv").rename("cy.csv")
+    line = [
+        "highlights",
+        "pod/cy.wav",
+        "pod/ben.wav",
+        "pod/ann.wav",
+        "--labels",
+        "--meeting",
+        *NEAR,
+    ]
+    rows = sorted(command(*line, "--transcript", "cy.csv").rows, key=lambda r: float(r["start"]))
+    assert column(rows, "laugh_start") == pytest.approx([1, 10, 30], abs=0.04)
+    assert {row["file"] for row in rows} == {"pod/ann.wav"}
+    assert [row["line"] for row in rows] == ["", "Late.", ""]
+    assert "one track's" in command(*line, "--transcribe", "--save-transcript", "cy.json").err
+    assert command(*line, "-o", "r.wav").status == command(*line, "-o", "t.otio").status == 0
+    early = load_wav("r.wav")[0][0][800:23_000]
+    assert np.corrcoef(early, Media("pod/ann.wav").read()[0, 16_800:39_000])[0, 1] > 0.99
+    first = otio.adapters.read_from_file("t.otio").audio_tracks()[0]
+    assert [len(clip.markers) for clip in first.find_clips()] == [1, 1, 1]
+
+
+def test_a_laugh_counts_only_as_far_as_the_video_has_it(command, podcast):
+    label("pod/ann.txt", [(1, 5, 0)])
+    whole = column(command("highlights", "pod/ann.wav", "--labels").rows, "size")[0]
+    camera(Path("pod/cam.mov"), 25, 36, sound=resample_poly(podcast[64_000:], 3, 1).astype("f4"))
+    rows = command("highlights", "pod", "--labels", "--meeting", *NEAR).rows
+    (cut,) = (row for row in rows if float(row["start"]) == 0)
+    assert float(cut["size"]) == pytest.approx(whole / 4, rel=0.05)
+
+
+@pytest.mark.parametrize("level", [0, 0.01])
+def test_a_video_that_cannot_be_placed_is_refused(command, podcast, monkeypatch, level):
+    monkeypatch.setattr(alignment, "SHORT", 0)
+    noise = np.random.default_rng(0).normal(0, level, 480_000).astype("f4")
+    camera(Path("pod/cam.mov"), 25, 10, sound=noise)
+    ran = command("highlights", "pod", "--labels", "--meeting", "-o", "r.mp4")
+    assert ran.status == 1 and "cam.mov: shares no sound" in ran.err and not Path("r.mp4").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--transcribe"], ["--captions"]])
+def test_a_reels_subtitles_fit_the_reel_of_the_same_options(highlights, monkeypatch, flags):  # noqa: F811
+    def hear(recording, intervals):  # as with Whisper, the times depend on what it is given
+        first = 6.2 if intervals[-1][1] < 12 else 6.6
+        return Transcript.of([Cue("Hello.", first, 7), Cue("Bye.", 9, 9.5)])
+
+    monkeypatch.setattr(Transcribing, "open", lambda self, plan: hear)
+    line = ["--top", 1, "--before", 3, *flags]
+    (row,), _ = highlights(*line).rows, highlights(*line, "-o", "r.srt")
+    assert pysubs2.load("r.srt")[-1].start / 1000 == pytest.approx(
+        9 - float(row["start"]), abs=0.002
+    )
 
 
 @pytest.fixture
