@@ -43,7 +43,7 @@ class Transcribing:
             if getattr(self, name):
                 raise InputError(f"`{name}=`: {why}")
 
-    def open(self, plan: Plan) -> Callable[[Recording, Sequence[Interval] | None], Transcript]:
+    def open(self, plan: Plan) -> Callable[..., Transcript]:
         """Claim the transcript's file, load Whisper, and return a function that hears and saves."""
         if path := self.path:
             if path.suffix.lower() not in TIMED:
@@ -61,9 +61,11 @@ class Transcribing:
 
         transcriber = Transcriber(os.fspath(self.whisper or ""), self.language, self.device)
 
-        def hear(recording: Recording, intervals: Sequence[Interval] | None) -> Transcript:
+        def hear(
+            recording: Recording, intervals: Sequence[Interval] | None, save: bool = True
+        ) -> Transcript:
             words = transcriber(recording, intervals, plan.log.progress)
-            if path:
+            if path and save:
                 plan.write(path, [words.with_laughs([], suffix=path.suffix)])
             return words
 
