@@ -127,6 +127,8 @@ class Muxer:
         """Add `frames` of this `shape`, which are stamped at a constant `rate`, as the picture."""
         name = (self.encoding.hdr_picture if shape.hdr else self.encoding.picture) or ""
         options = dict(self.encoding.options[name])
+        if name == "libx264" and shape.width % 128:  # or with AVX-512, each run gives other bytes
+            options["x264-params"] = "cpu-independent=1"
         stream = self.container.add_stream(name, rate, options, time_base=1 / rate)
         assert isinstance(stream, av.VideoStream)
         codec = stream.codec_context
