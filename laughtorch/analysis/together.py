@@ -29,7 +29,7 @@ from laughtorch.timeline import (
 def together(
     heard: Sequence[tuple[Detection, np.ndarray]], source: Media, note: Callable[[str], object]
 ) -> Show:
-    """Make one show of a meeting's detections, each with its `frame_powers`.
+    """Make one show of a meeting's detections, each with its (timelines, frames) powers.
 
     It is cut from `source`: a video among them, whose clock it keeps, or the `Mixdown` of all,
     which begins with the earliest and has that one's clock. Each laugh is measured against the
@@ -67,7 +67,7 @@ def together(
 
 def _microphones(found: Detection, powers: np.ndarray) -> Iterator[Show]:
     """Measure each of a file's timelines by itself."""
-    for number, own in enumerate(np.split(powers, found.channels)):
+    for number, own in enumerate(powers[:, None]):
         timeline = [replace(s, channel=0) for s in found.segments if s.channel == number]
         yield Show.of(replace(found, segments=timeline, channels=1), own)
 

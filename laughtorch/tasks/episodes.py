@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from laughtorch.analysis.highlights import Show
-from laughtorch.analysis.level import Meter, mixed_power
+from laughtorch.analysis.level import Meter, frame_powers, mixed_power
 from laughtorch.analysis.together import together
 from laughtorch.errors import InputError
 from laughtorch.formats.labels.finding import Unlabelled
@@ -25,7 +25,8 @@ class Episodes:
 
     def __init__(self, inputs: Inputs, finder: Finder) -> None:
         self.finder, self.meeting = finder, finder.options.meeting
-        self.meters = {r.name: Meter(r.blocks, mixed_power) for r in inputs.recordings}
+        measure = _mixed_and_each if self.meeting else mixed_power
+        self.meters = {r.name: Meter(r.blocks, measure) for r in inputs.recordings}
         metered = [replace(r, blocks=self.meters[r.name]) for r in inputs.recordings]
         units = by_meeting(metered) if self.meeting else [[r] for r in metered]
         leads = list(map(_lead, units)) if self.meeting else inputs.media
@@ -61,13 +62,18 @@ class Episodes:
                     yield together(heard, lead, log.note) if self.meeting else Show.of(*heard[0])
 
     def _heard(self, found: Outcome) -> tuple[Detection, np.ndarray]:
-        """Return a detection and its powers, and report any damage that measuring has met."""
+        """Return a detection and each of its timelines' powers. Report any damage that is met."""
         if isinstance(found, InputError):
             raise found
         powers = self.meters.pop(found.file).powers()
         for problem in found.problems:
             self.finder.log.problem(problem)
-        return found, powers
+        return found, powers[1:] if found.channels > 1 else powers[:1]
+
+
+def _mixed_and_each(block: np.ndarray) -> np.ndarray:
+    """Return (1 + channels, frames) powers, since a meeting's channels may each be a microphone."""
+    return np.concatenate([mixed_power(block), frame_powers(block)])
 
 
 def _lead(meeting: Sequence[Recording]) -> Media:

@@ -192,10 +192,10 @@ def _transcribed(
     show: Show, hear: Callable[..., Transcript], lines: bool, burnt: bool, subtitles: bool
 ) -> Show:
     """Give `show` the words that it needs for its `lines`, `burnt` captions or `subtitles`."""
-    recording = show.detection.recording
+    recording, again = show.detection.recording, subtitles and not burnt
     if lines or burnt:
-        show = show.with_words(hear(recording, show.lead_ins(whole=burnt)), whole=burnt)
-    if subtitles and not burnt:  # they are for a reel that is made without them, so move no start
+        show = show.with_words(hear(recording, show.lead_ins(burnt), save=not again), whole=burnt)
+    if again:  # subtitles are for a reel that is made without them, so they move no start
         show = replace(show, sentences=Sentences(hear(recording, show.lead_ins(whole=True))))
     return show
 

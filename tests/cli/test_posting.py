@@ -14,10 +14,9 @@ from scipy.signal import lfilter, resample_poly
 
 import laughtorch
 from laughtorch.formats.subtitles import Cue
-from laughtorch.inference import alignment
+from laughtorch.inference import alignment, transcription
 from laughtorch.io.media import Media
 from laughtorch.io.video import pacing
-from laughtorch.tasks.transcripts import Transcribing
 from laughtorch.transcripts import Transcript
 from tests.cli.conftest import tree
 from tests.cli.test_highlights import EXAMPLES, NEAR, column, highlights, label  # noqa: F401
@@ -91,6 +90,19 @@ def test_an_aspect_keeps_the_whole_picture_over_a_blurred_copy(highlights):  # n
     np.testing.assert_allclose(frame[160, [3, 176]], [(255, 0, 0), (0, 255, 0)], atol=20)
     sharp, soft = (np.diff(frame[row, 20:160, 2]) for row in (160, 20))
     assert sharp.max() > 150 and soft.max() < 30 and soft.sum() > 230
+
+
+def test_an_upright_reel_has_the_same_bytes_each_time(highlights):  # noqa: F811
+    noise = np.random.default_rng(0).integers(0, 255, (45, 500, 3), "u1").repeat(2, 0).repeat(2, 1)
+    film(
+        "a.mp4",
+        steady(5),
+        scene(5, rate=48_000),
+        image=lambda n: painted(noise[:, 2 * n :][:, :160].copy())(n),
+    )
+    label("a.txt", [(1, 4, 0)])
+    best = laughtorch.highlights("a.mp4", before=0, labels=True, aspect="9:16")
+    assert len({best.save(f"{n}.mp4")[0].read_bytes() for n in range(3)}) == 1
 
 
 def test_sound_alone_gets_its_cover(highlights):  # noqa: F811
@@ -225,6 +237,13 @@ def test_a_mix_begins_with_the_earliest_track_and_a_tracks_words_move_with_it(co
     assert [len(clip.markers) for clip in first.find_clips()] == [1, 1, 1]
 
 
+def test_a_meeting_may_be_the_channels_of_one_file(command, toy_model):
+    laughs = [[(4, 5, 0.1)], [(12, 13, 0.25)]]
+    save(Path("both.wav"), np.stack([scene(20, own) for own in laughs]))
+    ran = command("highlights", "both.wav", "--meeting", "--model", toy_model, *NEAR)
+    assert column(ran.rows, "laugh_start") == pytest.approx([12, 4], abs=0.2)
+
+
 def test_a_laugh_counts_only_as_far_as_the_video_has_it(command, podcast):
     label("pod/ann.txt", [(1, 5, 0)])
     whole = column(command("highlights", "pod/ann.wav", "--labels").rows, "size")[0]
@@ -245,13 +264,16 @@ def test_a_video_that_cannot_be_placed_is_refused(command, podcast, monkeypatch,
 
 @pytest.mark.parametrize("flags", [[], ["--transcribe"], ["--captions"]])
 def test_a_reels_subtitles_fit_the_reel_of_the_same_options(highlights, monkeypatch, flags):  # noqa: F811
-    def hear(recording, intervals):  # as with Whisper, the times depend on what it is given
+    def hear(recording, intervals, progress):  # Whisper's times too depend on what it is given
         first = 6.2 if intervals[-1][1] < 12 else 6.6
         return Transcript.of([Cue("Hello.", first, 7), Cue("Bye.", 9, 9.5)])
 
-    monkeypatch.setattr(Transcribing, "open", lambda self, plan: hear)
+    monkeypatch.setattr(transcription, "Transcriber", lambda *settings: hear)
     line = ["--top", 1, "--before", 3, *flags]
-    (row,), _ = highlights(*line).rows, highlights(*line, "-o", "r.srt")
+    (row,), _ = (
+        highlights(*line).rows,
+        highlights(*line, "-o", "r.srt", "--save-transcript", "w.json"),
+    )
     assert pysubs2.load("r.srt")[-1].start / 1000 == pytest.approx(
         9 - float(row["start"]), abs=0.002
     )
