@@ -12,7 +12,8 @@ from laughtorch.timeline import Interval, Seconds
 COLUMNS = 22  # of a caption, about: two short lines on a phone
 COMMAS = tuple(",;:\u060c\u061f\u0964\u3001\uff0c")  # and the stops of Arabic and Hindi
 PAUSE: Seconds = 0.4  # a longer one ends a caption
-LINGER: Seconds = 0.05  # after its last word, so that one which was given no length still shows
+LINGER: Seconds = 0.05  # after its last word
+LEGIBLE: Seconds = 0.5  # for which a caption stays at least, unless the next one is due
 
 
 def captions_of(sentences: Sentences, start: Seconds, end: Seconds) -> list[tuple[Interval, str]]:
@@ -24,8 +25,10 @@ def captions_of(sentences: Sentences, start: Seconds, end: Seconds) -> list[tupl
     middles = (words.start + words.end) / 2
     inside = np.flatnonzero((start <= middles) & (middles < end))
     commas = np.array([text.endswith(COMMAS) for text in words.text[inside]], bool)
-    closes = sentences.opens[inside + 1] | (sentences.silences[inside] > PAUSE) | commas
+    closes = sentences.opens[inside + 1] | (sentences.silences[inside] > PAUSE)
     closes[:-1] |= np.isin(words.start[inside[1:]], sentences.cue_starts)
+    brief = (words.end - words.start)[inside] < LEGIBLE
+    closes |= commas & ~(brief & np.append(True, (closes | commas)[:-1]))  # "So," would flash by
     for phrase in filter(len, np.split(inside, np.flatnonzero(closes) + 1)):
         widths = np.array([_columns(text) for text in words.text[phrase]])
         share = widths.sum() / math.ceil(widths.sum() / COLUMNS)
@@ -33,7 +36,10 @@ def captions_of(sentences: Sentences, start: Seconds, end: Seconds) -> list[tupl
         captions += [words[phrase[parts == part]] for part in np.unique(parts)]
     edges = pairwise([*(max(float(said.start[0]), start) for said in captions), end])
     return [
-        ((first, min(float(said.end.max()) + LINGER, following)), said.joined())
+        (
+            (first, min(max(float(said.end.max()) + LINGER, first + LEGIBLE), following)),
+            said.joined(),
+        )
         for said, (first, following) in zip(captions, edges, strict=True)
     ]
 

@@ -134,18 +134,24 @@ class Show:
             if len(union([*taken, own], SHORTEST_CUT)) > len(taken) and laugh.size >= biggest:
                 chosen[laugh] = own
                 groups.append([laugh])
-        places, moments = {laugh: place for place, laugh in enumerate(by_size)}, list[Moment]()
-        ranked = enumerate(sorted(groups, key=lambda group: min(map(places.__getitem__, group))), 1)
-        laughed = earliest = 0.0
-        for rank, group in sorted(ranked, key=lambda pair: pair[1]):
-            (start, end), opening = _span(group, chosen), group[0]
+        return replace(show, moments=show._moments(groups, chosen))
+
+    def _moments(
+        self, groups: Sequence[Sequence[Reaction]], chosen: Mapping[Reaction, Interval]
+    ) -> list[Moment]:
+        """Make a moment of each group of `chosen` laughs, ranked by its biggest."""
+        laughs, moments = [reaction[:2] for reaction in self.reactions], list[Moment]()
+        biggest = [max(group, key=lambda laugh: laugh.size) for group in groups]
+        order = sorted(biggest, key=lambda laugh: (-laugh.size, laugh.start))
+        ranks, laughed, earliest = {laugh: n for n, laugh in enumerate(order, 1)}, 0.0, 0.0
+        for best, group in sorted(zip(biggest, groups, strict=True), key=lambda pair: pair[1][0]):
+            (start, end), opening, file = _span(group, chosen), group[0], self.detection.file
             if start < earliest:  # they are parted, and share at most the time between their laughs
-                earliest, start = laughed, show._start(opening, end, laughed, laughs)
+                earliest, start = laughed, self._start(opening, end, laughed, laughs)
                 moments[-1] = replace(moments[-1], end=min(moments[-1].end, opening.start))
-            best = min(group, key=places.__getitem__)
-            moments.append(Moment(self.detection.file, rank, start, end, best, opening, earliest))
+            moments.append(Moment(file, ranks[best], start, end, best, opening, earliest))
             laughed, earliest = min(group[-1].end, end), end
-        return replace(show, moments=moments)
+        return moments
 
     def _start(
         self,

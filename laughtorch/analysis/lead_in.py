@@ -118,7 +118,7 @@ def lead_in_start(
     dips = _pauses(power, laughs, furthest - CONTEXT, min(last + CONTEXT, laugh))
     pauses = [dip for dip in dips if dip[1] - dip[0] >= SHORTEST_PAUSE - ROUNDING]
     gaps = sentences.gaps(first, last + BREATH) if sentences else ()
-    between_words = [_confirmed(gap, opens, pauses) for gap, opens in gaps]
+    between_words = [_confirmed(gap, opens, pauses, first) for gap, opens in gaps]
     # Kinds of place from best to worst, each with its merits and the earliest start that it allows.
     choices = [
         ([place for place in between_words if place[1] > 0], first),  # before a sentence or phrase
@@ -158,17 +158,22 @@ def _clarity(pause: Interval) -> float:
     return min((pause[1] - pause[0]) / CLEAR_PAUSE, 1.0)
 
 
-def _confirmed(gap: Interval, opens: bool, pauses: Sequence[Interval]) -> tuple[Interval, float]:
+def _confirmed(
+    gap: Interval, opens: bool, pauses: Sequence[Interval], first: Seconds
+) -> tuple[Interval, float]:
     """A transcript's `gap` between words, moved to the nearest of the sound's `pauses`; its merit.
 
     Recognisers mistime words, and subtitles time only whole cues. So a gap within a sentence has no
-    merit unless it or the sound shows a pause.
+    merit unless it or the sound shows a pause. Of several pauses in one gap, as around a laugh,
+    those that are over by `first` come last.
     """
 
     def distance(pause: Interval) -> Seconds:
         return max(pause[0] - gap[1], gap[0] - pause[1])
 
-    pause = min(pauses, key=distance, default=None)
+    pause = min(
+        pauses, key=lambda p: (max(distance(p), 0), p[1] < first, distance(p)), default=None
+    )
     if pause is None or distance(pause) > MISTIMED:  # as under music
         return gap, opens + _clarity(gap) / 2 * (gap[1] - gap[0] >= SHORTEST_PAUSE)
     shared = max(gap[0], pause[0]), min(gap[1], pause[1])

@@ -80,6 +80,13 @@ def test_captions_stay_text_and_clear_of_the_buttons_and_are_never_boxes(highlig
     assert ran.status == 1 and "no installed font" in ran.err and not tree("boxes")
 
 
+def test_a_sentence_after_a_laugh_starts_whole_and_no_caption_only_flashes(highlights):  # noqa: F811
+    say((7, 7.1, '"So,"'), (7.1, 7.4, "I"), (7.4, 7.8, '"said,"'), (7.8, 7.85, "no."))
+    highlights("--top", 1, "--before", 3, "--transcript", "w.csv", "-o", "r.srt")
+    cues = [(cue.text, cue.duration) for cue in pysubs2.load("r.srt")]
+    assert cues == [("So, I said,", 800), ("no.", 500)]
+
+
 def test_an_aspect_keeps_the_whole_picture_over_a_blurred_copy(highlights):  # noqa: F811
     image = np.zeros((90, 160, 3), "u1")
     image[:, :8, 0] = image[:, -8:, 1] = image[:, 80:-8, 2] = 255
