@@ -6,7 +6,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import av
-import av.filter
 import numpy as np
 import opentimelineio as otio
 import pysubs2
@@ -14,16 +13,17 @@ import pytest
 from scipy.signal import lfilter, resample_poly
 
 import laughtorch
+from laughtorch.formats.subtitles import Cue
+from laughtorch.inference import alignment, transcription
 from laughtorch.io.media import Media
 from laughtorch.io.video import pacing
+from laughtorch.transcripts import Transcript
 from tests.cli.conftest import tree
 from tests.cli.test_highlights import EXAMPLES, NEAR, column, highlights, label  # noqa: F401
 from tests.io.films import FRAME, click_times, clicks, film, steady
 from tests.io.footage import camera
 from tests.io.media import load_wav
 from tests.toy import save, scene
-
-drawing = pytest.mark.skipif("ass" not in av.filter.filters_available, reason="PyAV lacks libass")
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +45,6 @@ def say(*words):
     Path("w.csv").write_text(f"start,end,word\n{rows}", encoding="utf-8")
 
 
-@drawing
 def test_captions_stay_with_their_words_through_fifty_moments(command):
     said = 0.5 + 3.013 * np.arange(50)  # a click marks each word
     black, sound = painted(np.zeros((96, 128, 3), "u1")), clicks(said, 151)
@@ -62,7 +61,6 @@ def test_captions_stay_with_their_words_through_fifty_moments(command):
     np.testing.assert_allclose([c.start / 1000 for c in pysubs2.load("r.srt")], heard, atol=0.002)
 
 
-@drawing
 def test_captions_stay_text_and_clear_of_the_buttons_and_are_never_boxes(highlights):  # noqa: F811
     texts = ["x.", "{x}.", r"x\Nx.", "\u05d5 \u05dd\u05dd\u05dd.", "w" * 60 + "."]
     say(*((9 + n / 5, 9.2 + n / 5, text) for n, text in enumerate(texts)))
@@ -82,6 +80,13 @@ def test_captions_stay_text_and_clear_of_the_buttons_and_are_never_boxes(highlig
     assert ran.status == 1 and "no installed font" in ran.err and not tree("boxes")
 
 
+def test_a_sentence_after_a_laugh_starts_whole_and_no_caption_only_flashes(highlights):  # noqa: F811
+    say((7, 7.1, '"So,"'), (7.1, 7.4, "I"), (7.4, 7.8, '"said,"'), (7.8, 7.85, "no."))
+    highlights("--top", 1, "--before", 3, "--transcript", "w.csv", "-o", "r.srt")
+    cues = [(cue.text, cue.duration) for cue in pysubs2.load("r.srt")]
+    assert cues == [("So, I said,", 800), ("no.", 500)]
+
+
 def test_an_aspect_keeps_the_whole_picture_over_a_blurred_copy(highlights):  # noqa: F811
     image = np.zeros((90, 160, 3), "u1")
     image[:, :8, 0] = image[:, -8:, 1] = image[:, 80:-8, 2] = 255
@@ -92,6 +97,19 @@ def test_an_aspect_keeps_the_whole_picture_over_a_blurred_copy(highlights):  # n
     np.testing.assert_allclose(frame[160, [3, 176]], [(255, 0, 0), (0, 255, 0)], atol=20)
     sharp, soft = (np.diff(frame[row, 20:160, 2]) for row in (160, 20))
     assert sharp.max() > 150 and soft.max() < 30 and soft.sum() > 230
+
+
+def test_an_upright_reel_has_the_same_bytes_each_time(highlights):  # noqa: F811
+    noise = np.random.default_rng(0).integers(0, 255, (45, 500, 3), "u1").repeat(2, 0).repeat(2, 1)
+    film(
+        "a.mp4",
+        steady(5),
+        scene(5, rate=48_000),
+        image=lambda n: painted(noise[:, 2 * n :][:, :160].copy())(n),
+    )
+    label("a.txt", [(1, 4, 0)])
+    best = laughtorch.highlights("a.mp4", before=0, labels=True, aspect="9:16")
+    assert len({best.save(f"{n}.mp4")[0].read_bytes() for n in range(3)}) == 1
 
 
 def test_sound_alone_gets_its_cover(highlights):  # noqa: F811
@@ -149,7 +167,7 @@ def test_a_loudness_keeps_the_laugh_over_its_line_and_silence_is_reported(highli
     assert steps.min() > 1.5 and steps.max() / steps.min() < 1.12  # 1 dB
     save(Path("a.wav"), np.zeros(320_000, "f4"))
     ran = highlights(*line, "--loudness", -14)
-    assert ran.status == 1 and "only to -70.0 LUFS" in ran.err
+    assert ran.status == 0 and "only to -70.0 LUFS" in ran.err
 
 
 def test_only_keeps_the_listed_moments_as_they_were(highlights):  # noqa: F811
@@ -200,6 +218,72 @@ def test_a_meeting_with_a_video_is_cut_from_it_on_its_clock(command, podcast):
     assert {row["file"] for row in ran.rows} == {"pod/cam.mov"} and ran.status == 0
     assert sorted(column(ran.rows, "laugh_start")) == pytest.approx([6, 26], abs=0.04)
     assert "cam.mov: was not recording during 1 laugh" in ran.err
+
+
+def test_a_mix_begins_with_the_earliest_track_and_a_tracks_words_move_with_it(command, podcast):
+    say((3.2, 3.8, "Late."))
+    Path("w.csv").rename("cy.csv")
+    line = [
+        "highlights",
+        "pod/cy.wav",
+        "pod/ben.wav",
+        "pod/ann.wav",
+        "--labels",
+        "--meeting",
+        *NEAR,
+    ]
+    rows = sorted(command(*line, "--transcript", "cy.csv").rows, key=lambda r: float(r["start"]))
+    assert column(rows, "laugh_start") == pytest.approx([1, 10, 30], abs=0.04)
+    assert {row["file"] for row in rows} == {"pod/ann.wav"}
+    assert [row["line"] for row in rows] == ["", "Late.", ""]
+    assert "one track's" in command(*line, "--transcribe", "--save-transcript", "cy.json").err
+    assert command(*line, "-o", "r.wav").status == command(*line, "-o", "t.otio").status == 0
+    early = load_wav("r.wav")[0][0][800:23_000]
+    assert np.corrcoef(early, Media("pod/ann.wav").read()[0, 16_800:39_000])[0, 1] > 0.99
+    first = otio.adapters.read_from_file("t.otio").audio_tracks()[0]
+    assert [len(clip.markers) for clip in first.find_clips()] == [1, 1, 1]
+
+
+def test_a_meeting_may_be_the_channels_of_one_file(command, toy_model):
+    laughs = [[(4, 5, 0.1)], [(12, 13, 0.25)]]
+    save(Path("both.wav"), np.stack([scene(20, own) for own in laughs]))
+    ran = command("highlights", "both.wav", "--meeting", "--model", toy_model, *NEAR)
+    assert column(ran.rows, "laugh_start") == pytest.approx([12, 4], abs=0.2)
+
+
+def test_a_laugh_counts_only_as_far_as_the_video_has_it(command, podcast):
+    label("pod/ann.txt", [(1, 5, 0)])
+    whole = column(command("highlights", "pod/ann.wav", "--labels").rows, "size")[0]
+    camera(Path("pod/cam.mov"), 25, 36, sound=resample_poly(podcast[64_000:], 3, 1).astype("f4"))
+    rows = command("highlights", "pod", "--labels", "--meeting", *NEAR).rows
+    (cut,) = (row for row in rows if float(row["start"]) == 0)
+    assert float(cut["size"]) == pytest.approx(whole / 4, rel=0.05)
+
+
+@pytest.mark.parametrize("level", [0, 0.01])
+def test_a_video_that_cannot_be_placed_is_refused(command, podcast, monkeypatch, level):
+    monkeypatch.setattr(alignment, "SHORT", 0)
+    noise = np.random.default_rng(0).normal(0, level, 480_000).astype("f4")
+    camera(Path("pod/cam.mov"), 25, 10, sound=noise)
+    ran = command("highlights", "pod", "--labels", "--meeting", "-o", "r.mp4")
+    assert ran.status == 1 and "cam.mov: shares no sound" in ran.err and not Path("r.mp4").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--transcribe"], ["--captions"]])
+def test_a_reels_subtitles_fit_the_reel_of_the_same_options(highlights, monkeypatch, flags):  # noqa: F811
+    def hear(recording, intervals, progress):  # Whisper's times too depend on what it is given
+        first = 6.2 if intervals[-1][1] < 12 else 6.6
+        return Transcript.of([Cue("Hello.", first, 7), Cue("Bye.", 9, 9.5)])
+
+    monkeypatch.setattr(transcription, "Transcriber", lambda *settings: hear)
+    line = ["--top", 1, "--before", 3, *flags]
+    (row,), _ = (
+        highlights(*line).rows,
+        highlights(*line, "-o", "r.srt", "--save-transcript", "w.json"),
+    )
+    assert pysubs2.load("r.srt")[-1].start / 1000 == pytest.approx(
+        9 - float(row["start"]), abs=0.002
+    )
 
 
 @pytest.fixture
