@@ -4,10 +4,10 @@ recording ─► windows of sound ─► tokens and attention ─► words with 
 """
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from laughtorch.detector.batching import within_memory
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
 from laughtorch.inference.devices import cuda_works, open_detector, room_on
+from laughtorch.inference.transcription.aligning import around_laughs
 from laughtorch.inference.transcription.decoding import PROMPT, GreedyDecoder, Hypothesis
-from laughtorch.inference.transcription.timing import around_laughs, runs, split_words, word_frames
+from laughtorch.inference.transcription.timing import runs, split_words, word_frames
 from laughtorch.inference.transcription.windows import (
     HOP,
     LONGEST,
@@ -34,8 +35,9 @@ from laughtorch.io.source import MAX_HOURS
 from laughtorch.models.whisper_hub import open_whisper
 from laughtorch.progress import progress_bar
 from laughtorch.recording import Recording
-from laughtorch.timeline import Interval, Seconds, frame_count, to_samples
+from laughtorch.timeline import Interval, Seconds, frame_count, to_samples, union
 from laughtorch.transcripts import Transcript, term_of
+from laughtorch.transcripts.marking import BREATH
 from laughtorch.transcripts.timing import timed_words
 
 DEFAULT_WHISPER = "small"
@@ -50,9 +52,6 @@ SLOWEST_TOKEN: Seconds = 2.0  # with more speech than this for each token, Whisp
 # So much speech without a word is decoded again, on its own. Less is mostly a filler, but is worth
 # the time where Whisper has already skipped. Any other sound takes more.
 SKIPPED, SKIPPED_AGAIN, SKIPPED_SOUND = 2.0, 1.0, 4.0  # seconds
-# In frames: the silence after a text that is aligned, and the least that the encoder is given.
-PADDING, LEAST_HEARD = 100, 500
-TINY_LAYERS = 4
 
 _SIZE = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v\d(-turbo)?)?")
 
@@ -67,12 +66,12 @@ class Transcriber:
 
     def __init__(
         self,
-        model: str | Path | None = None,
+        model: str | os.PathLike[str] | None = None,
         language: str | None = None,
         device: str | torch.device | None = None,
     ) -> None:
         self.detector = open_detector("tcn", device or ("cuda" if cuda_works() else "cpu"))
-        source, place = str(model or DEFAULT_WHISPER), self.detector.device
+        source, place = os.fspath(model or DEFAULT_WHISPER), self.detector.device
         if _SIZE.fullmatch(source):
             source = f"openai/whisper-{source}"
         advice = "check the name (such as base or small) and the network, or give a model's folder"
@@ -137,12 +136,8 @@ class Transcriber:
             heard = self(recording, progress=False)
             return list(map(Cue, heard.text, heard.start.tolist(), heard.end.tolist()))
         samples = downmix(joined(list(recording.blocks())))
-        padded = min(max(frames + PADDING, LEAST_HEARD), whisper.frames)
         with room_on(whisper.device):
-            attention = self.decoder.follow(samples, tokens, padded)[:, :frames]
-        words = split_words(tokens, self.tokenizer.decode)
-        spans = around_laughs(words, attention, laughs, early=len(whisper.aligning) > TINY_LAYERS)
-        return [Cue(word[0], a * STEP, b * STEP) for word, (a, b) in zip(words, spans, strict=True)]
+            return around_laughs(self.decoder, samples, tokens, union(laughs, BREATH))
 
     def _entries(
         self, windows: list[np.ndarray], heard: torch.Tensor, again: bool = False

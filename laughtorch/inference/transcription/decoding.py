@@ -37,7 +37,7 @@ class GreedyDecoder:
         """
         whisper, settings, count = self.whisper, self.whisper.settings, len(windows)
         cache, end = whisper.hear(windows, whisper.frames, whisper.longest), settings.eos_token_id
-        prompt, no_speech = self._prompt(windows, heard, cache)
+        prompt, no_speech = self.prompt(windows, heard, cache)
         logits, attention = self._step(prompt, 1, cache)
 
         said: list[list[int]] = [[] for _ in windows]
@@ -73,18 +73,7 @@ class GreedyDecoder:
             )
         ]
 
-    def follow(self, window: np.ndarray, tokens: Sequence[int], frames: int) -> np.ndarray:
-        """Return the attention, as in a `Hypothesis`, with which `window` says the given `tokens`.
-
-        It is padded to so many `frames`.
-        """
-        cache = self.whisper.hear([window], frames, len(tokens) + PROMPT)
-        heard = torch.zeros(len(self.languages), device=self.whisper.device)
-        prompt, _ = self._prompt([window], heard, cache)
-        given = torch.cat([prompt, prompt.new_tensor([tokens])], dim=1)
-        return self.whisper.step(given, 1, cache)[1][0, -len(tokens) - 1 :].numpy(force=True)
-
-    def _prompt(
+    def prompt(
         self, windows: Sequence[np.ndarray], heard: Tensor, cache: DecoderCache
     ) -> tuple[Tensor, Tensor]:
         """Begin decoding. Return the (rows, steps) tokens that go next, and (rows,) `no_speech`."""

@@ -7,14 +7,11 @@ import numpy as np
 
 from laughtorch.corpora.vad import energy_vad
 from laughtorch.inference.transcription.windows import STEP, moving_mean
-from laughtorch.timeline import Interval
 from laughtorch.transcripts import longest_sound, term_of
 from laughtorch.transcripts.cues import NO_SPACE, UNSPACED
 
 SMOOTHING = 3  # frames
 BETWEEN = 0.1  # a frame with less of a token's peak attention may lie between words
-LAUGHING = 0.5  # and in a laugh, one with less than this
-LEAD, CARRIED = 3, 10  # frames before and after a laugh
 TAIL = 12  # frames of sound that a word takes after the attention has left it
 SILENT = 0.1  # a frame with a lower probability of speech is a pause, however loud
 STRETCHED = 2.0  # a word lasts at most this many times its `longest_sound`
@@ -86,27 +83,6 @@ def warp(
     gaps = [first for _, first, _ in words] + [len(attention) - 1]
     edges = token_edges(np.insert(attention, gaps, between, axis=0)).tolist()
     return attention, [(edges[a + n], edges[b + n]) for n, (_, a, b) in enumerate(words, 1)]
-
-
-def around_laughs(
-    words: Sequence[tuple[str, int, int]],
-    attention: np.ndarray,
-    laughs: Sequence[Interval],
-    early: bool,
-) -> list[tuple[int, int]]:
-    """Return the frames of each of `words`, leaving `laughs` between them where that is plausible.
-
-    Whisper's larger models attend `early`, to the pause before a word. What they hear in a laugh
-    is therefore carried over to just after it.
-    """
-    between, attention = np.full(attention.shape[1], BETWEEN), attention.copy()
-    for start, end in (np.round(np.divide(laugh, STEP)).astype(int) for laugh in laughs):
-        between[(start := max(start - LEAD * early, 0)) : end] = LAUGHING
-        if early:
-            after, during = attention[:, end : end + CARRIED], attention[:, start:end]
-            np.maximum(after, during.max(axis=1, keepdims=True, initial=0), out=after)
-            during[:] = 0
-    return warp(words, attention, between)[1]
 
 
 def word_frames(
