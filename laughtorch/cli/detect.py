@@ -3,15 +3,7 @@
 from argparse import ArgumentParser
 
 import laughtorch
-from laughtorch.cli.options import (
-    Keywords,
-    add_batch_options,
-    add_detection_options,
-    add_labels_option,
-    add_reading_options,
-    add_transcription_options,
-    or_stdout,
-)
+from laughtorch.cli import options
 from laughtorch.progress import Log
 
 
@@ -30,9 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the files or channels are one meeting's microphones: a laugh goes to who laughed. "
         "In a folder, each sub-folder is a meeting of its own",
     )
-    add_labels_option(parser)
-    add_detection_options(parser)
-    output = add_batch_options(
+    options.add_labels_option(parser)
+    options.add_detection_options(parser)
+    output = options.add_batch_options(
         parser,
         "csv, json, textgrid, eaf, audacity, rttm, srt, vtt, resolve, premiere or reaper, and txt "
         "for a transcript (default: by the extension of -o, or csv)",
@@ -57,9 +49,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="the decoded states: beside the laughs in a TextGrid, ELAN or JSON file, else instead",
     )
-    add_reading_options(parser, "labels, transcripts or a manifest")
-    add_transcription_options(parser, False, "aligning a manifest's text for --tag", "tiny")
+    options.add_reading_options(parser, "labels, transcripts or a manifest")
+    options.add_transcription_options(parser, False, "aligning a manifest's text for --tag", "tiny")
 
 
-def run(keywords: Keywords, log: Log) -> None:
-    laughtorch.detect_batch(**or_stdout(keywords), log=log)
+def run(keywords: options.Keywords, log: Log) -> None:
+    laughtorch.detect_batch(**options.or_stdout(keywords), log=log)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from laughtorch.errors import InputError
+from laughtorch.formats.labels.classes import laugher_in
 from laughtorch.formats.labels.tiers import SIGNED, Tier
 from laughtorch.formats.labels.timelines import STATES
 from laughtorch.formats.merging.textgrid import textgrid_text
@@ -64,11 +65,9 @@ def _in_meeting(result: Detection, segment: Segment) -> dict[str, Any]:
     if not result.meeting:
         return {}
     start, end = (time + result.offset for time in segment.interval)
-    is_state = result.states is not None and math.isnan(segment.score)
-    number = (
-        bisect_right(result.onsets, start + ROUNDING) * (segment.label == LAUGHTER) * (not is_state)
-    )
-    values = result.meeting, round(start, 3), round(end, 3), number or None
+    is_laugh = segment.label == LAUGHTER and (result.states is None or segment.score >= 0)
+    number = bisect_right(result.onsets, start + ROUNDING) if is_laugh else None
+    values = result.meeting, round(start, 3), round(end, 3), number
     return dict(zip(MEETING_COLUMNS, values, strict=True))
 
 
@@ -158,8 +157,9 @@ def tiers_of(results: Sequence[Detection]) -> list[Tier]:
                 start, end = round(s.start, 3), round(s.end, 3)
                 own = on_channel(result, name, s.channel)
                 if who := _guest(result, s):
-                    plain = on_channel(result, f"{who} laughs", s.channel)
-                    own = f"{speaker}, {_label(result, s)}" if speaker else plain
+                    own = f"{speaker}, " * bool(speaker) + _label(result, s)
+                    if not speaker and laugher_in(f"{who} laughs") == who:  # unlike "Ann Long"
+                        own = on_channel(result, f"{who} laughs", s.channel)
                 if end > start:
                     tiers.setdefault(own, []).append((start, end, s.label))
         if not speaker and result.segments and all(_guest(result, s) for s in result.segments):

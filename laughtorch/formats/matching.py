@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from laughtorch.errors import InputError
@@ -22,6 +23,12 @@ def stem_of(path: str | Path) -> Path:
     for suffixes in (LABEL_SUFFIXES, MEDIA_SUFFIXES):
         stem = stem.with_suffix("") if stem.suffix.lower() in suffixes else stem
     return stem
+
+
+def shared_depth(paths: Iterable[Path]) -> int:
+    """Count the first parts that all `paths` have in common."""
+    levels = zip(*(path.parts for path in paths), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
 def match_names(

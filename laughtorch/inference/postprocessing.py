@@ -115,7 +115,7 @@ def _side_by_side(
 def shape(timeline: Sequence[Segment], duration: Seconds, options: Options) -> list[Segment]:
     """Join, drop and pad the laughs of `timeline` as `options` say, within `duration`.
 
-    A dropped laugh becomes `other`.
+    A dropped laugh becomes `other`, and is nobody's.
     """
     if not (options.min_gap or options.min_duration or options.pad):
         return list(timeline)
@@ -124,6 +124,6 @@ def shape(timeline: Sequence[Segment], duration: Seconds, options: Options) -> l
         for s in join((s for s in timeline if s.label == LAUGHTER), options.min_gap)
         if s.duration >= options.min_duration - ROUNDING
     )
-    return overlay(
-        laughs, (replace(s, label=OTHER) if s.label == LAUGHTER else s for s in timeline)
-    )
+    dropped = (replace(s, label=OTHER, speaker="") for s in timeline if s.label == LAUGHTER)
+    rest = [s for s in timeline if s.label != LAUGHTER]
+    return overlay(laughs, rest + join(dropped, -2 * ROUNDING))

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels import LabelReader
+from laughtorch.formats.matching import shared_depth
 from laughtorch.inference.options import Options
 from laughtorch.io.atomic import fingerprint
 from laughtorch.recording import by_meeting
@@ -219,7 +220,7 @@ def _groups(takes: Sequence[Take], meeting: bool) -> list[Group]:
     # A meeting is named for its folder, and names leave out the path that all of them share.
     places = [Path(g[0].name).absolute() for g in members]
     places = [place.parent if g[1:] else place for place, g in zip(places, members, strict=True)]
-    shared = len(os.path.commonprefix([place.parent.parts for place in places]))
+    shared = shared_depth(place.parent for place in places)
     return [
         Group("/".join(place.parts[shared:]), [by_name[r.name] for r in own])
         for place, own in zip(places, members, strict=True)

@@ -34,8 +34,10 @@ class Destination:
         self.path = self.shared if isinstance(self.shared, Path) else None  # the file or folder
         folder = output if isinstance(output, Name) and is_folder(output) else None
         one = None if folder else self.shared
-        form = _suffix(form, one, view) if view.has_words else _format_name(form, one, bool(name))
-        name = Path(name).stem + form if name and form and view.has_words else name
+        if not view.has_words:
+            form = _format_name(form, one, bool(name))
+        elif (form := _suffix(form, one, view.heard)) and name:
+            name = Path(name).stem + form
         self.format, self.merges = view.in_format(form), form in ("textgrid", "eaf")
         if form == "premiere":
             check_extra(form)
@@ -44,17 +46,14 @@ class Destination:
             self.shared = Path(folder, name + self.format.suffix * view.summary) if name else None
             self.path = self.shared or self.path
             for file, stem in () if name else names.items():
-                own = (
-                    Path(view.transcripts[file].path).suffix
-                    if view.transcripts and not form
-                    else ""
-                )
-                self.targets[file] = Path(f"{stem}{own or self.format.suffix}")
+                own = None if form else view.transcripts.get(file)  # which keeps its form
+                suffix = Path(own.path).suffix if own is not None else self.format.suffix
+                self.targets[file] = Path(f"{stem}{suffix}")
         together = view.meeting and self.shared is not None
         self.on_video = together and form in MARKERS
         self.by_microphone = together and form in MEETING_FORMATS + MARKERS
         one_clock = self.by_microphone or (together and bool(name and view.transcripts))
-        self.needs_offsets = one_clock or (form in (None, "csv", "json") and not view.summary)
+        self.needs_offsets = one_clock or ((form or "csv") in ("csv", "json") and not view.summary)
         meetings = by_meeting(inputs.recordings) if one_clock else []
         count = len(meetings or inputs.recordings)
         if count > 1 and self.shared is not None and self.format.holds != "any":
@@ -122,13 +121,12 @@ def _named_from(folder: Path, found: Detection) -> Detection:
     return replace(found, recording=replace(found.recording, name=path.name), meeting=first)
 
 
-def _suffix(form: str | None, file: object, view: View) -> str | None:
+def _suffix(form: str | None, file: object, heard: bool) -> str:
     """Return the suffix that a transcript is asked to have, by its format or the name of `file`."""
-    if form or not isinstance(file, Path):
-        return form and {"textgrid": ".TextGrid", "text": ".txt"}.get(
-            form.lower(), f".{form.lower()}"
-        )
-    return file.suffix if view.heard or format_of(file) or file.suffix.lower() in TABLES else None
+    if form:
+        return f".{form.lower()}".replace("textgrid", "TextGrid")
+    named = isinstance(file, Path) and (heard or format_of(file) or file.suffix.lower() in TABLES)
+    return Path(str(file)).suffix if named else ""
 
 
 def _format_name(form: str | None, file: object, optional: bool) -> str | None:

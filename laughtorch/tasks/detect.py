@@ -156,10 +156,8 @@ def detect_files(
     first, recordings = peek(_recordings(items, sample_rate, raised), size_of, enough)
     view, texts = with_transcripts(view, transcript, first, encoding)
     reader = label_reader(laugh, label_column, encoding)
-    finder = Finder(
-        options, model, device, labels, reader, log or Log(), describe, view.turns, True
-    )
-    finder.named = True
+    finder = Finder(options, model, device, labels, reader, log or Log(), describe, view.turns)
+    finder.aligned = finder.named = True
     finder.prepare(first)
     if not labels:
         finder.detector(first)

@@ -15,6 +15,7 @@ from typing import TextIO
 
 from laughtorch.errors import InputError
 from laughtorch.formats.labels.tiers import Tier
+from laughtorch.formats.matching import shared_depth
 from laughtorch.formats.merging import TIERED_SUFFIXES, Merge
 from laughtorch.io.atomic import (
     FileId,
@@ -204,8 +205,7 @@ def names_in(folder: Name, inputs: Inputs) -> dict[str, Path]:
     """
     if Path(folder).exists() and not Path(folder).is_dir():
         raise InputError(f"{folder}: a file, not a folder")
-    tops = [Path(os.path.abspath(top)).parts for top in inputs.folders]  # noqa: PTH100
-    shared = len(os.path.commonprefix(tops)) or 1
+    shared = shared_depth(Path(os.path.abspath(top)) for top in inputs.folders) or 1  # noqa: PTH100
     places = [Path(*Path(os.path.abspath(f)).parts[shared:]) for f in inputs.files]  # noqa: PTH100
     stems = [str(place.with_suffix("")) for place in places]
     uses = Counter(stem.casefold() for stem in stems)

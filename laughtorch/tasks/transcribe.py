@@ -127,15 +127,18 @@ class Listener(Finder):
     ) -> Generator[Outcome, None, None]:
         from laughtorch.inference.transcription import Transcriber
 
-        transcriber = Transcriber(str(self.whisper or ""), self.language, self.device)
+        def advance_by(share: float) -> None:
+            advance(share * size_of(recording))
+
+        transcriber = Transcriber(self.whisper, self.language, self.device)
         for recording in recordings:
             with SpooledTemporaryFile(IN_MEMORY) as file:
-                sound, size = Spool(recording.blocks, file), size_of(recording)
+                sound = Spool(recording.blocks, file)
                 (found,) = super().outcomes([replace(recording, blocks=sound.first)])
                 try:
                     if isinstance(found, Detection):
                         again = replace(found.recording, blocks=sound.again)
-                        words = transcriber(again, None, lambda share: advance(share * size))  # noqa: B023
+                        words = transcriber(again, None, advance_by)
                         found = self._with_words(recording, found, words)
                 except InputError as error:
                     found = InputError(str(error), recording.name)

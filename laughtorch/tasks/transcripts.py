@@ -59,7 +59,7 @@ class Transcribing:
 
         from laughtorch.inference.transcription import Transcriber
 
-        transcriber = Transcriber(os.fspath(self.whisper or ""), self.language, self.device)
+        transcriber = Transcriber(self.whisper, self.language, self.device)
 
         def hear(recording: Recording, intervals: Sequence[Interval] | None) -> Transcript:
             words = transcriber(recording, intervals, plan.log.progress)
@@ -109,10 +109,8 @@ def transcript_finder(
         if identity(path) not in others:
             files.setdefault(path.relative_to(source).with_suffix("").as_posix(), []).append(path)
     # A video and its sound share a transcript, unless it has one under its full name.
-    twins, names = (
-        twins_of(r.media or Media(r.name) for r in recordings),
-        {Path(name).name for name in files},
-    )
+    twins = twins_of(r.media or Media(r.name) for r in recordings)
+    names = {Path(name).name for name in files}
     shared = {t.name: own for own in twins for t in twins[own] if Path(t.name).name not in names}
     distinct = [recording for recording in recordings if recording.name not in shared]
     matches = zip(distinct, match_names(distinct, files, source), strict=True)
@@ -147,10 +145,8 @@ def _turns(
         paths = list(map(transcript_finder(source, named, TURN_SUFFIXES), (r.name for r in named)))
     else:
         paths = [source] * len(units)
-    contents, turns = (
-        {path: read_turns(path, encoding) for path in dict.fromkeys(paths)},
-        dict[str, Turns](),
-    )
+    contents = {path: read_turns(path, encoding) for path in dict.fromkeys(paths)}
+    turns: dict[str, Turns] = {}
     for unit, whole, path in zip(units, named, paths, strict=True):
         by_file, first = contents[path], unit[0]
         name = next(iter(by_file))

@@ -45,7 +45,8 @@ def check_tag(tag: str) -> None:
 
 def marks_like(tag: str) -> re.Pattern[str]:
     """Return a pattern for `tag`, and for the usual marks such as (laughs)."""
-    own = "|".join(re.escape(form.strip()) for form in {tag, html.escape(tag, False)})
+    forms = tag.strip(), html.escape(tag.strip(), False), "_".join(tag.split())  # WebVTT's, CTM's
+    own = "|".join(map(re.escape, forms))
     return re.compile(rf"{_MARKED.pattern}|(?<!\w)(?-i:{own})(?!\w)", re.IGNORECASE)
 
 

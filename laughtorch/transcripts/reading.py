@@ -150,7 +150,7 @@ def _ctm_cues(path: str | Path, text: str, recording: str | None) -> tuple[str, 
         return next(iter(recordings.items()), (Path(path).stem, []))
     if recording not in recordings:
         names = ", ".join(list(recordings)[:5]) + (", ..." if len(recordings) > 5 else "")
-        advice = "choose one with `recording=`, or split it"
+        advice = "split it, or for `stories` choose one with `recording=`"
         raise InputError(f"{path}: holds the recordings {names}; {advice}")
     return recording, recordings[recording]
 
@@ -193,10 +193,8 @@ def _table_cues(
 
 def _table_line(sample: Row, cue: Cue) -> str:
     """Write `cue` like the `sample` row. It has no speaker, since anyone may have laughed."""
-    table, comma = (
-        sample.table,
-        re.fullmatch(r"[\d:]+,\d+", sample.text("end") or sample.text("start")),
-    )
+    table = sample.table
+    comma = re.fullmatch(r"[\d:]+,\d+", sample.text("end") or sample.text("start"))
     cells = [""] * (len(table.headings) or len(table.index))
     cells[table.index["word"]] = cue.text
     for name, time in {"start": cue.start, "end": cue.end, "duration": cue.end - cue.start}.items():

@@ -73,7 +73,7 @@ def _cue(item: Any, milliseconds: bool, is_word: bool, speaker: str = "") -> Cue
         span, milliseconds = (item["offsets"]["from"], item["offsets"]["to"]), True
     start, end = (optional_time(time) / (1000 if milliseconds else 1) for time in span)
     if not item.keys() & {"word", "text", "words"}:
-        raise ValueError("an cue has no text")
+        raise ValueError("a cue has no text")
     text = item.get("word", item.get("text"))
     speaker = str(item.get("speaker") or item.get("speaker_id") or speaker)
     # JSON can spell half a surrogate pair, which no output could encode.

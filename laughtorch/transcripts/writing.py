@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from math import isnan
 from typing import Any
 
-from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue, subtitles_text
 from laughtorch.formats.tables import json_text
 from laughtorch.timeline import Interval, Seconds
@@ -28,13 +27,10 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def converted(transcript: Transcript, suffix: str, laughs: list[Interval], tag: str) -> str:
-    """Encode `transcript` in the form of `suffix`, with a `tag` for each of `laughs`.
+    """Encode `transcript` in one of `TRANSCRIPT_FORMATS`, with a `tag` for each of `laughs`.
 
     Speakers are named only if it has several.
     """
-    if suffix not in TRANSCRIPT_FORMATS:
-        forms = ", ".join(TRANSCRIPT_FORMATS)
-        raise InputError(f"{transcript.path}: can be saved as {forms}, but not as {suffix}")
     phrases = sorted(_phrases(transcript), key=lambda phrase: phrase.start)
     named = len({phrase.speaker for phrase in phrases}) > 1
     segments = [_segment(number, phrase, named) for number, phrase in enumerate(phrases)]

@@ -8,6 +8,7 @@ from pympi.Elan import Eaf
 
 import laughtorch
 from laughtorch.formats.labels.classes import laugher_in
+from laughtorch.formats.tables import csv_text
 from tests.cli.test_describe import TURNS, cells
 from tests.cli.test_detect_labels import meeting  # noqa: F401
 from tests.io.films import film, steady
@@ -31,6 +32,23 @@ def test_overlapping_laughs_keep_their_names_through_every_format(named, suffix)
     assert [(a, b, name.replace("_", " ")) for a, b, name in found] == NAMED
 
 
+@pytest.mark.parametrize("suffix", ["csv", "TextGrid", "eaf"])
+def test_a_name_may_look_like_something_else(named, suffix):
+    names = ["Ann Long", "Speaker A", 'Lee, "J"', "Other", "SP", "Joy's", "=Bo"]
+    rows = ([n / 2, n / 2 + 1, "laugh", name] for n, name in enumerate(names))
+    Path("mine.csv").write_text(csv_text([["start", "end", "label", "speaker"], *rows]))
+    assert named("-o", f"out.{suffix}").status == 0
+    (found,) = laughtorch.detect_files("a.wav", labels=f"out.{suffix}")
+    assert [laugh.speaker for laugh in found.laughs] == names
+
+
+def test_a_review_starts_with_the_names_of_an_analysts_tiers(named):
+    named("-o", "a.TextGrid")
+    assert '"Anna laughs"' in Path("a.TextGrid").read_text()
+    laughtorch.review_laughs("a.wav", "a.html")
+    assert '"laughter",0,"Anna"]' in Path("a.html").read_text().replace(", ", ",")
+
+
 def test_names_in_a_summary_subtitles_and_python(named):
     rows = named("--summary", "--min-gap", 2).rows
     assert cells(rows, "speaker", "count", "seconds") == [
@@ -40,6 +58,8 @@ def test_names_in_a_summary_subtitles_and_python(named):
     ]
     assert "\n[Anna laughs]\n" in named("--format", "srt").out
     assert named("--format", "vtt", "--tag", "<laugh>").out.count("\n&lt;laugh&gt;\n") == 3
+    dropped = named("--all-segments", "--min-duration", 2.2).rows
+    assert cells(dropped, "end", "label")[1:] == [("2.500", "other"), ("5.000", "laughter")]
     (found,) = laughtorch.detect_files("a.wav", labels="mine.csv")
     assert [laugh.speaker for laugh in found.laughs] == ["Anna", "de Vries", ""]
     Path("mine.csv").write_text("start,end,label,speaker\n0,1,speech,Cy\n1,2,laugh,\n")

@@ -64,6 +64,22 @@ def test_a_table_gets_a_row_and_keeps_the_others(mark, name):
     assert mark(name).out == marked
 
 
+def test_a_total_stays_last_and_a_ctm_knows_its_tag_of_two_words(mark):
+    Path("t.csv").write_text("word,start,end\nSo,0.2,0.6\nyes,0.6,1\nTotal,,\n")
+    assert mark("t.csv").out.endswith("yes,0.6,1\n<ha>,1.1,1.5\nTotal,,\n")
+    Path("t.ctm").write_text(FORMS["t.ctm"][0])
+    Path("t.ctm").write_text(once := mark("t.ctm", "--tag", "<ha ha>").out)
+    assert " <ha_ha>\n" in once and mark("t.ctm", "--tag", "<ha ha>").out == once
+
+
+def test_a_mark_among_chinese_words_is_a_word_of_its_own(mark):
+    said = ["你", "好", "世", "界"]
+    grid(("words", [(a, b, word) for (a, b, _), word in zip(WORDS, said, strict=True)]))
+    assert mark("t.TextGrid", "--format", "txt").out == "你好 <ha> 世界\n"
+    (segment,) = json.loads(mark("t.TextGrid", "--format", "json").out)["segments"]
+    assert segment["text"] == "你好 <ha> 世界" and segment["words"][2]["word"] == " <ha>"
+
+
 def test_a_textgrid_gets_the_mark_in_a_pause_or_else_on_a_tier_of_its_own(mark):
     phones = [(0.2, 0.4, "S")]
     grid(("words", [*WORDS[:2], (1.0, 1.6, "sp"), *WORDS[2:]]), ("phones", phones))
@@ -136,6 +152,9 @@ def test_a_manifest_is_tagged_by_its_own_words_without_whisper(detect, monkeypat
         {"duration": 3, "words": LISTED},
         {"offset": 6, "words": LISTED},
         {"offset": 6, "words": late},
+        {"duration": 3, "words": json.dumps(LISTED)},  # as in a table's cell
+        {"duration": 3, "words": str(LISTED)},  # and as pandas saves that
+        {"duration": 3, "words": LISTED, "text": ""},
         {"offset": 3, "duration": 3},
         {"words": [{"word": "So", "start": 200, "end": 600}]},
     ]
@@ -143,7 +162,7 @@ def test_a_manifest_is_tagged_by_its_own_words_without_whisper(detect, monkeypat
     Path("m.jsonl").write_text("\n".join(lines))
     ran = detect("--manifest", "m.jsonl", "--tag", "[laugh]")
     *good, bad = map(json.loads, ran.out.splitlines())
-    wanted = ["Só, yes! [laugh] R&D won"] * 3 + ["Só, yes! R&D won"]
+    wanted = ["Só, yes! [laugh] R&D won"] * 5 + ["[laugh]", "Só, yes! R&D won"]
     assert [row["tagged_text"] for row in good] == wanted
     assert ran.status == 1 and "in seconds" in bad["error"] and "tagged_text" not in bad
     assert (
@@ -154,11 +173,13 @@ def test_a_manifest_is_tagged_by_its_own_words_without_whisper(detect, monkeypat
 def test_a_rows_text_is_aligned_by_whisper(command):
     text = "But every time I started a story, the doors opened. {}After that I went into"
     row = {"path": str(SHOW), "offset": 27.3, "duration": 8.7, "sentence": text.format("")}
-    Path("m.jsonl").write_text(json.dumps(row))
+    within = row | {"offset": 31.4, "duration": 4.6, "sentence": "After that I went into"}
+    Path("m.jsonl").write_text("\n".join(map(json.dumps, [row, within])))
     ran = command(
         "detect", "--manifest", "m.jsonl", "--tag", "[laugh]", "--whisper", tiny_whisper()
     )
-    assert json.loads(ran.out)["tagged_text"] == text.format("[laugh] ")
+    tagged = [json.loads(line)["tagged_text"] for line in ran.out.splitlines()]
+    assert tagged == [text.format("[laugh] "), "[laugh] After that I went into"]
 
 
 def test_a_folder_is_transcribed_once_and_python_gives_the_same(command, monkeypatch):

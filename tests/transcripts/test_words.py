@@ -147,7 +147,7 @@ def test_empty_transcripts_have_no_words(read, suffix, content):
     [
         (".ctm", "f A 0 1 café".encode("cp1252"), "`encoding=`"),
         (".srt", "1\n00:00:01,000 --> 00:00:02,000\nhi\n".encode("utf-16"), "`encoding=`"),
-        (".ctm", "a A 0 1 one\nb A 0 1 two\n", "a, b; choose one with `recording=`"),
+        (".ctm", "a A 0 1 one\nb A 0 1 two\n", "a, b; split it, .* with `recording=`"),
         (".ctm", "f A 0 1 one\nf A soon 1 two\n", "line 2"),
         (".ctm", "f A 0 one\n", "line 1"),
         (".csv", "word,start,end\nhi,5,4\n", "line 2: ends at 4 s"),

@@ -40,7 +40,7 @@ _OF_WORDS = re.compile(r"word|token|\bort\b", re.IGNORECASE)
 _OF_PHONES = {"phone", "phones", "phonemes", "mau", "kan"}  # as forced aligners name their tiers
 # These say what kind of laughs a tier has, or who labelled them, and not whose they are.
 _KINDS = frozenset(
-    "a the all any some my our his her their more new old extra added missed nobody someone "  # noqa: SIM905
+    "the all any some my our his her their more new old extra added missed nobody someone "  # noqa: SIM905
     "voiced unvoiced voiceless speech breath shared solo joint group real true fake polite "
     "nervous social spontaneous posed genuine big small long short loud quiet soft "
     "belly nasal hearty duchenne mirthful "
@@ -144,8 +144,7 @@ def laugher_in(name: str, of_tier: bool = True) -> str:
     if found and found["noun"] and not (of_tier and who[0].isupper()):
         return ""
     words = {word.rstrip("0123456789") for word in words_of(who)}
-    kind = who != "A" and words & (_KINDS | HEDGES | _DENIALS)
-    return "" if kind else re.sub("['\u2019]s$", "", who)
+    return "" if words & (_KINDS | HEDGES | _DENIALS) else re.sub("['\u2019]s$", "", who)
 
 
 @lru_cache(maxsize=4096)

@@ -239,7 +239,8 @@ def _may_label(heading: str, cells: list[str], labels: list[str], names: Classes
     numbering = _NUMBERING.fullmatch(key) and "".join(cells).isdecimal()
     if not any(labels):
         return bool(verdicts or (any(cells) and not numbering))
-    flags = values <= _FLAGS and not numbering and not re.search("speaker|participant", key)
+    people = re.search("speaker|participant|person|laugher", key)  # such as 1, Other or S.P.
+    flags = values <= _FLAGS and not numbering and not people
     if (verdicts and values & {"0", "0.0", "n", "x"}) or (
         len(values) > 1 and (flags or _VERDICT.search(key))
     ):
@@ -248,6 +249,7 @@ def _may_label(heading: str, cells: list[str], labels: list[str], names: Classes
         (kind == LAUGHTER) != (names.find(label) == LAUGHTER)
         for label, cell in set(zip(labels, cells, strict=True))
         if cell.lower() not in MISSING and (kind := names.find(cell, longest=1))
+        if kind == LAUGHTER or not people
     )
 
 

@@ -89,7 +89,7 @@ def detect_batch(
             added = {"laughs", "error", *["segments"] * all_segments, *[STATES] * states}
             added |= {TAGGED} if tag else set()
             rows = opened.enter_context(open_manifest(os.fspath(manifest), encoding, added))
-            if tag and all(text_of(listed)[0] is None for listed in rows.first):
+            if tag and all(text_of(listed) is None for listed in rows.first):
                 raise InputError(f"{rows.name}: its rows have no `text` for `tag=` to go into")
             for note in rows.notes:
                 log.note(note)
