@@ -151,10 +151,11 @@ def encoder_layers(
     for layer in encoder.layers:
         normed = layer.self_attn_layer_norm(hidden)
         queries, keys, values = (_heads(layer.self_attn, part, normed, apply) for part in "qkv")
-        if mask is None and hidden.dtype == torch.bfloat16:
+        if lengths is None and hidden.dtype == torch.bfloat16:
             # On a CPU torch's fused kernel gains nothing from this type.
             heads = zip(*(part.unbind(1) for part in (queries, keys, values)), strict=True)
-            attended = torch.stack([(q @ k.mT).softmax(dim=2) @ v for q, k, v in heads], dim=1)
+            scores = ((q @ k.mT if mask is None else mask.baddbmm(q, k.mT), v) for q, k, v in heads)
+            attended = torch.stack([score.softmax(dim=2) @ v for score, v in scores], dim=1)
         else:
             attended = functional.scaled_dot_product_attention(queries, keys, values, mask, scale=1)
         hidden = _feed_forward(layer, hidden + _merged(layer.self_attn, attended, apply), apply)
