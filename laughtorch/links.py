@@ -181,7 +181,7 @@ class Chain(FrameLink):
     stride: Any = property(lambda self: math.prod(link.stride for link in self.links))
     lookback: Any = property(lambda self: self._reach("lookback"))
     lookahead: Any = property(lambda self: self._reach("lookahead"))
-    reads_int16: Any = property(lambda self: bool(self.links) and self.links[0].reads_int16)
+    reads_int16: Any = property(lambda self: len(self.links) > 0 and self.links[0].reads_int16)
 
     @property
     def period(self) -> int:

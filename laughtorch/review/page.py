@@ -25,8 +25,9 @@ def standalone_page(session: Session) -> Iterator[str]:
     shown |= {
         "file": f"{take.path.stem}.csv",
         "video": False,
-        # The browser keeps decisions under these two, so they outlive a name and a page.
-        "sound": _digest(str(mixed)),
+        # The browser keeps decisions under these two, so they outlive a name and a page. The
+        # waveform's gain is left out, since its last digits depend on numpy's version.
+        "sound": _digest(str([lane["peaks"] for lane in mixed])),
         "beginning": _digest(take.decisions.text() if take.decisions else ""),
         # Where pages of earlier versions kept them, and for how many lanes.
         "journals": {_digest(f"{take.path.name} {[w]}"): len(w) for w in (mixed, waveforms)},

@@ -11,6 +11,7 @@ from unittest.mock import MagicMock
 
 import torch
 from torch import Generator, Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 
 CUDA = torch.device("cuda", 0)
@@ -21,6 +22,9 @@ MAY_MIX = {"_has_compatible_shallow_copy_type", "is_set_to", "grad", "lstm", "gr
 INDEXING = {"__getitem__", "__setitem__", "index_put", "index_put_"}
 JOINING = {"cat", "concat", "stack"}  # unlike arithmetic, these refuse a scalar from the host
 FLOATS_ONLY = {"matmul", "__matmul__", "mm", "bmm", "mv", "dot", "addmm", "conv1d", "einsum"}
+# The storages on the device, by address. A weak reference frees the data and keeps the address from
+# being reused. An attribute on the storage would not do, since torch 2.9 sometimes drops those.
+MARKED = {}
 
 
 class PretendDevice(TorchFunctionMode):
@@ -119,12 +123,14 @@ def placed(result, sources, cuda):
 
 
 def marked(tensor):
-    return hasattr(tensor.untyped_storage(), "on_cuda")
+    return tensor.untyped_storage()._cdata in MARKED
 
 
 def mark(value):
     for tensor in tensors(value):
-        tensor.untyped_storage().on_cuda = True
+        storage = tensor.untyped_storage()
+        if storage._cdata not in MARKED:
+            MARKED[storage._cdata] = StorageWeakRef(storage)
 
 
 def tensors(value):
