@@ -74,7 +74,8 @@ def _run(
     for frame in range(span):
         score += emission
         # The next frame is fetched while this one is worked on.
-        emission = tl.load(steps + cells + states * lanes, inside & (frame + 1 < span), other=0.0)
+        more = tl.where(inside, span, 0) > frame + 1
+        emission = tl.load(steps + cells + states * lanes, more, other=0.0)
         if KEEP:
             tl.store(kept + cells, score, inside)
         cells += states * lanes
