@@ -13,6 +13,7 @@ import numpy as np
 
 from laughtorch.blocks import excerpts
 from laughtorch.errors import InputError
+from laughtorch.placement import Placement
 from laughtorch.timeline import (
     LAUGHTER,
     SPEECH,
@@ -110,10 +111,8 @@ class Detection:
     states: Sequence[Segment] | None = None  # the runs of the best path, if they were asked for
     descriptions: Sequence[Mapping[str, Any]] | None = None  # of each laugh, if they were asked for
     guessed: bool = False  # it is from a label file which says that a model wrote it
-    offset: Seconds = 0.0  # in a meeting, when this recording began by the first one's clock
-    stranger: bool = False  # it shares no sound with the meeting that it was given with
-    note: str = ""  # a line on how it was aligned, unless it simply began with the first
-    meeting: str = ""  # that first recording, if tables are to have the meeting's clock
+    placement: Placement = Placement()  # on its meeting's clock
+    meeting: str = ""  # the meeting's first recording, if tables are to have that clock
     onsets: Sequence[Seconds] = ()  # by that clock, of each solo or shared laugh of the meeting
     microphone: str = ""  # its name, if the meeting has several files
     words: Sequence[tuple[str, Seconds, Seconds]] | None = None  # with their times, if heard
@@ -129,6 +128,18 @@ class Detection:
     @property
     def problems(self) -> Sequence[str]:
         return self.recording.problems
+
+    @property
+    def offset(self) -> Seconds:
+        return self.placement.offset
+
+    @property
+    def stranger(self) -> bool:
+        return self.placement.stranger
+
+    @property
+    def note(self) -> str:
+        return self.placement.note
 
     @property
     def by_model(self) -> bool:

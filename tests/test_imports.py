@@ -16,7 +16,7 @@ LAYERS = [
     ["training", "review", "report", "evaluation"],
     ["inference", "analysis", "corpora", "detector"],
     ["models", "features", "metrics", "hmm", "transcripts", "formats", "editing", "io", "kernels"],
-    ["links", "recording", "blocks", "timeline", "progress", "errors"],
+    ["links", "recording", "placement", "blocks", "timeline", "progress", "errors"],
 ]
 ORDER = [part for layer in LAYERS for part in layer]
 NUMERIC = {"models", "features", "metrics", "hmm", "kernels"}

@@ -49,7 +49,7 @@ def as_meeting(detections: Sequence[Detection], files: Sequence[str]) -> list[De
     A laugh that has no speaker yet gets its microphone's name, if there are several files.
     """
     names = dict(zip(files, microphone_names(files), strict=True)) if files[1:] else {}
-    laughs = ((s.start + d.offset, s.end + d.offset) for d in detections for s in d.laughs)
+    laughs = (d.placement.interval(*s.interval) for d in detections for s in d.laughs)
     # Laughs that only touch stay apart.
     onsets, placed = [start for start, _ in union(laughs, -2 * ROUNDING)], []
     for found in detections:
@@ -72,7 +72,7 @@ def shared_laughs(detections: Sequence[Detection]) -> list[list[dict[str, Any]]]
     """
 
     def place(found: Detection, laugh: Segment) -> tuple[int, Seconds, str]:
-        name, start = laugh.speaker or Path(found.file).stem, laugh.start + found.offset
+        name, start = laugh.speaker or Path(found.file).stem, found.placement(laugh.start)
         if laugh.speaker == found.microphone:  # each channel is one person
             name = on_channel(found, name, laugh.channel)
         return bisect_right(found.onsets, start), start, name

@@ -27,11 +27,12 @@ def describe(detections: Sequence[Detection], turns: Mapping[str, Turns]) -> lis
     described = []
     for found, shared in zip(detections, shared_laughs(detections), strict=True):
         rows: list[Description] = []
+        placement = found.placement.on(detections[0].placement)
         for laugh, company, sound in zip(found.laughs, shared, measure_laughs(found), strict=True):
             row: dict[str, Any] = dict(zip(ACOUSTIC, map(_rounded, sound, DECIMALS), strict=True))
             row |= company
             if found.file in turns:
-                turn = turns[found.file].at(laugh.start + found.offset)
+                turn = turns[found.file].at(placement(laugh.start))
                 row |= {name: value or None for name, value in zip(TURN, turn, strict=True)}
             rows.append(row)
         described.append(replace(found, descriptions=rows))

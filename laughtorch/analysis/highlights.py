@@ -96,7 +96,7 @@ class Show:
     moments: Sequence[Moment] = ()
     lines: Mapping[Seconds, str] = field(default_factory=dict)  # of the moments' laughs, by start
     sentences: Sentences | None = None  # if they cover the moments, and not only the lead-ins
-    recorded: Mapping[str, Interval] = field(default_factory=dict)  # when a meeting's files were
+    microphones: Sequence[Detection] = ()  # of a meeting, each placed on the show's clock
 
     @staticmethod
     def of(detection: Detection, powers: np.ndarray) -> "Show":

@@ -64,7 +64,7 @@ def _in_meeting(result: Detection, segment: Segment) -> dict[str, Any]:
     """Return the `MEETING_COLUMNS` of a `segment` of `result`, if that is of a meeting."""
     if not result.meeting:
         return {}
-    start, end = (time + result.offset for time in segment.interval)
+    start, end = map(result.placement, segment.interval)
     is_laugh = segment.label == LAUGHTER and (result.states is None or segment.score >= 0)
     number = bisect_right(result.onsets, start + ROUNDING) if is_laugh else None
     values = result.meeting, round(start, 3), round(end, 3), number

@@ -19,6 +19,7 @@ import torch
 from laughtorch.blocks import in_blocks, with_last
 from laughtorch.models.crosstalk import JITTER, SILENT_DB, FrameEnergy, onsets
 from laughtorch.models.crosstalk import ONSET_HOP as HOP
+from laughtorch.placement import Placement
 from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds, clock, to_frames, to_samples, to_seconds
 
@@ -32,45 +33,6 @@ USUAL_CUT: Seconds = 30.0
 # In standard deviations of chance, of which fewer lags hold less: a match at any lag, one within a
 # usual cut of the lag beside it, and one at the single likely lag of 0.
 MATCH, MATCH_NEARBY, MATCH_AT_ZERO = 6.5, 5.0, 3.5
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where a recording lies among those that it shares sound with, its group."""
-
-    group: int  # the index of the group's first recording, whose clock the group keeps
-    times: Sequence[Seconds] = (0.0,)  # by its own clock,
-    lags: Sequence[Seconds] = (0.0,)  # and how far ahead the group's clock is at each
-    assumed: bool = False  # it matched nothing, but was too short to
-    stranger: bool = False  # its group is not the meeting
-    note: str = ""  # a line for the user, unless it simply began with the first
-
-    @property
-    def offset(self) -> Seconds:
-        return round(float(self.lags[0]), 3)
-
-    @property
-    def skips(self) -> list[tuple[Seconds, Seconds]]:
-        """Where it lacks sound that others have, by its own clock, and how much."""
-        jumps = zip(self.times[1:], np.diff(self.times), np.diff(self.lags).tolist(), strict=True)
-        return [(at, by) for at, took, by in jumps if by > max(took, to_seconds(JITTER * HOP))]
-
-    @property
-    def unsteady(self) -> bool:
-        return bool(self.skips)
-
-    def then(self, other: "Placement") -> "Placement":
-        """Follow this placement by an `other`, which places this one's clock on a further one."""
-        inverse = np.interp(other.times, np.add(self.times, self.lags), self.lags)
-        times = np.union1d(self.times, other.times - inverse)
-        lags = np.interp(times, self.times, self.lags)
-        lags += np.interp(times + lags, other.times, other.lags)
-        return Placement(other.group, times.tolist(), lags.tolist())
-
-    def positions(self, frames: int, hop: int) -> np.ndarray:
-        """Map its `frames` of `hop` samples to the group's frames, as (frames,) int64."""
-        own, step = np.arange(frames), to_seconds(hop)
-        return own + np.rint(np.interp(own * step, self.times, self.lags) / step).astype(np.int64)
 
 
 def meeting_offsets(recordings: Sequence[Recording]) -> list[Seconds]:

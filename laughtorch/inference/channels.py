@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from laughtorch.placement import Placement
 from laughtorch.timeline import Segment
 
 UNUSED_BELOW = 10 ** (-70 / 20)  # of the loudest channel's peak
@@ -26,7 +27,7 @@ class Channel:
     clip: np.ndarray | None = None  # all its (samples,), if it is short enough to join a batch
     state: Any = None  # or else how far it has been stepped,
     steps: tuple[Any, ...] = ()  # and the emissions of each step
-    placement: Any = None  # its recording's, in a meeting
+    placement: Placement = Placement()  # its recording's, in a meeting
     segments: Sequence[Segment] = ()
     trials: Sequence[Segment] = ()
     states: Sequence[Segment] = ()

@@ -54,8 +54,7 @@ def post_process(
         [replace(s, channel=0) for s in channels[0].trials],
     )
     found = Detection(recording, segments, len(sources), threshold, to_seconds(hop), curves, trials)
-    if place := channels[0].placement:
-        found = replace(found, offset=place.offset, stranger=place.stranger, note=place.note)
+    found = replace(found, placement=channels[0].placement)
     if not options.states:
         return found
     states = (

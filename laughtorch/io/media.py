@@ -17,6 +17,7 @@ from laughtorch.blocks import joined
 from laughtorch.io.audio.reader import AudioReader, Decoding, OnDamage
 from laughtorch.io.audio.wav import Wav, inspect_wav
 from laughtorch.io.source import MemoryFile, Source, reading
+from laughtorch.placement import Placement
 from laughtorch.recording import Recording
 from laughtorch.timeline import Seconds
 
@@ -42,9 +43,9 @@ class Media:
         return None if isinstance(self.source, MemoryFile) else Path(self.source)
 
     @property
-    def parts(self) -> "Sequence[tuple[Media, Seconds]]":
-        """The files that it is made of, each with the time at which it begins."""
-        return [(self, 0.0)]
+    def parts(self) -> "Sequence[tuple[Media, Placement]]":
+        """The files that it is made of, each with where it lies in the whole."""
+        return [(self, Placement())]
 
     @property
     def size(self) -> int:

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from laughtorch.blocks import in_blocks
+from laughtorch.blocks import in_blocks, joined
 from laughtorch.io.audio import downmix
 from laughtorch.io.audio.reader import AudioReader, Decoding, OnDamage
 from laughtorch.io.media import Media
+from laughtorch.placement import Placement
 from laughtorch.timeline import Seconds
 
 if TYPE_CHECKING:
     from laughtorch.io.probing import Header
 
-MIXED_AT_ONCE: Seconds = 120.0  # so that nearly every shot is mixed with one set of gains
+MIXED_AT_ONCE: Seconds = 120.0  # so that nearly every shot is mixed with one set of gains and lags
 
 
 def in_mono(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
@@ -27,17 +28,17 @@ def in_mono(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
 
 
 class Mixdown(Media):
-    """The sum of `parts` in mono. Each is a file, and when it begins in the sum.
+    """The sum of `parts` in mono. Each is a file, and where it lies in the sum.
 
     It has the first one's name. The one that begins first leads its `parts`, and gives its tags.
     """
 
-    def __init__(self, parts: Sequence[tuple[Media, Seconds]]) -> None:
+    def __init__(self, parts: Sequence[tuple[Media, Placement]]) -> None:
         super().__init__(parts[0][0].source)
-        self._parts = sorted(parts, key=lambda part: part[1] > 0)
+        self._parts = sorted(parts, key=lambda part: part[1].offset > 0)
 
     @property
-    def parts(self) -> Sequence[tuple[Media, Seconds]]:
+    def parts(self) -> Sequence[tuple[Media, Placement]]:
         return self._parts
 
     def header(self, thorough: bool = False) -> "Header":
@@ -52,21 +53,25 @@ class Mixdown(Media):
         return reader
 
     def _measure(self) -> tuple[int, Seconds]:
-        return 1, max(offset + media.duration for media, offset in self.parts)
+        return 1, max(placement(media.duration) for media, placement in self.parts)
 
 
 class _MixReader(AudioReader):
-    parts: list[tuple[AudioReader, Seconds]]
+    parts: list[tuple[AudioReader, Placement]]
 
     def read(self, start: int, end: float, on_damage: OnDamage = None) -> Iterator[np.ndarray]:
-        rate, tracks = self.decoding.rate, []
-        for reader, offset in self.parts:
-            first, last = start - round(offset * rate), end - round(offset * rate)
-            blocks = reader.read(max(first, 0), max(last, 0), on_damage)
-            head = next(blocks)
-            silence = np.zeros((len(head), int(max(min(last, 0) - first, 0))), head.dtype)
-            tracks.append(in_mono(chain([silence, head], blocks), rate))
-        for together in zip_longest(*tracks, fillvalue=np.zeros((1, 0), np.float32)):
-            size = max(block.shape[1] for block in together)
-            mix = np.sum([np.pad(b, ((0, 0), (0, size - b.shape[1]))) for b in together], axis=0)
-            yield mix / np.abs(mix).max(initial=1)  # turned down only if it would clip
+        rate = self.decoding.rate
+        for first in count(start, step := round(MIXED_AT_ONCE * rate)):
+            last = int(max(min(first + step, end), first))
+            mix, filled = np.zeros((1, last - first), self.decoding.dtype), first
+            for reader, placement in self.parts:
+                for stretch, lag in placement.stretches(first / rate, last / rate):
+                    since, until = (round(max(time, lag) * rate) for time in stretch)
+                    shift = round(lag * rate)
+                    blocks = reader.read(since - shift, until - shift, on_damage)
+                    if size := (sound := joined(list(in_mono(blocks, rate)))).shape[1]:
+                        mix[:, since - first : since - first + size] += sound
+                        filled = max(filled, since + size)
+            yield mix[:, : filled - first] / np.abs(mix).max(initial=1)  # lower only if it clips
+            if filled < last or last >= end:
+                return

@@ -10,9 +10,10 @@ from laughtorch.errors import InputError
 from laughtorch.formats.detections import LABEL_FORMATS, format_of, tiers_of
 from laughtorch.formats.editors import check_extra
 from laughtorch.io.paths import Inputs
+from laughtorch.placement import Placement
 from laughtorch.recording import Detection, by_meeting
 from laughtorch.tasks.outputs import Name, Plan, is_folder, names_in
-from laughtorch.tasks.views import View, moved
+from laughtorch.tasks.views import View
 from laughtorch.transcripts.reading import TABLES
 
 MEETING_FORMATS = ("textgrid", "eaf", "rttm")  # these have a tier or a speaker for each microphone
@@ -88,19 +89,20 @@ class Destination:
     def _on_one_clock(self, detections: Iterable[Detection], plan: Plan) -> Iterator[Detection]:
         """Name each microphone, and count its times from the start of its meeting's first.
 
-        Markers count from the start of the first video instead, which is then yielded first.
+        Tiers move by their offset alone, as ELAN moves a linked recording. Markers follow drift and
+        pauses, and go by the clock of the first video if there is one, which is then yielded first.
         """
-        origin, video = 0.0, None
+        lead, video = None, None
         if self.on_video and (detections := list(detections))[1:]:
             videos = (d for d in detections if d.recording.media and d.recording.media.picture)
             if (video := next(videos, None)) and video.stranger:
                 cause = "shares no sound with the microphones, so cannot get their markers"
                 raise InputError(f"{video.file}: {cause}")
             detections.sort(key=lambda found: found is not video)
-            origin = detections[0].offset
+            lead = detections[0].placement
         for found in detections:
-            offset = round(found.offset - origin, 3)
-            if not video and (early := sum(laugh.start + offset < 0 for laugh in found.laughs)):
+            placement = found.placement.on(lead) if lead else Placement.at(found.offset)
+            if not video and (early := sum(placement(laugh.start) < 0 for laugh in found.laughs)):
                 cause = (
                     f"laughs from before the meeting's first recording began are cut off ({early})"
                 )
@@ -108,8 +110,8 @@ class Destination:
             yield replace(
                 found,
                 recording=replace(found.recording, speaker=found.microphone),
-                segments=moved(found.segments, offset),
-                states=found.states and moved(found.states, offset),
+                segments=placement.moved(found.segments),
+                states=found.states and placement.moved(found.states),
             )
 
 

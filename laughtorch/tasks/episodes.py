@@ -16,6 +16,7 @@ from laughtorch.formats.labels.finding import Unlabelled
 from laughtorch.io.media import Media
 from laughtorch.io.mixing import Mixdown
 from laughtorch.io.paths import Inputs, is_video
+from laughtorch.placement import Placement
 from laughtorch.recording import Detection, Recording, by_meeting
 from laughtorch.tasks.finder import Finder, Outcome
 
@@ -79,4 +80,4 @@ def _mixed_and_each(block: np.ndarray) -> np.ndarray:
 def _lead(meeting: Sequence[Recording]) -> Media:
     """Choose what a `meeting` is cut from: its first video, or else a mix, not yet aligned."""
     files = Inputs(list(meeting)).media
-    return next(filter(is_video, files), None) or Mixdown([(media, 0.0) for media in files])
+    return next(filter(is_video, files), None) or Mixdown([(m, Placement()) for m in files])

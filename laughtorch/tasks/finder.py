@@ -179,10 +179,7 @@ class Finder:
                 from laughtorch.inference.alignment import align_recordings
 
                 placements = align_recordings([own.recording for own in found])
-                found = [
-                    replace(own, offset=placed.offset, stranger=placed.stranger, note=placed.note)
-                    for own, placed in zip(found, placements, strict=True)
-                ]
+                found = [replace(d, placement=p) for d, p in zip(found, placements, strict=True)]
             if self.options.meeting and (self.named or self.describe):
                 found = as_meeting(found, [outcome.file or "" for outcome in unit])
             if self.describe:

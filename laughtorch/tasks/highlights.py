@@ -207,10 +207,10 @@ def _fitted(words: Transcript, show: Show, ranks: set[int], log: Log) -> Transcr
     are given, only those moments need words.
     """
     file, duration = show.detection.file, show.detection.duration
-    spans_by_stem = {Path(name).stem: span for name, span in show.recorded.items()}
-    began, ended = spans_by_stem.get(Path(words.path).stem, (0.0, duration))
-    words.check_within(file, ended - began)
-    words = words.shifted(began) if began else words
+    named = (own for own in show.microphones if Path(own.file).stem == Path(words.path).stem)
+    own = next(named, None)
+    words.check_within(file, own.duration if own else duration)
+    words = words.moved(own.placement) if own else words
 
     def heard(spans: Iterable[Interval]) -> int:
         return sum(int(((a <= words.end) & (words.start <= b)).sum()) for a, b in spans)

@@ -16,7 +16,7 @@ from laughtorch.formats.detections import LABEL_FORMATS, MEETING_COLUMNS, Format
 from laughtorch.formats.subtitles import Cue
 from laughtorch.formats.tables import table_text
 from laughtorch.recording import Detection
-from laughtorch.timeline import SPEECH, UNSURE, Segment, crop, laughter_in
+from laughtorch.timeline import SPEECH, UNSURE, laughter_in
 from laughtorch.transcripts import Transcript
 from laughtorch.transcripts.cues import MARK
 from laughtorch.transcripts.marking import check_tag
@@ -148,11 +148,9 @@ class View:
     def _marked(self, suffix: str, detections: Iterable[Detection], folder: Path) -> Iterator[str]:
         """Yield the transcript with the laughs put in. Several `detections` are one meeting's."""
         found = list(detections)
-        offsets = [own.offset * bool(found[1:]) for own in found]
-        end, last = max(
-            (at + own.duration, own.file) for at, own in zip(offsets, found, strict=True)
-        )
-        segments = list(chain(*map(moved, (own.segments for own in found), offsets)))
+        placed = [(own.placement.on(found[0].placement), own) for own in found]
+        end, last = max((placement(own.duration), own.file) for placement, own in placed)
+        segments = [s for placement, own in placed for s in placement.moved(own.segments)]
         if self.heard:
             transcript = Transcript.of(Cue(*word) for word in found[0].words or ())
         else:
@@ -201,11 +199,6 @@ class View:
                 }
                 rows.append(shared | row | description.add_up([d for _, d in own if d]))
         return rows
-
-
-def moved(segments: Sequence[Segment], offset: float) -> list[Segment]:
-    """Move `segments` so much later, and drop what then lies before 0."""
-    return crop(segments, -offset, math.inf)
 
 
 def _frames_text(found: Iterable[Detection], folder: Path) -> Iterator[str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from laughtorch.errors import InputError
 from laughtorch.formats.subtitles import Cue
+from laughtorch.placement import Placement
 from laughtorch.timeline import Interval, Seconds
 from laughtorch.transcripts.cues import MARK, NO_SPACE, UNSPACED
 
@@ -99,10 +100,10 @@ class Transcript:
         }
         return list(numbers), np.array([spellings[text] for text in self.text], dtype=np.int64)
 
-    def shifted(self, by: Seconds) -> "Transcript":
-        """Return the same words, `by` so much later. The rest of its file is not kept."""
-        cues = [cue._replace(start=cue.start + by, end=cue.end + by) for cue in self.cues]
-        return replace(self, start=self.start + by, end=self.end + by, cues=cues, rewrites={})
+    def moved(self, to: Placement) -> "Transcript":
+        """Return the same words on another clock. The rest of its file is not kept."""
+        cues = [cue._replace(start=to(cue.start), end=to(cue.end)) for cue in self.cues]
+        return replace(self, start=to(self.start), end=to(self.end), cues=cues, rewrites={})
 
     def check_within(self, audio: str | Path, duration: Seconds) -> None:
         """Refuse the recording `audio` if this transcript goes on far past its `duration`."""

@@ -12,6 +12,7 @@ from pympi.Elan import Eaf
 
 from laughtorch.corpora.folder import read_folder
 from laughtorch.inference import alignment
+from laughtorch.placement import Placement
 from tests.cli.conftest import tree
 from tests.cli.test_detect_output import READERS, near
 from tests.formats.test_labels import STORED
@@ -147,7 +148,7 @@ def meeting(command, monkeypatch):
 
     def placed(recordings):
         began = [2.0 * ("ben" in recording.name) for recording in recordings]
-        return [alignment.Placement(0, lags=[time - began[0]]) for time in began]
+        return [Placement.at(time - began[0]) for time in began]
 
     monkeypatch.setattr(alignment, "align_recordings", placed)
     return lambda *words: command("detect", *words, "--meeting")

@@ -249,6 +249,9 @@ def test_a_meeting_may_be_the_channels_of_one_file(command, toy_model):
     save(Path("both.wav"), np.stack([scene(20, own) for own in laughs]))
     ran = command("highlights", "both.wav", "--meeting", "--model", toy_model, *NEAR)
     assert column(ran.rows, "laugh_start") == pytest.approx([12, 4], abs=0.2)
+    save(Path("twice.wav"), load_wav("both.wav")[0][[0, 0, 1]])
+    again = command("highlights", "twice.wav", "--meeting", "--model", toy_model, *NEAR)
+    assert column(again.rows, "size") == pytest.approx(column(ran.rows, "size"), rel=0.01)
 
 
 def test_a_laugh_counts_only_as_far_as_the_video_has_it(command, podcast):

@@ -45,7 +45,7 @@ def test_offsets_either_way_whatever_the_lengths_and_the_hop(starts, finer):
     parts = map(cut, room(900), starts, (900, 700, 800))
     found = placed(*(part.repeat(finer) for part in parts), hop=HOP // finer)
     assert offsets(found) == [start - starts[0] for start in starts]
-    assert not any(p.stranger or p.unsteady or p.assumed for p in found)
+    assert not any(p.stranger or p.skips or p.assumed for p in found)
 
 
 def test_an_offset_past_the_limit_is_no_match():
@@ -111,7 +111,7 @@ def test_drifting_clocks_are_followed_for_an_hour(drift, start):
     a, b, _ = room(3700)
     true = start + np.rint(np.arange(3600 / STEP) * (1 + drift)).astype(int)
     found = placed(a, b[true])[1]
-    assert np.abs(found.positions(len(true), HOP) - true).max() <= 2 and not found.unsteady
+    assert np.abs(found.positions(len(true), HOP) - true).max() <= 2 and not found.skips
 
 
 def test_a_paused_recorder_is_reported():

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from laughtorch.corpora.folder import folder
+from laughtorch.placement import Placement
 from laughtorch.review.takes import Take
 from tests.io.media import save_wav
 from tests.review.conftest import LAUGHS, Page, rows, save_video, wait
@@ -68,9 +69,11 @@ def test_each_microphone_has_a_lane_and_its_own_labels(serve, browser):
 
 
 def test_lanes_line_up_and_files_keep_their_own_times(serve, browser, monkeypatch):
-    propose, offsets = Take.propose, {"ann": 0.0, "ben": -5.0}
+    propose, placed = Take.propose, {"ann": Placement.at(0.0), "ben": Placement.at(-5.0)}
     monkeypatch.setattr(
-        Take, "propose", lambda t, found: propose(t, replace(found, offset=offsets[t.path.stem]))
+        Take,
+        "propose",
+        lambda t, found: propose(t, replace(found, placement=placed[t.path.stem])),
     )
     save_wav(Path("in/ann.wav"), scene(10, [(2, 3)]))
     save_wav(Path("in/ben.wav"), scene(12, [(4, 5)], seed=1))

@@ -11,6 +11,7 @@ from laughtorch.editing import EditList, Markers, Shot
 from laughtorch.formats.editors import NOT_TEXT, one_line
 from laughtorch.io.media import Media
 from laughtorch.io.video.timecode import NTSC, SMPTE_RATES, Timebase
+from laughtorch.placement import Placement
 from laughtorch.timeline import Interval, Seconds
 
 SOUND_RATE = Fraction(24)  # for a recording without a picture: that of a new project in Resolve
@@ -66,11 +67,11 @@ class FrameGrid:
 
 
 class Montage(NamedTuple):
-    """A timeline: `shots` end to end, each with the files that play in it and when those began."""
+    """A timeline: `shots` end to end, each with the files that play in it and where those lie."""
 
     title: str
     grid: FrameGrid  # of the file whose size and rate it has
-    shots: list[tuple[Shot, list[tuple[FrameGrid, Seconds]]]]
+    shots: list[tuple[Shot, list[tuple[FrameGrid, Placement]]]]
 
 
 def montage_of(edit: EditList, durations: Mapping[Media, Seconds], subject: str) -> Montage:

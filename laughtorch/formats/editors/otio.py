@@ -44,10 +44,15 @@ def timeline_of(montage: Montage, rate: float | None = None, split: bool = False
         lead = replace(files[0][0], length=sys.maxsize) if files[1:] else files[0][0]
         wanted, marks = lead.frames(shot.interval), shot.markers
         own = rate or float(lead.timebase.rate)
-        for place, (grid, offset) in enumerate(files):
+        pieces = [
+            (place, grid, lead.frames(stretch), offset)
+            for place, (grid, placement) in enumerate(files)
+            for stretch, offset in placement.stretches(*shot.interval)
+        ]
+        for place, grid, part, offset in pieces:
             shift = round(offset * grid.timebase.rate)
             whole = time_range(grid.first, grid.length, own)
-            frames = range(max(wanted.start - shift, 0), min(wanted.stop - shift, grid.length))
+            frames = range(max(part.start - shift, 0), min(part.stop - shift, grid.length))
             at = elapsed + RationalTime(frames.start + shift - wanted.start, own)
             for lane, notes in _lanes(grid, place, split) if frames else ():
                 media = otio.schema.ExternalReference(grid.address, whole)

@@ -15,6 +15,7 @@ from laughtorch.formats.labels.timelines import STATES
 from laughtorch.formats.manifest import Listed, open_manifest
 from laughtorch.inference.options import Options
 from laughtorch.io.paths import Inputs
+from laughtorch.placement import Placement
 from laughtorch.progress import Log
 from laughtorch.recording import Detection
 from laughtorch.tasks.batch.ranks import under_torchrun
@@ -33,7 +34,7 @@ from laughtorch.tasks.finder import (
 )
 from laughtorch.tasks.outputs import Name, is_folder
 from laughtorch.tasks.transcripts import Transcribing, with_transcripts
-from laughtorch.tasks.views import View, moved
+from laughtorch.tasks.views import View
 from laughtorch.timeline import Seconds
 
 JSON_LINES = (".jsonl", ".json", ".ndjson")
@@ -140,7 +141,8 @@ def _row(view: View, listed: Listed, outcome: Outcome) -> str:
         lists = {"laughs": outcome.laughs, "segments": segments, STATES: outcome.states}
         for name, own in lists.items():
             if own is not None:
-                added[name] = records_of(replace(outcome, meeting=""), moved(own, listed.offset))
+                in_file = Placement.at(listed.offset).moved(own)
+                added[name] = records_of(replace(outcome, meeting=""), in_file)
         if view.tag and (text := tagged_text(listed, outcome, view.tag)) is not None:
             added[TAGGED] = text
     if error := "; ".join(outcome.problems) if isinstance(outcome, Detection) else str(outcome):

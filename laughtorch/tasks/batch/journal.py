@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from laughtorch.errors import InputError
+from laughtorch.placement import Placement
 from laughtorch.recording import Detection, Recording
 from laughtorch.timeline import Segment
 
@@ -38,6 +39,7 @@ class Journal:
             return None
         for record in records:
             record["recording"] = Recording(**record["recording"])
+            record["placement"] = Placement(**record["placement"])
             record["segments"] = [Segment(*row) for row in record["segments"]]
             if record["states"] is not None:
                 record["states"] = [Segment(*row) for row in record["states"]]
@@ -50,6 +52,7 @@ class Journal:
         recording = {"name": found.file, "duration": found.duration, "problems": found.problems}
         fields = {field.name: getattr(found, field.name) for field in dataclasses.fields(Detection)}
         fields |= {"recording": recording, "segments": _rows(found.segments)}
+        fields["placement"] = vars(found.placement)
         fields["states"] = None if found.states is None else _rows(found.states)
         entry = json.dumps(fields, default=np.ndarray.tolist)
         try:
