@@ -3,7 +3,7 @@
     python benchmarks/agreement.py $LAUGHTORCH_DATA [--model MODEL] [--also RECORDING...]
 
 Agreement is the F1, by time, of the laughter in the changed copy against that in the original. It
-is measured on real talk and real clips, and on a mixed show, where sizes are compared too.
+is measured on real talk and real clips, and on mixed shows, where sizes are compared too.
 """
 
 import argparse
@@ -102,7 +102,7 @@ def main():
         "your own": args.also,
     }
     sets = {name: [Media(path).read() for path in paths] for name, paths in files.items() if paths}
-    sets["mixed show"] = [mixed_show(args.data, np.random.default_rng(0))]
+    sets["mixed shows"] = [mixed_show(args.data, np.random.default_rng(seed)) for seed in range(4)]
     model = laughtorch.Detector.load(args.model)
     print(f"| recordings | {' | '.join(CHANGES)} |")
     for name, sounds in sets.items():
@@ -112,8 +112,9 @@ def main():
         ]
         cells = (f"{agreement(originals, copy):.3f}" if copy else "–" for copy in copies)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    cells = (f"{size_change(*originals, *copy):.0%}" for copy in copies)
-    print(f"| mixed show: change in size | {' | '.join(cells)} |")
+    changes = [sorted(map(size_change, originals, copy)) for copy in copies]
+    cells = (", ".join(f"{change:.0%}" for change in each) for each in changes)
+    print(f"| each show: change in size | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ class Show:
     microphones: Sequence[Detection] = ()  # of a meeting, each placed on the show's clock
 
     @staticmethod
-    def of(detection: Detection, powers: np.ndarray) -> "Show":
+    def of(detection: Detection, powers: np.ndarray, crowd: bool = True) -> "Show":
         """Measure the laughs of a `detection` of one timeline, which has these `frame_powers`."""
         detection, power = with_whole_laughs(detection), powers.sum(axis=0)
         if detection.problems:  # labels may go on past the end of a truncated file
@@ -107,7 +107,7 @@ class Show:
             heard = replace(detection.recording, duration=end)
             kept = crop(detection.segments, 0.0, end)
             detection = replace(detection, recording=heard, segments=kept)
-        return Show(detection, reactions_of(detection, power), power)
+        return Show(detection, reactions_of(detection, power, crowd), power)
 
     def choose(self, choice: Choice) -> "Show":
         """Make moments of the biggest laughs.

@@ -75,13 +75,13 @@ def with_whole_laughs(detection: Detection) -> Detection:
     return replace(detection, segments=whole)
 
 
-def reactions_of(detection: Detection, power: np.ndarray) -> list[Reaction]:
+def reactions_of(detection: Detection, power: np.ndarray, crowd: bool = True) -> list[Reaction]:
     """The reactions in a `detection` of one timeline, in order of time.
 
     `power` is that of each frame, (frames,), summed over channels, since a listener hears them all.
-    A model's laughs are followed to where their sound starts and ends.
+    If they may be a `crowd`'s, a model's laughs are followed to where their sound starts and ends.
     """
-    if detection.hop > 0:
+    if crowd and detection.hop > 0:
         detection = _followed(detection, power)
     bursts = [laugh.interval for laugh in detection.laughs]
     whole, levels = union(bursts, BURST_GAP), levels_over_speech(detection, power[None])

@@ -75,7 +75,8 @@ def _microphones(found: Detection, powers: np.ndarray) -> Iterator[Show]:
         if any(np.array_equal(own[0], earlier) for earlier in powers[:number]):
             continue
         timeline = [replace(s, channel=0) for s in found.segments if s.channel == number]
-        yield Show.of(replace(found, segments=timeline, channels=1), own)
+        # On one person's microphone, an unbroken sound beside a laugh is nearly always another.
+        yield Show.of(replace(found, segments=timeline, channels=1), own, crowd=False)
 
 
 def _added_up(laughs: Sequence[Reaction], duration: Seconds) -> list[Reaction]:

@@ -9,6 +9,7 @@ from laughtorch.analysis.highlights import Choice, Show, best_of
 from laughtorch.analysis.lead_in import Sentences, lead_in_start
 from laughtorch.analysis.level import Meter, frame_powers, mixed_power
 from laughtorch.analysis.reactions import overview_of
+from laughtorch.analysis.together import together
 from laughtorch.formats.subtitles import Cue
 from laughtorch.io.media import Media
 from laughtorch.recording import Detection, Recording
@@ -98,6 +99,13 @@ def test_a_laugh_is_not_followed_into_music_or_beyond_its_labels():
     for found, end in (sting, 28), (labelled, 28), (by_model((20, 22, "laughter")), 50):
         (reaction,) = Show.of(found, talk_with((20, end, 5))).reactions
         assert reaction[:2] == pytest.approx((20, 22), abs=0.2)
+
+
+def test_on_a_meetings_microphone_a_laugh_is_not_followed_into_another_sound():
+    recording = Recording("ann.wav", duration=100)
+    found = replace(by_model((20, 21, "laughter")), recording=recording)
+    meeting = together([(found, talk_with((20, 28, 20)))], Media("ann.wav"), print)
+    assert [reaction[:2] for reaction in meeting.reactions] == [(20, 21)]
 
 
 def test_power_is_that_of_a_mono_copy_unless_channels_cancel():
