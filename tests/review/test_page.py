@@ -66,6 +66,15 @@ def test_a_drawn_laugh_is_deleted_and_those_under_it_stay(open_page):
         assert page.laughs() == ["2", "6", "10", "14"]
 
 
+def test_every_reload_finds_the_stored_decisions(open_page):
+    """Whether Chromium hands a page its storage is a race, so one reload proves little."""
+    page = open_page()
+    page.press("a")
+    for _ in range(30):
+        page.reopen()
+        assert page.laughs() == ["2 accepted", "6", "10", "14"]
+
+
 def test_two_tabs_keep_each_others_decisions(open_page, browser):
     page, first = open_page(), browser.current_window_handle
     address = browser.current_url

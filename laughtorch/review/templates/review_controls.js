@@ -395,7 +395,8 @@ if (served) {
   group = groups[location.hash.slice(1) - 1] ?? group;
   poll();
 } else {
-  receive(data.state);
-  withStorage((storage) => (settings.threshold = Number(storage[sliderKey()] ?? settings.usual)));
-  arrive();
+  openStored().then(() => {
+    withStorage((storage) => (settings.threshold = Number(storage[sliderKey()] ?? settings.usual)));
+    arrive();
+  });
 }
