@@ -9,7 +9,7 @@ import numpy as np
 
 from laughtorch.timeline import Interval, Seconds, Segment, crop, difference, to_seconds
 
-SLIP: Seconds = 0.064  # an error that aligning may make, so a smaller jump is no pause
+SLIP: Seconds = 0.064  # echoes and rounding move a lag this far, so a smaller jump is no pause
 
 
 @dataclass(frozen=True)

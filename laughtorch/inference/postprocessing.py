@@ -53,8 +53,10 @@ def post_process(
         options.threshold or 0.0,
         [replace(s, channel=0) for s in channels[0].trials],
     )
-    found = Detection(recording, segments, len(sources), threshold, to_seconds(hop), curves, trials)
-    found = replace(found, placement=channels[0].placement)
+    step, placement = to_seconds(hop), channels[0].placement
+    found = Detection(
+        recording, segments, len(sources), threshold, step, curves, trials, placement=placement
+    )
     if not options.states:
         return found
     states = (

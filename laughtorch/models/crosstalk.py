@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from laughtorch.links import FrameLink, Link, valid
+from laughtorch.placement import SLIP
 from laughtorch.timeline import frame_count, to_frames
 
 SILENT_DB = -150.0
@@ -16,7 +17,7 @@ MAX_RATIO = 5.0  # nats a frame; log-likelihood ratios are clipped here before c
 FLOOR_QUANTILE, LOUD_QUANTILE, COUPLING_QUANTILE = 0.1, 0.85, 0.15
 MAX_ONSET_DB = 3.0  # so that a faint leak counts as much as the wearer's own voice
 ONSET_HOP = 512  # samples; finer frames are pooled to about this
-JITTER = 2  # frames of that size: echoes and rounding move a lag this far
+JITTER = to_frames(SLIP, ONSET_HOP)  # frames of that size
 # Onsets are shared from this many standard deviations of chance, or from this correlation.
 BEYOND_CHANCE, ALIKE = 4.0, 0.5
 

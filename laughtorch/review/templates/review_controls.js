@@ -389,14 +389,19 @@ element("order").onpointerdown = element("order").onblur = ({ target, type }) =>
 list.onscroll = fillList;
 new ResizeObserver(() => group.takes.length && (fillList(), draw())).observe(list);
 
+// Chromium may give a file that asks too early a storage that is empty and keeps nothing, without an
+// error. The load event is still too early; once the browser has answered a question, it knows the page.
+async function openStored() {
+  await Promise.allSettled([navigator.storage?.persisted()]);
+  receive(data.state);
+  for (const type of ["storage", "pageshow"]) addEventListener(type, readStorage);
+  withStorage((storage) => (settings.threshold = Number(storage[sliderKey()] ?? settings.usual)));
+  arrive();
+}
+
 // Without an icon the browser would ask the server for one, and be refused.
 document.head.append(Object.assign(document.createElement("link"), { rel: "icon", href: "data:," }));
 if (served) {
   group = groups[location.hash.slice(1) - 1] ?? group;
   poll();
-} else {
-  openStored().then(() => {
-    withStorage((storage) => (settings.threshold = Number(storage[sliderKey()] ?? settings.usual)));
-    arrive();
-  });
-}
+} else openStored();

@@ -245,12 +245,4 @@ function readStorage() {
   update();
 }
 
-// Chromium may give a file that asks too early a storage that is empty and keeps nothing, without an
-// error. The load event is still too early; once the browser has answered a question, it knows the page.
-async function openStored() {
-  await Promise.allSettled([navigator.storage?.persisted()]);
-  receive(data.state);
-  for (const type of ["storage", "pageshow"]) addEventListener(type, readStorage);
-}
-
 addEventListener("beforeunload", (event) => allTakes().some((take) => take.atRisk) && event.preventDefault());
