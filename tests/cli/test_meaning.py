@@ -173,7 +173,7 @@ def test_the_exports_of_elan_and_label_studio_are_read(command, corpus, content)
         ("--labels", b"n/a\t1\tlaugh\n2\t3\tlaugh\n", "line 1: neither times nor a header"),
         ("--labels", b"ep1\tann\t2\t3\tlaugh\n", "name its columns in a first line"),
         ("--labels", b"PK\3\4\0\0", "is a workbook or an archive; save it as CSV"),
-        ("--manifest", gzip.compress(b'{"path": "a.wav"}'), "is compressed; unpack it"),
+        ("--manifest", gzip.compress(b'{"path": "a.wav"}', mtime=0), "is compressed; unpack it"),
         ("--transcript", b"start\tend\ttext\n0.0\t2000.0\tGood evening\n", "milliseconds"),
         (
             "--labels",
